@@ -1,0 +1,137 @@
+"""What memdb stores and returns, as plain pydantic models."""
+
+import time
+from enum import Enum, StrEnum
+from typing import Any, Generic, TypeVar
+from uuid import UUID, uuid4
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+
+MAX_SCORE = 10
+DEFAULT_SIMILARITY_TOP_K = 2
+
+
+class _Model(BaseModel):
+    # A misspelt field is refused, because dropping it would lose data unnoticed.
+    model_config = ConfigDict(extra="forbid")
+
+
+class Record(_Model):
+    """What every stored record has. Equality ignores `created_at`, which the store fills in."""
+
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    created_at: AwareDatetime | None = None
+
+    def __eq__(self, other: object) -> bool:
+        if type(other) is not type(self):
+            return NotImplemented
+        return {**vars(self), "created_at": None} == {**vars(other), "created_at": None}
+
+
+class Text(Record):
+    """Any text under a key."""
+
+    key: str
+    text: str
+
+
+class QueryType(StrEnum):
+    EXACT = "exact"
+    SEMANTIC = "semantic"
+
+
+class ExperienceType(StrEnum):
+    SUCCESS = "success"
+    FAILURE = "failure"
+    INSIGHT = "insight"
+
+
+class EntryType(Enum):
+    AUTOMATIC = "Automatic"
+    MANUAL = "Manual"
+
+
+class Score(_Model):
+    """A judgement of an answer, by convention from 1 to `MAX_SCORE`."""
+
+    val: int = 1
+    reason: str = ""
+
+
+class Metric(_Model):
+    """What an answer cost, in milliseconds and US dollars, and how good it was."""
+
+    time_cost: float = 0.0
+    money_cost: float = 0.0
+    score: Score | None = None
+
+
+class Trajectory(_Model):
+    """How an answer was reached."""
+
+    plan: str = ""
+    action: str = ""
+    observation: str = ""
+    reward: int = 0
+
+
+class Experience(Record):
+    """A remembered request and its answer. The key is `str(uuid)`, and only `req` is searched."""
+
+    req: str
+    resp: str
+    metric: Metric | None = None
+    exp_type: ExperienceType = ExperienceType.SUCCESS
+    entry_type: EntryType = EntryType.AUTOMATIC
+    tag: str = ""
+    traj: Trajectory | None = None
+    timestamp: float | None = Field(default_factory=time.time)
+    uuid: UUID | None = Field(default_factory=uuid4)
+
+    def rag_key(self) -> str:
+        """The text that is indexed and embedded."""
+        return self.req
+
+
+class Skill(Record):
+    """Something that an agent can do. `parameters` is a JSON Schema; memdb never imports or runs `entrypoint`."""
+
+    name: str
+    desc: str
+    parameters: dict[str, Any] | None = None
+    entrypoint: str | None = None
+
+
+class Node(Record):
+    """A state in a search space."""
+
+    key: str
+    instruction: str = ""
+    content: str = ""
+    example: Any = None
+    expected_type: str = "str"
+    value: float = 0.0
+    visits: int = 0
+    status: str = "open"
+
+
+class Passage(Record):
+    """A piece of a document."""
+
+    key: str
+    text: str
+    source: str
+    page: int | None = None
+    heading: str = ""
+
+
+R = TypeVar("R", bound=Record)
+
+
+class Hit(_Model, Generic[R]):
+    """A search result. A higher `score` is better in every mode; a part that was not computed is `None`."""
+
+    item: R
+    score: float
+    keyword_score: float | None = None
+    vector_score: float | None = None

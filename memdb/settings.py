@@ -1,0 +1,34 @@
+"""What memdb reads from the environment, and the limits that it enforces."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+from memdb.errors import InvalidInputError
+
+MAX_KEY_CHARACTERS = 512
+MAX_TEXT_BYTES = 16 * 2**20
+MAX_METADATA_BYTES = 2**20
+MAX_NESTING = 64
+MAX_K = 10_000
+# The most that pgvector stores in one halfvec.
+MAX_DIMENSIONS = 16_000
+
+
+def configured_url() -> str | None:
+    """`MEMDB_URL`, if it is set. An empty one is returned as it is, for the caller to refuse."""
+    return os.environ.get("MEMDB_URL")
+
+
+def embedded_allowed() -> bool:
+    """Whether `MEMDB_EMBEDDED` lets memdb start a server of its own."""
+    value = os.environ.get("MEMDB_EMBEDDED", "1").strip().lower()
+    if value not in {"1", "true", "yes", "on", "0", "false", "no", "off"}:
+        raise InvalidInputError(f"MEMDB_EMBEDDED must be 0 or 1, not {value!r}.")
+    return value in {"1", "true", "yes", "on"}
+
+
+def home() -> Path:
+    """The folder that holds the embedded server's programs and data."""
+    return Path(os.environ.get("MEMDB_HOME") or platformdirs.user_data_dir("memdb")).expanduser().resolve()
