@@ -32,3 +32,20 @@ def embedded_allowed() -> bool:
 def home() -> Path:
     """The folder that holds the embedded server's programs and data."""
     return Path(os.environ.get("MEMDB_HOME") or platformdirs.user_data_dir("memdb")).expanduser().resolve()
+
+
+def llm_model() -> str | None:
+    """`MEMDB_LLM_MODEL`. Only this turns the endpoint's LLM on: a key in the environment may be another program's."""
+    return os.environ.get("MEMDB_LLM_MODEL", "").strip() or None
+
+
+def endpoint_timeout() -> float:
+    """`MEMDB_LLM_TIMEOUT`: how many seconds each attempt waits for the OpenAI-compatible endpoint."""
+    value = os.environ.get("MEMDB_LLM_TIMEOUT", "").strip() or "60"
+    try:
+        seconds = float(value)
+    except ValueError:
+        seconds = 0
+    if not 0 < seconds <= 86_400:
+        raise InvalidInputError(f"MEMDB_LLM_TIMEOUT must be a number of seconds above 0, up to 86400, not {value!r}.")
+    return seconds

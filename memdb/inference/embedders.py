@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, Protocol, runtime_checkable
 
 from memdb.inference import minilm
+from memdb.inference.endpoint import EMBEDDER_PREFIX, EndpointEmbedder
 from memdb.inference.loading import model_name
 from memdb.inference.sentence_models import SentenceEmbedder
 
@@ -35,11 +36,13 @@ def load_embedder(name: str | os.PathLike[str]) -> Embedder:
     """The embedder for a model's name or folder. The model itself is loaded on first use, once per process."""
     if name == DEFAULT_MODEL:
         return minilm.MiniLM()
+    if isinstance(name, str) and name.startswith(EMBEDDER_PREFIX):
+        return EndpointEmbedder(name.removeprefix(EMBEDDER_PREFIX).strip())
     return SentenceEmbedder(model_name(name))
 
 
 def token_window(embedder: Embedder) -> tuple[int, Callable[[str], int]] | None:
     """How many tokens of a document the embedder reads, and a function that counts them; `None` if unknown."""
-    if isinstance(embedder, minilm.MiniLM | SentenceEmbedder):
+    if isinstance(embedder, minilm.MiniLM | SentenceEmbedder | EndpointEmbedder):
         return embedder.token_window()
     return None

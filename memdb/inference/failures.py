@@ -5,6 +5,7 @@ import re
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from urllib.parse import unquote
 
 from memdb.errors import MemdbError, ModelError
 
@@ -13,13 +14,15 @@ MAX_CAUSE_CHARACTERS = 400
 _SECRET_VARIABLES = ("OPENAI_API_KEY", "HF_TOKEN")
 # Local servers take placeholders such as "x" or "none" for a key; hiding those would garble every message.
 _SHORTEST_KEY = 6
-_SECRET_SHAPES = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=Bearer )[^\s'\"]+|\bsk-[\w*-]{8,}|(?<=key=)[^&\s'\"]+")
+_URL_PASSWORD = re.compile(r"://[^:/]*:(.+)@")
+_SECRET_SHAPES = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=Bearer )[\w.+/=-]{8,}|\bsk-[\w*-]{8,}|(?<=[?&_]key=)[\w-]{16,}")
 
 
 def redact(text: str) -> str:
     """`text` without configured keys, or anything shaped like a key or a URL's credentials."""
-    for variable in _SECRET_VARIABLES:
-        secret = os.environ.get(variable, "").strip()
+    passwords = _URL_PASSWORD.findall(os.environ.get("OPENAI_BASE_URL", ""))
+    keys = [os.environ.get(variable, "").strip() for variable in _SECRET_VARIABLES]
+    for secret in (*keys, *passwords, *map(unquote, passwords)):
         if len(secret) >= _SHORTEST_KEY:
             text = text.replace(secret, "***")
     return _SECRET_SHAPES.sub("***", text)

@@ -96,15 +96,21 @@ def _load(key: tuple[str, str]) -> tuple[Any, int]:
     advice = "Check its name or folder and, if it has not been downloaded yet, the network and HF_HUB_OFFLINE."
     with model_errors(f'The model "{name}" could not be loaded', advice):
         # Left to itself, the library asks the hub about every file, even when all of them are cached.
-        if _is_cached(name):
-            with suppress(Exception):
+        # If a download was cut short, this fails and the second attempt completes it.
+        with suppress(Exception):
+            if not Path(name).is_absolute() and _is_cached(kind, name):
                 return build(name, trust_remote_code=False, local_files_only=True), os.getpid()
         return build(name, trust_remote_code=False), os.getpid()
 
 
-def _is_cached(name: str) -> bool:
-    """Whether a load of this model has finished before. Half a download could load too, as a different model."""
-    return Path(name).is_absolute()
+def _is_cached(kind: str, name: str) -> bool:
+    from huggingface_hub import try_to_load_from_cache
+
+    # Weights that another library cached lack modules.json, and would load with the wrong pooling.
+    filename = "modules.json" if kind == "SentenceTransformer" else "config.json"
+    owner = "sentence-transformers" if kind == "SentenceTransformer" else "cross-encoder"
+    repository = name if "/" in name else f"{owner}/{name}"
+    return try_to_load_from_cache(repository, filename, os.environ.get("SENTENCE_TRANSFORMERS_HOME")) is not None
 
 
 _model = OncePerProcess(_load)

@@ -1,0 +1,59 @@
+"""One way to ask an LLM, whichever form it was given in."""
+
+import asyncio
+import inspect
+from collections.abc import Callable
+from functools import partial
+
+from memdb import settings
+from memdb.errors import InvalidInputError, ModelError
+from memdb.inference import endpoint
+from memdb.inference.bridge import calling_loop, run_sync
+from memdb.inference.failures import model_errors
+
+
+class LLM:
+    """A function from prompt to text, sync or async, made callable from both kinds of code."""
+
+    def __init__(self, function: Callable[[str], object]) -> None:
+        self._function = function
+
+    def ask(self, prompt: str) -> str:
+        """The reply. This blocks, but is safe inside a running event loop."""
+        with model_errors("The LLM failed"):
+            reply = self._function(prompt)
+            return _text(run_sync(lambda: reply) if inspect.isawaitable(reply) else reply)
+
+    async def aask(self, prompt: str) -> str:
+        """The reply, without blocking the event loop."""
+        with model_errors("The LLM failed"):
+            if inspect.iscoroutinefunction(self._function):
+                return _text(await self._function(prompt))
+            reply = await asyncio.to_thread(self._call_for, asyncio.get_running_loop(), prompt)
+            return _text(await reply if inspect.isawaitable(reply) else reply)
+
+    def _call_for(self, loop: asyncio.AbstractEventLoop, prompt: str) -> object:
+        calling_loop.set(loop)
+        return self._function(prompt)
+
+
+def as_llm(llm: object | None) -> LLM | None:
+    """Wrap a callable or an object with `aask`. `None` stands for the environment's endpoint, if a model is set."""
+    if llm is None:
+        model = settings.llm_model()
+        return LLM(partial(endpoint.chat, model)) if model else None
+    if isinstance(llm, LLM):
+        return llm
+    function = getattr(llm, "aask", llm)
+    if isinstance(llm, type) or not callable(function):
+        raise InvalidInputError(
+            f"llm must be a function from prompt to text, or an object with an aask method, not {type(llm).__name__}. "
+            "To use an OpenAI-compatible endpoint, leave it out and set MEMDB_LLM_MODEL."
+        )
+    return LLM(function)
+
+
+def _text(reply: object) -> str:
+    if not isinstance(reply, str):
+        raise ModelError(f"The LLM returned {type(reply).__name__}, not text. Make it return the reply as a str.")
+    return reply
