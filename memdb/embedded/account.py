@@ -71,7 +71,7 @@ class Account:
         """Arguments for `subprocess` that run a PostgreSQL program as this account, in and on a data folder."""
         # The child enters the folder while it is still root. From then on Linux lets it name the folder without
         # passing through a closed parent such as /root, so no permission is loosened and no privilege is kept.
-        address = data if self.reaches(data) else Path("/proc/self/cwd")
+        address = data if self.reaches(data) and self.reaches(data.resolve()) else Path("/proc/self/cwd")
         if not address.exists():
             raise ServerError(
                 f"As root, the embedded server runs under uid {self.uid}, which cannot reach {data}. "

@@ -1,0 +1,38 @@
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from memdb.embedded.programs import install
+from tests.servers import programs_cache
+
+pytestmark = pytest.mark.system
+
+
+def compose_config(**environment):
+    prefix = programs_cache() / "docker-compose"
+    install(prefix, ["docker-compose >=2"])
+    file = Path(__file__).parents[1] / "docker-compose.yml"
+    command = [prefix / "bin" / "docker-compose", "--file", file, "config", "--format", "json"]
+    return json.loads(subprocess.run(command, env=environment, capture_output=True, check=True).stdout)
+
+
+def test_the_service_keeps_its_data_reports_its_health_and_stays_on_loopback():
+    config = compose_config()
+    service = config["services"]["postgres"]
+    assert service["image"] == "pgvector/pgvector:pg18"
+    assert [(port["host_ip"], port["published"], port["target"]) for port in service["ports"]] == [
+        ("127.0.0.1", "5432", 5432)
+    ]
+    [volume] = service["volumes"]
+    assert (volume["type"], volume["target"]) == ("volume", "/var/lib/postgresql")
+    assert volume["source"] in config["volumes"]
+    assert service["healthcheck"]["test"][:3] == ["CMD", "pg_isready", "--host=127.0.0.1"]
+    assert int(service["shm_size"]) == 2**30
+
+
+def test_port_and_password_can_be_chosen():
+    service = compose_config(MEMDB_PORT="6543", MEMDB_PASSWORD="other")["services"]["postgres"]
+    assert service["ports"][0]["published"] == "6543"
+    assert service["environment"]["POSTGRES_PASSWORD"] == "other"
