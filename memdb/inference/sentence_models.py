@@ -1,6 +1,7 @@
 """Embedders and cross-encoders that run in sentence-transformers."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -79,16 +80,16 @@ def _prompt(model: Any, *names: str) -> str | None:
 
 @contextmanager
 def _using(kind: str, name: str) -> Iterator[Any]:
-    model, loaded_in = _model((kind, name))
-    if loaded_in != os.getpid():
+    if _torch_inherited:
         # OpenMP's threads do not survive a fork, and torch would wait for them forever.
-        import_extra("torch", f'The model "{name}"').set_num_threads(1)
+        sys.modules["torch"].set_num_threads(1)
+    model = _model((kind, name))
     # Each call reconfigures the model's tokenizer, so two at once would disturb each other.
     with _turn((kind, name)), model_errors(f'The model "{name}" failed'):
         yield model
 
 
-def _load(key: tuple[str, str]) -> tuple[Any, int]:
+def _load(key: tuple[str, str]) -> Any:
     kind, name = key
     if Path(name).is_absolute() and not Path(name).is_dir():
         raise ModelError(f'The model folder "{name}" does not exist. Give a folder or a Hugging Face model name.')
@@ -99,8 +100,8 @@ def _load(key: tuple[str, str]) -> tuple[Any, int]:
         # If a download was cut short, this fails and the second attempt completes it.
         with suppress(Exception):
             if not Path(name).is_absolute() and _is_cached(kind, name):
-                return build(name, trust_remote_code=False, local_files_only=True), os.getpid()
-        return build(name, trust_remote_code=False), os.getpid()
+                return build(name, trust_remote_code=False, local_files_only=True)
+        return build(name, trust_remote_code=False)
 
 
 def _is_cached(kind: str, name: str) -> bool:
@@ -112,6 +113,15 @@ def _is_cached(kind: str, name: str) -> bool:
     repository = name if "/" in name else f"{owner}/{name}"
     return try_to_load_from_cache(repository, filename, os.environ.get("SENTENCE_TRANSFORMERS_HOME")) is not None
 
+
+def _after_fork() -> None:
+    global _torch_inherited
+    _torch_inherited = "torch" in sys.modules
+
+
+_torch_inherited = False
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 _model = OncePerProcess(_load)
 _turn = OncePerProcess[tuple[str, str], threading.Lock](lambda _: threading.Lock(), survives_fork=False)
