@@ -16,6 +16,8 @@ logger = logging.getLogger("memdb")
 
 OWN_SERVER = "set MEMDB_URL to a PostgreSQL server of your own that has pgvector"
 PLATFORMS = {("Linux", "x86_64"), ("Linux", "aarch64"), ("Darwin", "x86_64"), ("Darwin", "arm64")}
+# The room that conda-forge's programs have for their own path.
+MAX_PREFIX_BYTES = 255
 
 
 def require_supported_platform() -> None:
@@ -35,6 +37,11 @@ def install(prefix: Path, specs: Sequence[str]) -> None:
     complete = prefix / ".complete"
     if complete.exists():
         return
+    if len(bytes(prefix)) > MAX_PREFIX_BYTES:
+        raise ServerError(
+            f"Programs cannot be installed in {prefix}, a path of over {MAX_PREFIX_BYTES} bytes. "
+            "Set MEMDB_HOME to a shorter one."
+        )
     for folder in reversed(prefix.parents):
         if not folder.exists():
             folder.mkdir(exist_ok=True)

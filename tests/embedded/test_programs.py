@@ -31,6 +31,12 @@ def test_a_failed_download_names_the_way_out_and_leaves_nothing(tmp_path, monkey
     assert [path.name for path in tmp_path.iterdir()] == ["zones.lock"]
 
 
+def test_a_path_too_long_for_the_programs_is_refused_before_the_download(tmp_path):
+    with pytest.raises(ServerError, match=r"over 255 bytes.*MEMDB_HOME"):
+        install(tmp_path / ("x" * 250) / "zones", ["tzdata"])
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_an_unsupported_platform_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(platform, "system", lambda: "Windows")
     with pytest.raises(ServerError, match=r"does not run on Windows.*MEMDB_URL"):
