@@ -17,10 +17,11 @@ def new_server(tmp_path):
         server.stop()
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def reused_server(tmp_path_factory):
-    # Too long for a socket's path, and awkward for a shell and a URL.
+    """One for all of these tests, since creating a database takes seconds."""
     closed = tmp_path_factory.mktemp("embedded")
+    # Too long for a socket's path, and awkward for a shell and a URL.
     server = scratch_server(closed / ("Zoë's $data & 100% more, " * 4))
     yield server
     server.stop()

@@ -77,21 +77,15 @@ def test_it_comes_back_when_its_socket_is_cleaned_away(running):
     assert query(running, "SELECT 1") == 1
 
 
-def test_deleting_the_home_of_a_running_server_gives_an_empty_one(running):
+def test_a_deleted_home_gives_an_empty_server_even_if_its_creation_is_interrupted(running):
     query(running, "CREATE TABLE forgotten ()")
     shutil.rmtree(running.home)
+    with python("server.start()", running.home) as starter:
+        wait_until((running.home / "data.incomplete" / "PG_VERSION").exists)
+        starter.kill()
+    assert running.status().version is None
     running.start()
     assert query(running, "SELECT to_regclass('forgotten')") is None
-
-
-def test_a_starter_killed_while_it_creates_the_database_leaves_nothing_in_the_way(new_server):
-    server = new_server()
-    with python("server.start()", server.home) as starter:
-        wait_until((server.home / "data.incomplete" / "PG_VERSION").exists)
-        starter.kill()
-    assert server.status().version is None
-    server.start()
-    assert query(server, "SELECT current_database()") == "memdb"
 
 
 @pytest.mark.parametrize("kind", ["open", "link"])
