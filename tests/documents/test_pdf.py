@@ -1,0 +1,149 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from reportlab.lib.pdfencrypt import StandardEncryption
+from reportlab.pdfbase import pdfmetrics
+
+from memdb.documents import read_document
+from memdb.errors import DocumentError
+from tests.documents.builders import SCAN, At, lines_at, write_pdf
+
+LEFT = ["The harbour opens at dawn and", "the first boats leave before the", "market has set out its stalls."]
+MIDDLE = ["By noon the nets are drying on", "the long wall that faces south", "and shelters the older houses."]
+RIGHT = ["At dusk the keeper climbs the", "tower to light the lamp that can", "be seen from both the islands."]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "file.pdf"
+
+
+def texts(path, **options):
+    return [block.text for block in read_document(path, **options).blocks]
+
+
+def test_blocks_keep_their_page_and_heading(path):
+    write_pdf(path, ["# Leave\nParents get twenty weeks.", "Ask a month ahead.\n# Travel\nTake the train."])
+    assert [(block.text, block.page, block.heading) for block in read_document(path).blocks] == [
+        ("Leave", 1, "Leave"),
+        ("Parents get twenty weeks.", 1, "Leave"),
+        ("Ask a month ahead.", 2, "Leave"),
+        ("Travel", 2, "Travel"),
+        ("Take the train.", 2, "Travel"),
+    ]
+
+
+@pytest.mark.parametrize("columns", [[LEFT, RIGHT], [LEFT, MIDDLE, RIGHT]])
+@pytest.mark.parametrize("drawn", ["by column", "by row", "by uneven row", "backwards"])
+def test_columns_are_read_one_after_the_other(path, columns, drawn):
+    drop = 8 if drawn == "by uneven row" else 0
+    placed = [lines_at(lines, x=30 + 185 * n, y=700 - drop * n) for n, lines in enumerate(columns)]
+    groups = {"by column": placed, "backwards": placed[::-1]}.get(drawn) or zip(*placed, strict=True)
+    title = At(30, 760, "A day in the life of a small harbour town in the north", 18)
+    write_pdf(path, [[title, *(line for group in groups for line in group)]])
+    assert texts(path) == [title.text, *map(" ".join, columns)]
+
+
+def test_tables_are_read_row_by_row(path):
+    rows = [
+        ["Parental leave for either parent", "twenty weeks at full pay.", "20"],
+        ["Sick leave with a doctor's note", "six weeks at full pay, then half.", "6"],
+        ["Study leave after two years", "one week for each examination.", "1"],
+    ]
+    write_pdf(
+        path, [[At(40 + 220 * x, 700 - 16 * y, cell) for y, row in enumerate(rows) for x, cell in enumerate(row)]]
+    )
+    assert texts(path) == [" | ".join(row) for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("lines", "joined"),
+    [
+        (["Claims are reim-", "bursed monthly."], "Claims are reimbursed monthly."),
+        (["It is self-", "service."], "It is self-service."),
+        (["An on-call week is an on-", "call week."], "An on-call week is an on-call week."),
+        (["Tests for COVID-", "19 are free."], "Tests for COVID-19 are free."),
+        (["We visit Baden-", "Baden."], "We visit Baden-Baden."),
+        (["员工每年享有十天带薪年", "假，需要提前申请。"], "员工每年享有十天带薪年假，需要提前申请。"),
+    ],
+)
+def test_line_wraps_are_undone(path, lines, joined):
+    assert texts(write_pdf(path, [lines_at(lines)])) == [joined]
+
+
+def test_ligatures_become_letters(path):
+    pdfmetrics.registerFont(pdfmetrics.Font("WithLigatures", "Times-Roman", "MacRomanEncoding"))
+    write_pdf(path, [[At(72, 700, "The \ufb01rst \ufb02oor.", font="WithLigatures")]])
+    assert texts(path) == ["The first floor."]
+
+
+def test_a_footnote_mark_does_not_change_a_number(path):
+    write_pdf(
+        path,
+        [[At(72, 700, "It costs 250"), At(72 + pdfmetrics.stringWidth("It costs 250", "Helvetica", 11), 707, "1", 6)]],
+    )
+    assert texts(path) == ["It costs 250 1"]
+
+
+def test_turned_text_reads_like_upright_text(path):
+    assert texts(write_pdf(path, [lines_at(LEFT, y=-100)], rotation=90)) == [" ".join(LEFT)]
+
+
+def test_a_sentence_that_crosses_pages_stays_on_the_first(path):
+    write_pdf(path, [[*lines_at(LEFT[:2]), At(300, 40, "1")], lines_at([LEFT[2], "Gulls follow them out to sea."])])
+    assert [(block.text, block.page) for block in read_document(path).blocks] == [
+        (" ".join(LEFT), 1),
+        ("1", 1),
+        ("Gulls follow them out to sea.", 2),
+    ]
+
+
+def test_scanned_pages_are_named_and_blank_ones_are_not(path):
+    write_pdf(path, ["Typed.", SCAN, "", [SCAN, At(300, 40, "4")], [SCAN, *lines_at(LEFT)]])
+    assert read_document(path).pages_without_text == (2, 4)
+
+
+@pytest.mark.parametrize("pages", [[SCAN], [SCAN, ""], [[SCAN, At(300, 40, "Scanned by a phone")]]])
+def test_a_scan_is_refused(path, pages):
+    with pytest.raises(DocumentError, match="scan with no text layer"):
+        read_document(write_pdf(path, pages))
+
+
+def test_a_blank_pdf_is_empty(path):
+    assert texts(write_pdf(path, [""])) == []
+
+
+def test_a_locked_pdf_needs_its_password(path):
+    write_pdf(path, ["Salaries."], password="sesame")
+    assert texts(path, password="sesame") == ["Salaries."]
+    with pytest.raises(DocumentError, match=r"locked\. Give its password"):
+        read_document(path)
+    with pytest.raises(DocumentError, match="password is wrong") as caught:
+        read_document(path, password="barley")
+    assert "barley" not in str(caught.value)
+
+
+@pytest.mark.parametrize("lock", [None, StandardEncryption("", ownerPassword="owner", canPrint=0)])
+def test_a_password_meant_for_another_file_does_no_harm(path, lock):
+    assert texts(write_pdf(path, ["Open."], password=lock), password="sesame") == ["Open."]
+
+
+@pytest.mark.parametrize("kept", [0, 5, 400])
+def test_a_truncated_pdf_is_damaged(path, kept):
+    path.write_bytes(write_pdf(path, ["Text."]).read_bytes()[:kept])
+    with pytest.raises(DocumentError, match="damaged"):
+        read_document(path)
+
+
+@pytest.mark.parametrize("limit", ["MAX_PAGES", "MAX_CONTENT_BYTES"])
+def test_a_pdf_past_a_limit_is_refused(path, monkeypatch, limit):
+    monkeypatch.setattr(f"memdb.documents.pdf.{limit}", 2)
+    with pytest.raises(DocumentError, match="too large"):
+        read_document(write_pdf(path, ["a", "b", "c"]))
+
+
+def test_threads_read_long_pdfs_at_once(tmp_path):
+    contents = [[f"File {file}, sheet {page}." for page in range(210)] for file in range(4)]
+    paths = [write_pdf(tmp_path / f"{number}.pdf", pages) for number, pages in enumerate(contents)]
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(texts, paths * 2)) == contents * 2
