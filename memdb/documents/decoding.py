@@ -45,9 +45,11 @@ def decode(data: bytes, encoding: str | None) -> str:
 def _detect(data: bytes) -> str:
     # chardet alone will not do: it takes a text that opens with "BM25" for a bitmap, and UTF-8 with one bad byte for
     # Windows-1252. And it is blind to a few Chinese words in English text, unless most of the English is left out.
-    if len(data) - len(data.translate(None, _CONTROL_CODES)) > len(data) / 100:
+    is_utf8 = _is_mostly_utf8(data)
+    stray_codes = max(len(data) / 100, 1 if is_utf8 else 0)
+    if len(data) - len(data.translate(None, _CONTROL_CODES)) > stray_codes:
         return _choose(data, ["utf-16-le", "utf-16-be"])
-    if _is_mostly_utf8(data):
+    if is_utf8:
         return "utf-8"
     if _GB18030_PUNCTUATION.search(data) and _decodes(data, "gb18030"):
         return "gb18030"

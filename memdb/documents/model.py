@@ -43,10 +43,10 @@ def storable(text: str) -> str:
 
 
 def under_headings(blocks: Iterable[Block]) -> Iterator[Block]:
-    """Give each block the heading that it stands under, and drop the empty ones."""
+    """Give each block the heading that it stands under, and plain spaces for no-break ones. Drop empty blocks."""
     heading = ""
     for block in blocks:
         if block.text.strip():
             if block.is_heading:
                 heading = " ".join((block.heading or block.text).split())
-            yield replace(block, heading=heading)
+            yield replace(block, text=block.text.replace("\xa0", " "), heading=heading)

@@ -76,6 +76,10 @@ def test_an_empty_file_has_no_blocks(tmp_path, data):
     assert read(tmp_path, data).blocks == ()
 
 
+def test_a_stray_nul_or_no_break_space_does_not_spoil_a_file(tmp_path):
+    assert read(tmp_path, "of\x00ce\xa0hours".encode()).blocks[0].text == "of\ufffdce hours"
+
+
 def test_unstorable_characters_are_replaced():
     assert outline("of\x00ce \ud83d") == [("", "of\ufffdce \ufffd")]
 
