@@ -1,0 +1,46 @@
+"""One adapter for each store. An adapter's library is imported only when that store is opened."""
+
+from collections.abc import Iterable
+from importlib import import_module
+from typing import Protocol
+
+from benchmarks.speed.corpus import Query
+from benchmarks.speed.places import Place
+from benchmarks.speed.rows import Filter, Row
+
+K = 10
+BATCH = 5_000
+
+# Each key names a module of this package.
+TITLES = {
+    "memdb": "memdb",
+    "chroma": "Chroma",
+    "lancedb": "LanceDB",
+    "langchain": "langchain-postgres",
+    "llamaindex": "LlamaIndex",
+    "mem0": "mem0",
+    "sql": "plain SQL",
+}
+
+
+class Store(Protocol):
+    def load(self, rows: Iterable[Row]) -> None:
+        """Fill an empty store, and return once its indexes are built."""
+
+    def search(self, mode: str, query: Query, where: Filter | None = None) -> list[int]:
+        """Fetch the best `K` rows with their text and metadata, and return their ids."""
+
+    def close(self) -> None: ...
+
+
+class WritableStore(Store, Protocol):
+    def add(self, row: Row) -> None:
+        """Store one row, committed."""
+
+    def remove_extras(self) -> None:
+        """Take out what `add` put in."""
+
+
+def open_store(name: str, place: Place) -> Store:
+    store: Store = import_module(f"{__name__}.{name}").Adapter(place)
+    return store

@@ -1,0 +1,60 @@
+"""memdb, with its defaults."""
+
+from collections.abc import Iterable
+from itertools import tee
+from typing import Any
+
+import memdb
+from benchmarks.speed.corpus import Query
+from benchmarks.speed.places import Place
+from benchmarks.speed.rows import EXTRA, Equals, Filter, Row
+from benchmarks.speed.stores import K
+
+
+def _where(where: Filter | None) -> dict[str, Any] | None:
+    if where is None:
+        return None
+    if isinstance(where, Equals):
+        return {f"metadata.{where.field}": where.value}
+    return {"metadata.position": {"$gte": where.low, "$lt": where.high}}
+
+
+def _record(row: Row) -> memdb.Text:
+    return memdb.Text(key=str(row.id), text=row.text, metadata=row.metadata)
+
+
+class Adapter:
+    def __init__(self, place: Place, collection: str = "default") -> None:
+        self.place, self.collection = place, collection
+        self.db = memdb.connect(place.url)
+        self.texts = self.db.texts(collection)
+
+    def load(self, rows: Iterable[Row]) -> None:
+        self.db.migrate()
+        self.add_all(rows)
+        self.texts.optimize()
+
+    def add_all(self, rows: Iterable[Row]) -> None:
+        items, vectors = tee(rows)
+        self.texts.add(map(_record, items), vectors=(row.vector for row in vectors))
+
+    def add(self, row: Row) -> None:
+        self.texts.add([_record(row)], vectors=[row.vector])
+
+    def remove_extras(self) -> None:
+        self.texts.delete(where={"metadata.author": EXTRA})
+
+    def search(self, mode: str, query: Query, where: Filter | None = None) -> list[int]:
+        vector = query.vector if mode in ("vector", "hybrid") else None
+        hits = self.texts.search(query.text, K, mode=mode, where=_where(where), vector=vector)
+        return [int(hit.item.key) for hit in hits]
+
+    def search_text(self, text: str, mode: str) -> list[int]:
+        return [int(hit.item.key) for hit in self.texts.search(text, K, mode=mode)]
+
+    def get(self, row: int) -> list[int]:
+        item = self.texts.get(str(row))
+        return [int(item.key)] if item else []
+
+    def close(self) -> None:
+        self.db.close()
