@@ -154,7 +154,8 @@ def lookup(run: Run) -> Iterator[Table]:
     def exact(store: Store, turn: int) -> list[int]:
         return store.search("exact", Query(run.passages[row(turn)], run.vectors[row(turn)], row(turn)))
 
-    with run.opened("memdb", "sql", "chroma", "lancedb") as stores:
+    # Slower stores taking turns would cool the caches, slow the bare lookup, and so flatter the ratio.
+    with run.opened("memdb", "sql") as stores:
         calls = {f"{title} (by key)": partial(get, store) for title, store in stores.items()}
         if "memdb" in stores:
             calls["memdb (exact text)"] = partial(exact, stores["memdb"])
