@@ -135,3 +135,14 @@ class Hit(_Model, Generic[R]):
     score: float
     keyword_score: float | None = None
     vector_score: float | None = None
+
+
+class CollectionInfo(_Model):
+    """One line of `Database.collections()`. `dimensions` is `None` for a keyword-only collection."""
+
+    kind: str
+    name: str
+    count: int
+    language: str
+    embedder: str | None
+    dimensions: int | None

@@ -1,0 +1,61 @@
+"""Work that follows a commit: building a vector index, dropping a retired one, vacuuming."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from memdb.collections.scope import Scope
+from memdb.connections.provider import Provider
+from memdb.errors import InvalidInputError, MemdbError
+from memdb.schema.sql import Connection
+from memdb.storage import vector_sets, writes
+from memdb.storage.catalog import Catalog
+
+# After a build fails, adds leave the set alone for this long instead of each paying for another try.
+_REST_SECONDS = 60
+_failed_at: dict["BuildIndex", float] = {}
+
+
+@dataclass(frozen=True)
+class BuildIndex:
+    collection: int
+    vector_set: int
+
+    def __call__(self, provider: Provider) -> None:
+        if self in _failed_at and time.monotonic() < _failed_at[self] + _REST_SECONDS:
+            return
+        try:
+            built = provider.write(lambda c: vector_sets.index_vectors(c, self.collection, self.vector_set, wait=False))
+        except MemdbError:
+            _failed_at[self] = time.monotonic()
+            raise
+        if built:
+            drop_retired_tables(provider)
+            vacuum(provider)
+
+
+def drop_retired_tables(provider: Provider) -> None:
+    provider.write(vector_sets.drop_retired_tables)
+
+
+def vacuum(provider: Provider) -> None:
+    provider.read(vector_sets.vacuum, primary=True)
+
+
+def optimize(scope: Scope[Any]) -> None:
+    provider = scope.provider
+    if provider.joined:
+        raise InvalidInputError("optimize() runs transactions of its own. Call it outside transaction() and using().")
+
+    def tidy(connection: Connection) -> Catalog | None:
+        catalog = scope.lock(connection, exclusive=True)
+        if catalog is not None:
+            writes.merge_counts(connection, catalog.id)
+        return catalog
+
+    catalog = provider.write(tidy)
+    if catalog is not None and (vectors := catalog.vectors) is not None:
+        provider.write(lambda connection: vector_sets.index_vectors(connection, catalog.id, vectors.id, wait=True))
+    drop_retired_tables(provider)
+    provider.write(writes.analyze_grown_tables)
+    vacuum(provider)

@@ -1,0 +1,157 @@
+"""Providers that stay inside one transaction: memdb's own, or the caller's."""
+
+import asyncio
+import contextvars
+import threading
+import weakref
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+import sqlalchemy
+from sqlalchemy.orm import Session, scoped_session
+
+from memdb.connections import failures, requirements
+from memdb.connections.drivers import AlchemyConnection
+from memdb.connections.provider import Operation, Provider, T
+from memdb.errors import ConflictError, InvalidInputError
+from memdb.inference.bridge import calling_loop
+from memdb.schema.sql import Connection
+
+_checked_engines: weakref.WeakSet[sqlalchemy.Engine] = weakref.WeakSet()
+
+
+async def in_own_thread(call: Callable[[], T]) -> T:
+    """Run a call that uses an open transaction, and see it end even if the task is cancelled.
+
+    In a shared executor, calls that wait for the transaction's locks could take every thread that it needs to finish.
+    """
+    executor = ThreadPoolExecutor(1, "memdb")
+    future = asyncio.get_running_loop().run_in_executor(executor, contextvars.copy_context().run, call)
+    executor.shutdown(wait=False)
+    try:
+        return await asyncio.shield(future)
+    except asyncio.CancelledError:
+        while not future.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([future])
+        future.exception()
+        raise
+
+
+def _in_savepoint(connection: Connection, operation: Operation[T]) -> T:
+    """Run an operation so that its failure leaves the transaction usable."""
+    try:
+        with connection.atomic():
+            return operation(connection)
+    except failures.DRIVER_ERRORS as error:
+        if failures.is_missing_object(error):
+            with failures.translated(), connection.atomic():
+                requirements.check_schema(connection)
+            if "vectors_" in str(error).partition("\n")[0]:
+                raise ConflictError("The collection's vectors moved during this transaction. Run it again.") from error
+        raise failures.translate(error)  # noqa: B904 (translate sets the cause)
+
+
+class _Joined:
+    commits = False
+    joined = True
+
+    def __init__(self) -> None:
+        self.catalogs: dict[tuple[str, str], Any] = {}
+        self._one_at_a_time = threading.RLock()
+
+    def _run(self, operation: Operation[T]) -> T:
+        raise NotImplementedError
+
+    def read(self, operation: Operation[T], *, primary: bool = False) -> T:
+        return self.write(operation)
+
+    def write(self, operation: Operation[T]) -> T:
+        with self._one_at_a_time:
+            return self._run(operation)
+
+    def after_commit(self, task: Callable[[Provider], None]) -> None:
+        """The commit is the caller's, and is never seen. The next write of memdb's own does the upkeep."""
+
+    async def offload(self, call: Callable[[], T]) -> T:
+        return await in_own_thread(call)
+
+
+class OwnTransaction(_Joined):
+    commits = True
+
+    def __init__(self, connection: Connection) -> None:
+        super().__init__()
+        self._connection: Connection | None = connection
+        self.upkeep: list[Callable[[Provider], None]] = []
+
+    def _run(self, operation: Operation[T]) -> T:
+        if self._connection is None:
+            raise InvalidInputError("This transaction has ended. Use its collections inside the `with` block only.")
+        return _in_savepoint(self._connection, operation)
+
+    def after_commit(self, task: Callable[[Provider], None]) -> None:
+        if task not in self.upkeep:
+            self.upkeep.append(task)
+
+    def end(self) -> None:
+        with self._one_at_a_time:
+            self._connection = None
+
+
+def _run_borrowed(lender: sqlalchemy.Connection | Session, operation: Operation[T]) -> T:
+    with failures.translated():
+        alchemy = lender if isinstance(lender, sqlalchemy.Connection) else lender.connection()
+    if alchemy.dialect.name != "postgresql":
+        raise InvalidInputError(f"using() needs a connection to PostgreSQL, not to {alchemy.dialect.name}.")
+    connection = AlchemyConnection(alchemy, borrowed=True)
+    if alchemy.engine not in _checked_engines:
+        _in_savepoint(connection, requirements.check_server)
+        _in_savepoint(connection, requirements.check_schema)
+        _checked_engines.add(alchemy.engine)
+    return _in_savepoint(connection, operation)
+
+
+class Borrowed(_Joined):
+    def __init__(self, lender: sqlalchemy.Connection | Session) -> None:
+        super().__init__()
+        self._lender = lender
+
+    def _run(self, operation: Operation[T]) -> T:
+        return _run_borrowed(self._lender, operation)
+
+
+class BorrowedAsync(_Joined):
+    """The verb runs in a thread, where it may embed, and hands each operation to the session's loop."""
+
+    def __init__(self, lender: Any) -> None:
+        super().__init__()
+        self._lender = lender
+
+    def write(self, operation: Operation[T]) -> T:
+        # Checked before the lock is waited for, which on the loop's own thread could be for ever.
+        if calling_loop.get(None) is None or not threading.current_thread().name.startswith("memdb"):
+            raise InvalidInputError("An async session needs the async verbs: await aadd, asearch and so on.")
+        return super().write(operation)
+
+    def _run(self, operation: Operation[T]) -> T:
+        loop = calling_loop.get()
+        assert loop is not None
+        result: T = asyncio.run_coroutine_threadsafe(self._lender.run_sync(_run_borrowed, operation), loop).result()
+        return result
+
+
+def borrow(lender: object) -> Provider:
+    from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession, async_scoped_session
+
+    if isinstance(lender, scoped_session | async_scoped_session):
+        lender = lender()  # here, because the scope is this thread or task
+    if isinstance(lender, sqlalchemy.Connection | Session):
+        return Borrowed(lender)
+    if isinstance(lender, AsyncConnection | AsyncSession):
+        return BorrowedAsync(lender)
+    raise InvalidInputError(
+        f"using() takes a SQLAlchemy Connection, Session, AsyncConnection or AsyncSession, not {type(lender).__name__}."
+    )

@@ -1,0 +1,32 @@
+"""What a collection needs from wherever its connections come."""
+
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar
+
+from memdb.schema.sql import Connection
+
+T = TypeVar("T")
+Operation = Callable[[Connection], T]
+
+
+class Provider(Protocol):
+    """Runs operations, which are functions of a connection. It may run one again, so they keep no state."""
+
+    # What was last read of each collection, by (kind, name). Whoever uses an entry has it checked by the server.
+    catalogs: dict[tuple[str, str], Any]
+    # Whether memdb commits the writes, so that work may follow the commit.
+    commits: bool
+    # Whether every operation is part of one open transaction.
+    joined: bool
+
+    def read(self, operation: Operation[T], *, primary: bool = False) -> T:
+        """Run a read, on a replica if there is one, unless it must see the `primary`."""
+
+    def write(self, operation: Operation[T]) -> T:
+        """Run a write, all or nothing."""
+
+    def after_commit(self, task: Callable[["Provider"], None]) -> None:
+        """Run upkeep once the writes so far are committed, if memdb commits them. It never fails them."""
+
+    async def offload(self, call: Callable[[], T]) -> T:
+        """Run a sync verb away from the event loop."""

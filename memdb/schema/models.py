@@ -1,0 +1,190 @@
+"""The tables, as the migrations leave them. Functions and triggers are in the migrations alone."""
+
+import re
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, ClassVar
+
+from pgvector.sqlalchemy import HALFVEC
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    CheckConstraint,
+    Column,
+    DateTime,
+    Double,
+    ForeignKey,
+    ForeignKeyConstraint,
+    Index,
+    Integer,
+    MetaData,
+    PrimaryKeyConstraint,
+    SmallInteger,
+    Table,
+    Text,
+    UniqueConstraint,
+    func,
+    literal_column,
+    text,
+)
+from sqlalchemy.dialects.postgresql import JSONB, TSVECTOR
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+SCHEMA = "memdb"
+# Compared byte by byte, whatever the database's locale.
+ExactText = Text(collation="C")
+# A b-tree entry has a size limit that tags and sources do not, so their indexes hold this many characters.
+INDEXED_PREFIX = 200
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(schema=SCHEMA)
+    type_annotation_map: ClassVar = {int: BigInteger, str: Text, float: Double, datetime: DateTime(timezone=True)}
+
+
+def is_declared(name: str | None, type_: str, parents: Mapping[Any, str | None]) -> bool:
+    """Alembic's `include_name`: memdb's schema, less the tables that large vector sets get at run time."""
+    if type_ == "schema":
+        return name == SCHEMA
+    return not (type_ == "table" and re.fullmatch(r"vectors_\d+", name or ""))
+
+
+class CompatibilityRow(Base):
+    __tablename__ = "compatibility"
+
+    oldest_revision: Mapped[str] = mapped_column(primary_key=True)
+
+
+class CollectionRow(Base):
+    __tablename__ = "collections"
+    __table_args__ = (UniqueConstraint("kind", "name", name="collections_name_key"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    kind: Mapped[str]
+    name: Mapped[str] = mapped_column(ExactText)
+    language: Mapped[str]
+    analyzer_version: Mapped[int] = mapped_column(Integer, server_default="1")
+    created_at: Mapped[datetime] = mapped_column(server_default=func.now())
+
+
+class EntryRow(Base):
+    __tablename__ = "entries"
+    __table_args__ = (
+        UniqueConstraint("collection_id", "key", name="entries_key_key"),
+        Index("entries_text_hash_idx", "collection_id", "text_hash"),
+        Index("entries_created_at_idx", "collection_id", "created_at", "id"),
+        Index(
+            "entries_metadata_idx",
+            literal_column("jsonb_set('{}'::jsonb, ARRAY[collection_id::text], metadata)").label("scoped"),
+            postgresql_using="gin",
+            postgresql_ops={"scoped": "jsonb_path_ops"},
+            postgresql_with={"fastupdate": "off"},
+        ),
+    )
+
+    collection_id: Mapped[int] = mapped_column(ForeignKey(CollectionRow.id, ondelete="CASCADE"), primary_key=True)
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=True)
+    created_at: Mapped[datetime]
+    length: Mapped[int] = mapped_column(SmallInteger)
+    key: Mapped[str] = mapped_column(ExactText)
+    text_hash: Mapped[bytes]
+    metadata_: Mapped[dict[str, Any]] = mapped_column("metadata", JSONB)
+    lexemes: Mapped[str] = mapped_column(TSVECTOR)
+    text: Mapped[str]
+
+
+class PostingRow(Base):
+    __tablename__ = "postings"
+    __table_args__ = (PrimaryKeyConstraint("collection_id", "lexeme", "dilution", "tf", "length", "entry_id"),)
+
+    collection_id: Mapped[int]
+    entry_id: Mapped[int]
+    dilution: Mapped[int] = mapped_column(SmallInteger)
+    tf: Mapped[int] = mapped_column(SmallInteger)
+    length: Mapped[int] = mapped_column(SmallInteger)
+    lexeme: Mapped[str] = mapped_column(ExactText)
+
+
+# A lexeme may have several rows, so there is no key to map a class by.
+counts = Table(
+    "counts",
+    Base.metadata,
+    Column("collection_id", BigInteger, nullable=False),
+    Column("entries", BigInteger, nullable=False),
+    Column("tokens", BigInteger, nullable=False),
+    Column("lexeme", ExactText, nullable=False),
+    Index("counts_lexeme_idx", "collection_id", "lexeme"),
+)
+
+
+class VectorSetRow(Base):
+    __tablename__ = "vector_sets"
+    __table_args__ = (
+        UniqueConstraint("collection_id", "state", name="vector_sets_state_key"),
+        CheckConstraint("state in ('active', 'building')", name="vector_sets_state_check"),
+    )
+
+    collection_id: Mapped[int] = mapped_column(ForeignKey(CollectionRow.id, ondelete="CASCADE"), primary_key=True)
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=True)
+    embedder: Mapped[str | None]
+    loadable: Mapped[bool]
+    dimensions: Mapped[int] = mapped_column(Integer)
+    state: Mapped[str]
+    table_name: Mapped[str | None]
+
+
+class EmbeddingRow(Base):
+    __tablename__ = "embeddings"
+
+    collection_id: Mapped[int] = mapped_column(primary_key=True)
+    set_id: Mapped[int] = mapped_column(primary_key=True)
+    entry_id: Mapped[int] = mapped_column(primary_key=True)
+    text_hash: Mapped[bytes]
+    embedding: Mapped[Any] = mapped_column(HALFVEC())
+
+
+class KindRow(Base):
+    """The typed columns of one kind of record, beside its entry.
+
+    A column with `info={"internal": True}` is no field of the record, and `add` leaves it alone.
+    """
+
+    __abstract__ = True
+
+    collection_id: Mapped[int] = mapped_column(primary_key=True, sort_order=-1, info={"internal": True})
+    entry_id: Mapped[int] = mapped_column(primary_key=True, sort_order=-1, info={"internal": True})
+
+
+def belongs_to_entry() -> ForeignKeyConstraint:
+    return ForeignKeyConstraint(
+        ["collection_id", "entry_id"], [EntryRow.collection_id, EntryRow.id], ondelete="CASCADE"
+    )
+
+
+class ExperienceRow(KindRow):
+    __tablename__ = "experiences"
+    __table_args__ = (
+        belongs_to_entry(),
+        Index("experiences_tag_idx", "collection_id", text(f'"left"(tag, {INDEXED_PREFIX})')),
+    )
+
+    resp: Mapped[str]
+    tag: Mapped[str]
+    exp_type: Mapped[str]
+    entry_type: Mapped[str]
+    has_metric: Mapped[bool]
+    time_cost: Mapped[float | None]
+    money_cost: Mapped[float | None]
+    score: Mapped[int | None]
+    score_reason: Mapped[str | None]
+    traj: Mapped[dict[str, Any] | None] = mapped_column(JSON)
+    timestamp: Mapped[float | None]
+
+
+class SkillRow(KindRow):
+    __tablename__ = "skills"
+    __table_args__ = (belongs_to_entry(),)
+
+    desc: Mapped[str]
+    parameters: Mapped[dict[str, Any] | None] = mapped_column(JSON)
+    entrypoint: Mapped[str | None]

@@ -1,0 +1,127 @@
+"""Checks that every stored or queried value passes through, and its spelling as JSON."""
+
+import json
+import math
+import re
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any
+
+from memdb.errors import InvalidInputError
+from memdb.settings import MAX_KEY_CHARACTERS, MAX_METADATA_BYTES, MAX_NESTING, MAX_TEXT_BYTES
+
+# PostgreSQL stores no NUL, and UTF-8 has no lone surrogates.
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_STRING_OR_LARGE_FLOAT = re.compile(r'"(?:[^"\\]|\\.)*+"|(\d++(?:\.\d++)?e\+\d++)|\d++')
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def wrong_type(field: str, expected: str, value: object) -> InvalidInputError:
+    return InvalidInputError(f"{field} must be {expected}, not {type(value).__name__}.")
+
+
+def clean_key(value: object, field: str = "key") -> str:
+    """A key or name as it is. Mending one could merge it with another, so it is refused instead."""
+    if not isinstance(value, str):
+        raise wrong_type(field, "a string", value)
+    if len(value) > MAX_KEY_CHARACTERS:
+        raise InvalidInputError(f"{field} has {len(value):,} characters; the limit is {MAX_KEY_CHARACTERS}.")
+    if _UNSTORABLE.search(value):
+        raise InvalidInputError(f"{field} {value!r} holds a NUL or a lone surrogate, which PostgreSQL cannot store.")
+    return value
+
+
+def clean_text(value: object, field: str) -> str:
+    """The text with U+FFFD for what PostgreSQL cannot store."""
+    if not isinstance(value, str):
+        raise wrong_type(field, "a string", value)
+    if len(value) > MAX_TEXT_BYTES // 4 and (
+        len(value) > MAX_TEXT_BYTES or len(value.encode(errors="surrogatepass")) > MAX_TEXT_BYTES
+    ):
+        raise InvalidInputError(f"{field} is larger than the limit of {MAX_TEXT_BYTES >> 20} MiB.")
+    return _UNSTORABLE.sub("\ufffd", value)
+
+
+def is_blank(text: str) -> bool:
+    """A blank text means nothing, so it has no vector."""
+    return not text.strip(" \t\r\n")
+
+
+def clean_float(value: object, field: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise wrong_type(field, "a number", value)
+    if not -math.inf < value < math.inf or abs(value) > 1.7976931348623157e308:
+        raise InvalidInputError(f"{field} must be a finite number, not NaN or infinity.")
+    return float(value)
+
+
+def clean_integer(value: object, field: str, low: int = -(2**63), high: int = 2**63 - 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, int):
+        raise wrong_type(field, "a whole number", value)
+    if not low <= value <= high:
+        raise InvalidInputError(f"{field} is out of range: the limits are {low:,} and {high:,}.")
+    return value
+
+
+def clean_time(value: object, field: str) -> datetime:
+    """An aware datetime, or its ISO 8601 spelling, in UTC."""
+    try:
+        moment = datetime.fromisoformat(value) if isinstance(value, str) else value
+        if isinstance(moment, datetime) and moment.utcoffset() is not None:
+            return moment.astimezone(UTC)
+    except (ValueError, OverflowError):
+        pass
+    raise InvalidInputError(f"{field} must be a time with a time zone, such as 2026-01-31T09:30:00Z.")
+
+
+def clean_json(value: object, field: str, limit: int = MAX_METADATA_BYTES) -> Any:
+    """A copy of a JSON value with its strings cleaned."""
+    too_large = f"{field} is larger than the limit of {limit >> 20} MiB."
+    size = 0
+
+    def walk(item: object, path: str, depth: int) -> Any:
+        nonlocal size
+        # A lower bound of the size as JSON, to stop early on a huge or self-repeating value.
+        size += len(item) + 1 if isinstance(item, str) else 1
+        if size > limit:
+            raise InvalidInputError(too_large)
+        if isinstance(item, str):
+            return _UNSTORABLE.sub("\ufffd", item)
+        if isinstance(item, float):
+            return clean_float(item, path)
+        if item is None or isinstance(item, int):
+            return item
+        if depth > MAX_NESTING:
+            raise InvalidInputError(f"{field} is nested deeper than the limit of {MAX_NESTING} levels.")
+        if isinstance(item, list | tuple):
+            return [walk(member, path, depth + 1) for member in item]
+        if not isinstance(item, dict):
+            raise wrong_type(path, "JSON (a string, number, boolean, None, list or dict)", item)
+        copy = {}
+        for name, member in item.items():
+            if not isinstance(name, str):
+                raise wrong_type(f"Each key of {path}", "a string", name)
+            cleaned = walk(name, path, depth)
+            copy[cleaned] = walk(member, f"{path}.{cleaned[:60]}", depth + 1)
+        if len(copy) < len(item):
+            raise InvalidInputError(f"Two keys of {path} differ only in a NUL or a lone surrogate.")
+        return copy
+
+    copy = walk(value, field, 1)
+    try:
+        if len(_encode(copy).encode()) > limit:
+            raise InvalidInputError(too_large)
+    except ValueError as error:
+        if isinstance(error, InvalidInputError):
+            raise
+        raise InvalidInputError(f"{field} holds a number with too many digits.") from error
+    return copy
+
+
+def to_json(value: object) -> str:
+    """A cleaned value as JSON that comes back from jsonb unchanged."""
+    spelt = _encode(value)
+    if "e+" not in spelt:
+        return spelt
+    # jsonb would return 1e+23 as an integer, which is not equal to the float.
+    return _STRING_OR_LARGE_FLOAT.sub(lambda match: f"{Decimal(match[1]):f}.0" if match[1] else match[0], spelt)

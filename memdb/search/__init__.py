@@ -1,0 +1,1 @@
+"""Each mode of search as one statement, a function of a connection."""

@@ -1,0 +1,83 @@
+-- Loads pgvector, without which a plain role may not name its settings below.
+select memdb.as_vector('{1}');
+
+-- The cosine similarity of each of these entries that has a vector.
+create function memdb.vector_scores(collection bigint, vector_set bigint, numbers real[], ids bigint[])
+returns table (entry_id bigint, score float8) language plpgsql stable
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+declare
+  query constant memdb.embeddings.embedding%type := memdb.as_vector(numbers);
+  own constant text := (select table_name from memdb.vector_sets where (collection_id, id) = (collection, vector_set));
+begin
+  return query select e.entry_id, 1 - memdb.distance(e.embedding, query) from memdb.embeddings e
+  where (e.collection_id, e.set_id) = (collection, vector_set) and e.entry_id = any (ids);
+  if own is not null then
+    return query execute format(
+      'select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%I where entry_id = any ($2)', own) using query, ids;
+  end if;
+end $$;
+
+-- At least the `most` nearest vectors of a set, in no order: exactly from embeddings, by HNSW from its own table.
+create function memdb.nearest(collection bigint, vector_set bigint, numbers real[], most int)
+returns table (entry_id bigint, score float8) language plpgsql stable
+set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set plan_cache_mode = force_generic_plan
+set jit = off set hnsw.ef_search = 100 set hnsw.iterative_scan = relaxed_order as $$
+declare
+  query constant memdb.embeddings.embedding%type := memdb.as_vector(numbers);
+  own constant text := (select table_name from memdb.vector_sets where (collection_id, id) = (collection, vector_set));
+begin
+  -- Entries that tie at the cut are kept, up to a point, so that their keys decide and not the order of adding.
+  return query
+  select best.entry_id, 1 - distance from (
+    select e.entry_id, memdb.distance(e.embedding, query) distance from memdb.embeddings e
+    where (e.collection_id, e.set_id) = (collection, vector_set) order by 2, 1 limit most + 200) best
+  order by distance fetch first (most) rows with ties;
+  if own is null then
+    return;
+  end if;
+  if most > 60 then
+    perform set_config('hnsw.ef_search', least(1000, most + 40)::text, true);
+  end if;
+  return query execute format($sql$
+    with near as materialized (
+      select entry_id, memdb.distance(embedding, $1) distance from memdb.%1$I order by 2 limit $2),
+    -- A graph with many dead or equal vectors can come up short; then nothing but reading them all will do.
+    short as materialized (select count(*) < $2 as is_short from near)
+    select entry_id, 1 - distance from near where not (table short)
+    union all
+    (select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%1$I where (table short) order by 2 desc, 1 limit $2)
+    $sql$, own) using query, most;
+end $$;
+
+-- The `wanted` entries most similar to a vector, and any that tie with the last.
+create function memdb.vector_hits(collection bigint, vector_set bigint, numbers real[], wanted int, filter memdb.filter)
+returns table (entry_id bigint, score float8) language plpgsql stable set jit = off as $$
+declare
+  ids bigint[] := filter.ids;
+  reach bigint;
+  near bigint[];
+begin
+  if filter.every is null then
+    return query select * from memdb.nearest(collection, vector_set, numbers, wanted) n
+    order by n.score desc fetch first (wanted) rows with ties;
+    return;
+  end if;
+  if ids is null then
+    reach := ceil((1.3 * wanted + 10) / filter.share);
+  end if;
+  while ids is null loop
+    if reach > 5000 then  -- from here, scoring all that pass is quicker than walking the graph
+      ids := memdb.passing(collection, filter.every, filter.arguments);
+    else
+      near := array(select n.entry_id from memdb.nearest(collection, vector_set, numbers, reach::int) n
+                    order by n.score desc fetch first (reach) rows with ties);
+      ids := memdb.passing(collection, filter.among, filter.arguments, near);
+      if cardinality(ids) < wanted and cardinality(near) >= reach then
+        ids := null;
+        reach := reach * 4;
+      end if;
+    end if;
+  end loop;
+  return query select * from memdb.vector_scores(collection, vector_set, numbers, ids) s
+  order by s.score desc fetch first (wanted) rows with ties;
+end $$;
