@@ -1,0 +1,1 @@
+"""MetaGPT-shaped classes over the collections. They hold no SQL."""
