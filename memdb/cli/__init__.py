@@ -1,0 +1,44 @@
+"""The `memdb` command. Each subcommand is a thin call of the library, in a file of its own."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+
+import click
+
+from memdb.cli.failures import exit_code
+from memdb.cli.options import url_option
+from memdb.cli.output import prepare_streams
+
+# Each command, as "module:function" in this package. A module is imported only when it is needed.
+COMMANDS = {
+    "add": "add:add",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, _, function = COMMANDS[cmd_name].partition(":")
+        command: click.Command = getattr(importlib.import_module(f"{__name__}.{module}"), function)
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="memdb", message="memdb %(version)s")
+@url_option
+def cli() -> None:
+    """An AI agent's memory in PostgreSQL, found again by BM25, by meaning, or both.
+
+    A collection is written KIND or KIND/NAME. The kinds are texts, experiences, skills, search_space and knowledge.
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run one command, and exit with its status."""
+    with prepare_streams():
+        sys.exit(exit_code(lambda: cli.main(arguments, prog_name="memdb", standalone_mode=False)))
