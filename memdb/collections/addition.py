@@ -11,7 +11,7 @@ import numpy as np
 from memdb.collections import upkeep
 from memdb.collections.scope import Scope
 from memdb.collections.spool import Spool, Waiting
-from memdb.collections.vectors import embed_texts, unit_vector
+from memdb.collections.vectors import MadeVectors, embed_texts, unit_vector
 from memdb.errors import ConflictError, EmbedderMismatchError, InvalidInputError, MemdbError
 from memdb.inference.embedders import Embedder
 from memdb.records import R, Record
@@ -67,8 +67,9 @@ def adding(
         raise InvalidInputError(f'on_conflict must be "replace" or "skip", not {on_conflict!r}.')
     spool = Spool(last_wins=on_conflict == "replace")
     try:
+        made_by = vectors.source if isinstance(vectors, MadeVectors) else None
         dimensions = _fill(spool, entries_of(scope.kind, items), vectors)
-        yield Addition(scope, spool, dimensions, on_conflict == "replace", progress or (lambda *_: None))
+        yield Addition(scope, spool, dimensions, on_conflict == "replace", progress or (lambda *_: None), made_by)
     except sqlite3.OperationalError as error:
         if getattr(error, "sqlite_errorcode", 0) & 0xFF not in {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR}:
             raise
@@ -102,14 +103,20 @@ def _fill(spool: Spool, entries: Iterator[Entry], vectors: Iterable[Any] | None)
 
 class Addition(Generic[R]):
     def __init__(
-        self, scope: Scope[R], spool: Spool, dimensions: int | None, replace: bool, progress: Progress
+        self,
+        scope: Scope[R],
+        spool: Spool,
+        dimensions: int | None,
+        replace: bool,
+        progress: Progress,
+        made_by: VectorSource | None,
     ) -> None:
         self._scope = scope
         self._spool = spool
         self._supplied_dimensions = dimensions
         self._replace = replace
         self._progress = progress
-        self._source: VectorSource | None = None
+        self._source = made_by
         self._upkeep: list[Any] = []
         self.rows = spool.count()[0]
 

@@ -1,16 +1,17 @@
 """The verbs that every kind of collection has."""
 
+import dataclasses
 import functools
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Generic, Literal
 
-from memdb.collections import searching, upkeep
+from memdb.collections import reembedding, searching, upkeep
 from memdb.collections.addition import SHARED_ROWS, adding, entries_of
-from memdb.collections.choice import EmbedderChoice
+from memdb.collections.choice import EmbedderArgument, EmbedderChoice
 from memdb.collections.scope import Scope
 from memdb.collections.searching import Mode, RerankerArgument
 from memdb.collections.twins import offload, twin
-from memdb.collections.vectors import embed_texts
+from memdb.collections.vectors import MadeVectors, embed_texts
 from memdb.connections.provider import Provider
 from memdb.errors import InvalidInputError
 from memdb.records import Hit, R
@@ -64,7 +65,7 @@ class Collection(Generic[R]):
         if source is None:
             return None
         vectors = embed_texts(scope.choice.embedder_for(source, scope.label), texts, source.dimensions)
-        return [None if vector is None else vector.tolist() for vector in vectors]
+        return MadeVectors(source, [None if vector is None else vector.tolist() for vector in vectors])
 
     def get(self, key: str) -> R | None:
         """The record with this key, equal to what was added."""
@@ -129,6 +130,10 @@ class Collection(Generic[R]):
         """Build the indexes that the collection's size calls for, and tidy what deletes leave behind."""
         upkeep.optimize(self._scope)
 
+    def reembed(self, embedder: EmbedderArgument) -> None:
+        """Give the collection another embedder's vectors. It stays in use meanwhile, and a killed run resumes."""
+        self._scope = dataclasses.replace(self._scope, choice=reembedding.reembed(self._scope, embedder))
+
     aadd = twin(add)
     aembed = twin(embed)
     aget = twin(get)
@@ -139,6 +144,7 @@ class Collection(Generic[R]):
     aclear = twin(clear)
     adrop = twin(drop)
     aoptimize = twin(optimize)
+    areembed = twin(reembed)
 
     def _pager(self, where: Where | None, order: str, limit: int | None) -> Callable[[], list[R]]:
         """A function that returns the next page each time, and `[]` after the last."""

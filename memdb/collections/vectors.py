@@ -10,8 +10,17 @@ from memdb.inference.embedders import Embedder
 from memdb.inference.failures import model_errors
 from memdb.schema.values import is_blank
 from memdb.settings import MAX_DIMENSIONS
+from memdb.storage.catalog import VectorSource
 
 Vector = npt.NDArray[np.float32]
+
+
+class MadeVectors(list[list[float] | None]):
+    """What `embed` returns. It knows its embedder, so that `add` can refuse it after a `reembed`."""
+
+    def __init__(self, source: VectorSource, vectors: list[list[float] | None]) -> None:
+        super().__init__(vectors)
+        self.source = source
 
 
 def unit_vector(value: Any, field: str) -> Vector:

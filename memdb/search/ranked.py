@@ -48,7 +48,8 @@ near as materialized (
     memdb.keyword_candidates(:collection::bigint, query, :candidates::int, filter) || array(select entry_id from near))
 ), far as materialized (
   select array(
-    select entry_id from (select * from scored where score > 0 order by score desc, key limit (select :candidates::int)) best
+    select entry_id from (
+      select entry_id from scored where score > 0 order by score desc, key limit (select :candidates::int)) best
     where entry_id not in (select entry_id from near)) ids
 ), candidates as (
   select entry_id, key, scored.score keyword_score, compared.score vector_score

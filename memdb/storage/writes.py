@@ -45,10 +45,11 @@ def _upsert_sql(kind: Kind[Any], replace: bool) -> str:
           insert into memdb.entries (collection_id, key, {", ".join(shared)})
           select :collection::bigint, key,
             coalesce(created_at,
-              (select created_at from memdb.entries e where (e.collection_id, e.key) = (:collection::bigint, given.key)),
+              (select created_at from memdb.entries where (collection_id, key) = (:collection::bigint, given.key)),
               statement_timestamp() + ordinality * interval '1 microsecond'),
             memdb.token_count(lexemes), memdb.text_hash(body), metadata, lexemes, body
-          from given, lateral (select memdb.analyze((select :language::text::regconfig), body) lexemes offset 0) analyzed
+          from given,
+            lateral (select memdb.analyze((select :language::text::regconfig), body) lexemes offset 0) analyzed
           order by key collate "C"
           on conflict (collection_id, key) {overwrite(shared) if replace else "do nothing"}
           returning key collate "default" as key, id

@@ -178,3 +178,22 @@ begin
   end loop;
 end $$;
 revoke execute on function memdb.drop_retired_tables from public;
+
+-- Up to `most` entries that are not blank and have no vector in the set for their present text.
+create function memdb.unembedded_entries(collection bigint, vector_set bigint, most int) returns bigint[]
+language plpgsql stable set enable_nestloop = off set jit = off as $$
+declare
+  stored memdb.vector_sets;
+  ids bigint[] := '{}';
+begin
+  select * into stored from memdb.vector_sets where (collection_id, id) = (collection, vector_set);
+  if found then
+    execute format($sql$
+      select array(select id from (
+        select id, text from memdb.entries e where collection_id = $1
+        and not exists (select from (%s) v where (v.entry_id, v.text_hash) = (e.id, e.text_hash)) offset 0) e
+      where text ~ '[^ \t\r\n]' limit $2)$sql$, memdb.vectors_query(stored))
+    into ids using collection, most;
+  end if;
+  return ids;
+end $$;
