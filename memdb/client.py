@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from memdb import settings
 from memdb.collections.choice import EmbedderArgument, EmbedderChoice
 from memdb.collections.experiences import Experiences
+from memdb.collections.knowledge import Knowledge
 from memdb.collections.skills import Skills
 from memdb.collections.texts import Texts
 from memdb.connections.joined import OwnTransaction, borrow, in_own_thread
@@ -41,6 +42,11 @@ class Handle:
 
     def skills(self, name: str = "default", *, embedder: EmbedderArgument = ..., language: str | None = None) -> Skills:
         return Skills(self._provider, name, EmbedderChoice.of(embedder, self._choice), language)
+
+    def knowledge(
+        self, name: str = "default", *, embedder: EmbedderArgument = ..., language: str | None = None
+    ) -> Knowledge:
+        return Knowledge(self._provider, name, EmbedderChoice.of(embedder, self._choice), language)
 
 
 class Database(Handle):

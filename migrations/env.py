@@ -8,6 +8,7 @@ from memdb import settings
 from memdb.connections.engines import create_engine
 from memdb.connections.failures import translated
 from memdb.errors import MemdbError
+from memdb.schema import document_models  # noqa: F401 (declares its tables)
 from memdb.schema.models import SCHEMA, Base, is_declared
 
 # CREATE SCHEMA IF NOT EXISTS would need the right to create one even when it is there.

@@ -14,4 +14,9 @@ def upgrade() -> None:
 
 
 def downgrade() -> None:
-    pass
+    op.execute("delete from memdb.collections where kind = 'knowledge'")
+    op.execute("drop table memdb.passages, memdb.documents")
+    op.execute("""
+    drop function memdb.source_entries, memdb.passages_hash, memdb.forget_documents, memdb.passages_left,
+      memdb.vectors_of_texts
+    """)
