@@ -54,7 +54,8 @@ def test_searches_and_writes_go_on_with_the_old_vectors_until_the_switch(db, mon
     monkeypatch.setattr(vector_sets, "INDEX_FROM_ROWS", index_from)
     old = db.texts()
     old.add(notes(300))
-    changed = [Text(key="k0", text="first rewritten"), Text(key="k200", text="second altered"), *notes(3, 300)]
+    rewritten = [Text(key=key, text=f"note rewritten{key} about topic1") for key in ("k0", "k200")]
+    changed = rewritten + notes(3, 300)
 
     def meanwhile():
         old.add(changed)
