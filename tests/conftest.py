@@ -102,3 +102,25 @@ def embedder():
 def db(url, embedder):
     with memdb.connect(url, embedder=embedder) as database:
         yield database
+
+
+@pytest.fixture(scope="session")
+def shared_url(create_lasting_database, migrated):
+    """One database for the tests that need only a collection of their own, which is quicker to make."""
+    return create_lasting_database(migrated)
+
+
+@pytest.fixture
+def shared_db(shared_url, embedder):
+    with memdb.connect(shared_url, embedder=embedder) as database:
+        yield database
+
+
+@pytest.fixture
+def own_name():
+    return uuid.uuid4().hex
+
+
+@pytest.fixture
+def texts(shared_db, own_name):
+    return shared_db.texts(own_name)

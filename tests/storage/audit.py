@@ -1,0 +1,54 @@
+"""An account of the tables that is independent of the code that keeps them."""
+
+import psycopg
+
+_EXPECTED_POSTINGS = """select collection_id, id, lexeme collate "C", cardinality(positions), length
+                        from memdb.entries, unnest(lexemes)"""
+_POSTINGS = "select collection_id, entry_id, lexeme, tf, length from memdb.postings"
+_EXPECTED_COUNTS = """
+    select collection_id, lexeme collate "C", count(*), 0 from memdb.entries, unnest(lexemes) group by 1, 2
+    union all select collection_id, '', count(*), sum(length) from memdb.entries group by 1"""
+_COUNTS = """select collection_id, lexeme, sum(entries), sum(tokens) from memdb.counts group by 1, 2
+             having (sum(entries), sum(tokens)) <> (0, 0)"""
+_TEXTS = "select collection_id, id, text_hash from memdb.entries"
+
+
+def faults(url, *, embedded=True):
+    """Where the indexes disagree with the rows, and in how many places. `embedded`: each text should have a vector."""
+    with psycopg.connect(url) as connection:
+        connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+        own = connection.execute("select table_name from memdb.vector_sets where table_name is not null").fetchall()
+        vectors = " union all ".join(
+            f"select collection_id, entry_id, text_hash from memdb.{table}" for (table,) in [("embeddings",), *own]
+        )
+        differences = {
+            "missing postings": (_EXPECTED_POSTINGS, _POSTINGS),
+            "stray postings": (_POSTINGS, _EXPECTED_POSTINGS),
+            "missing counts": (_EXPECTED_COUNTS, _COUNTS),
+            "stray counts": (_COUNTS, _EXPECTED_COUNTS),
+            "stray vectors": (vectors, _TEXTS),
+        }
+        if embedded:
+            with_vectors = "text <> '' and collection_id in (select collection_id from memdb.vector_sets)"
+            differences["missing vectors"] = (f"{_TEXTS} where {with_vectors}", vectors)
+        found = {
+            name: connection.execute(f"select count(*) from (({these}) except all ({those})) d").fetchone()[0]
+            for name, (these, those) in differences.items()
+        }
+    return {name: count for name, count in found.items() if count}
+
+
+def contents(url):
+    """Every row of every table of memdb's, as text."""
+    with psycopg.connect(url) as connection:
+        tables = connection.execute("select tablename from pg_tables where schemaname = 'memdb'").fetchall()
+        return {
+            table: sorted(row for (row,) in connection.execute(f"select t::text from memdb.{table} t"))
+            for (table,) in tables
+        }
+
+
+def hnsw_indexes(url):
+    with psycopg.connect(url) as connection:
+        found = connection.execute("select tablename from pg_indexes where indexdef like '%USING hnsw%' order by 1")
+        return [table for (table,) in found]
