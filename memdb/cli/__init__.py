@@ -13,6 +13,16 @@ from memdb.cli.output import prepare_streams
 # Each command, as "module:function" in this package. A module is imported only when it is needed.
 COMMANDS = {
     "add": "add:add",
+    "migrate": "migrate:migrate",
+    "clear": "removal:clear",
+    "count": "reading:count",
+    "delete": "removal:delete",
+    "drop": "removal:drop",
+    "get": "reading:get",
+    "ls": "reading:ls",
+    "optimize": "optimize:optimize",
+    "search": "search:search",
+    "server": "server:server",
 }
 
 

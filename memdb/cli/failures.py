@@ -10,8 +10,8 @@ import click
 from memdb.cli.output import note
 from memdb.errors import MemdbError
 
-# What a shell reports for a program that SIGINT or SIGPIPE ended.
-_INTERRUPTED, _BROKEN_PIPE = 130, 141
+# What a shell reports for a program that Ctrl-C ended.
+_INTERRUPTED = 130
 
 
 def exit_code(command: Callable[[], object]) -> int:
@@ -29,7 +29,7 @@ def exit_code(command: Callable[[], object]) -> int:
     except BrokenPipeError:
         # Python flushes once more as it exits, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _BROKEN_PIPE
+        return 1
     except MemdbError as error:
         note(f"Error: {error}")
         return 1

@@ -16,7 +16,7 @@ from memdb.settings import MAX_TEXT_BYTES
 
 # Room for several fields at their limit. A longer line is refused before it fills the memory.
 MAX_LINE_CHARACTERS = 16 * MAX_TEXT_BYTES
-_SPACE = re.compile(r"[ \t\r\n]*")
+_VISIBLE = re.compile(r"\S")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 # How the library names the item that it was reading.
 _POSITION = re.compile(r"^\w+\[\d+\]: ")
@@ -44,9 +44,10 @@ class Rows:
                 break
         else:
             return
-        if first.lstrip().startswith("["):
+        # Rows that span lines, in an array or one after another as `memdb get` and jq print them, are read whole.
+        if first.lstrip().startswith("[") or first.strip() == "{":
             start = self.line or 1
-            yield from self._array("".join(itertools.chain([first], lines)), start)
+            yield from self._spanning("".join(itertools.chain([first], lines)), start)
             return
         for line in itertools.chain([first], lines):
             if line.strip():
@@ -70,33 +71,40 @@ class Rows:
         except NotJSONError as error:
             raise InvalidInputError(f"{error} Give one JSON object on each line, or one JSON array of them.") from None
 
-    def _array(self, text: str, first_line: int) -> Iterator[Any]:
-        line, counted = first_line, 0
+    def _spanning(self, text: str, first_line: int) -> Iterator[Any]:
+        line, position = first_line, 0
 
-        def advance(position: int) -> int:
-            """Skip white space, and keep `self.line` on the character that follows it."""
-            nonlocal line, counted
-            space = _SPACE.match(text, position)
-            position = space.end() if space else position
-            self.line = line = line + text.count("\n", counted, position)
-            counted = position
-            return position
+        def advance(to: int) -> str:
+            """Move to the first character from `to` on that is not white space, and return it."""
+            nonlocal line, position
+            found = _VISIBLE.search(text, to)
+            stop = found.start() if found else len(text.rstrip())
+            self.line = line = line + text.count("\n", position, stop)
+            position = stop
+            return found[0] if found else ""
 
-        position = advance(text.index("[") + 1)
-        more = not text.startswith("]", position)
-        while more:
+        def value() -> tuple[Any, int]:
             try:
-                value, end = parse_json_at(text, position)
+                return parse_json_at(text, position)
             except NotJSONError as error:
                 self.line = first_line + error.lines
                 raise
-            yield value
-            position = advance(end)
-            if more := text.startswith(",", position):
-                position = advance(position + 1)
-        if not text.startswith("]", position):
-            raise InvalidInputError("Not valid JSON: a comma or the array's closing ] is missing.")
-        if advance(position + 1) < len(text):
+
+        if (mark := advance(0)) != "[":
+            while mark:
+                row, end = value()
+                yield row
+                mark = advance(end)
+            return
+        mark = advance(position + 1)
+        while mark != "]":
+            row, end = value()
+            yield row
+            if (mark := advance(end)) not in {",", "]"}:
+                raise InvalidInputError("Not valid JSON: a comma or the array's closing ] is missing.")
+            if mark == "," and advance(position + 1) == "]":
+                raise InvalidInputError("Not valid JSON: remove the comma after the last row.")
+        if advance(position + 1):
             raise InvalidInputError("There is more after the array's closing ]. Give one array, or JSON Lines.")
 
 
