@@ -5,24 +5,62 @@ from alembic.util import CommandError
 from sqlalchemy import Connection, text
 
 from memdb import settings
+from memdb.connections.drivers import AlchemyConnection
 from memdb.connections.engines import create_engine
-from memdb.connections.failures import translated
+from memdb.connections.migrating import migration_connection
+from memdb.connections.requirements import check_schema, current_revision
 from memdb.errors import MemdbError
 from memdb.schema import document_models  # noqa: F401 (declares its tables)
 from memdb.schema.models import SCHEMA, Base, is_declared
 
-# CREATE SCHEMA IF NOT EXISTS would need the right to create one even when it is there.
+# Every setting lasts for this transaction only.
 PREAMBLE = """
-do $$ begin
+do $$
+declare
+  -- Readers and writers queue behind a migration that waits for a table, so it gives up soon.
+  patience constant text := coalesce(nullif(current_setting('lock_timeout'), '0'), '5s');
+  pgvector text;
+begin
+  -- Waiting for another migration holds up nobody.
+  perform set_config('lock_timeout', '10min', true);
   perform pg_advisory_xact_lock(hashtextextended('memdb migrations', 0));
+  perform set_config('lock_timeout', patience, true);
+
+  select extnamespace::regnamespace::text into pgvector from pg_extension where extname = 'vector';
+  perform set_config('search_path', concat_ws(', ', 'pg_catalog', pgvector), true);
+  if pgvector is not null then
+    if not has_schema_privilege(pgvector::regnamespace, 'usage') then
+      raise exception 'pgvector is in a schema that this role may not use. Have an administrator run: %',
+        format('GRANT USAGE ON SCHEMA %s TO %I;', pgvector, current_user);
+    end if;
+    -- Until pgvector is loaded, only a superuser may name its settings in a function.
+    perform '[1]'::vector;
+  end if;
+  -- CREATE SCHEMA IF NOT EXISTS would need the right to create one even when it is there.
   if not exists (select from pg_namespace where nspname = 'memdb') then
     create schema memdb;
   end if;
-end $$
-"""
+end $$"""
+
+# A script cannot look where the database is, so it refuses to start anywhere else.
+START_OF_SCRIPT = """
+do $$
+declare
+  actual text := 'base';
+begin
+  if to_regclass('memdb.alembic_version') is not null then
+    select coalesce(max(version_num), 'base') into actual from memdb.alembic_version;
+  end if;
+  if actual <> '{start}' then
+    raise exception 'This script starts at revision {start}, but the database is at %.', actual
+      using hint = 'Print another with: memdb migrate --sql --from ' || actual;
+  elsif actual = 'base' and to_regclass('memdb.alembic_version') is not null then
+    drop table memdb.alembic_version;  -- left empty by a downgrade
+  end if;
+end $$"""
 
 
-def run(connection: Connection | None) -> None:
+def configure(connection: Connection | None) -> None:
     context.configure(
         connection=connection,
         dialect_name="postgresql",
@@ -32,9 +70,28 @@ def run(connection: Connection | None) -> None:
         include_schemas=True,
         include_name=is_declared,
     )
+
+
+def print_script() -> None:
+    configure(None)
+    context.static_output("\\set ON_ERROR_STOP on\n\\encoding UTF8")
+    with context.begin_transaction():
+        context.execute("set transaction isolation level read committed")
+        context.execute(text(PREAMBLE))
+        context.execute(text(START_OF_SCRIPT.format(start=context.get_starting_revision_argument() or "base")))
+        context.run_migrations()
+
+
+def run(connection: Connection) -> None:
+    configure(connection)
     with context.begin_transaction():
         context.execute(text(PREAMBLE))
-        context.run_migrations()
+        database, head = AlchemyConnection(connection), str(context.get_head_revision())
+        # In a rolling deploy a newer release may have been here first, and Alembic does not know its revision.
+        if current_revision(database) > head and context.get_context().opts.get("destination_rev") in {"head", head}:
+            check_schema(database)
+        else:
+            context.run_migrations()
 
 
 def run_on_configured_server() -> None:
@@ -44,7 +101,9 @@ def run_on_configured_server() -> None:
     try:
         engine = create_engine(url)
         try:
-            with translated(), engine.connect().execution_options(isolation_level="READ COMMITTED") as connection:
+            with migration_connection(engine) as connection:
+                # For a role named memdb the default is memdb's schema, which autogenerate would then not compare.
+                connection.dialect.default_schema_name = "pg_catalog"
                 run(connection)
         finally:
             engine.dispose()
@@ -53,7 +112,7 @@ def run_on_configured_server() -> None:
 
 
 if context.is_offline_mode():
-    run(None)
+    print_script()
 elif (given := context.config.attributes.get("connection")) is not None:
     run(given)
 else:

@@ -1,6 +1,7 @@
 """From a URL, as people write them, to an engine."""
 
 import os
+import re
 from typing import Any
 
 import psycopg
@@ -16,6 +17,8 @@ _TIMEOUTS = {
     "keepalives_idle": "15",
     "keepalives_interval": "5",
     "keepalives_count": "3",
+    # Keepalives are sent only while nothing else is waiting to be acknowledged.
+    "tcp_user_timeout": "30000",
 }
 
 
@@ -27,12 +30,12 @@ def parse_url(url: str | URL) -> URL:
     )
     if isinstance(url, str):
         if not url.strip():
-            raise InvalidInputError("The database URL is empty. Give one, or unset it to use the embedded server.")
-        address, mark, query = url.strip().partition("?")
-        # Only the last @ ends the password.
+            raise InvalidInputError("The database URL is empty. Check --url, MEMDB_URL or the argument of connect().")
+        # A password may hold a bare ? or @: options start at `?name=`, and the last @ before them ends the password.
+        address, *options = re.split(r"(?=\?[a-z_]+=)", url.strip(), maxsplit=1)
         address = address.replace("@", "%40", max(0, address.count("@") - 1))
         try:
-            url = sqlalchemy.make_url(address + mark + query)
+            url = sqlalchemy.make_url(address + "".join(options))
         except (sqlalchemy.exc.ArgumentError, ValueError):
             raise malformed from None
     if not isinstance(url, URL):
@@ -45,7 +48,8 @@ def parse_url(url: str | URL) -> URL:
 def describe(url: URL) -> str:
     """The URL without its password or options, some of which are secrets too."""
     shown = {name: value for name, value in url.query.items() if name in {"host", "port"}}
-    return URL.create("postgresql", url.username, None, url.host, url.port, url.database, shown).render_as_string()
+    bare = URL.create("postgresql", url.username, None, url.host, url.port, url.database, shown)
+    return bare.render_as_string().replace("%2F", "/")  # a socket's folder
 
 
 def create_engine(url: str | URL) -> Engine:

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 import psycopg
 import sqlalchemy
 
-from memdb.errors import ConflictError, DatabaseError, InvalidInputError, MemdbError, ServerError
+from memdb.connections.engines import describe
+from memdb.errors import ConflictError, DatabaseError, InvalidInputError, MemdbError, SchemaError, ServerError
 
 DRIVER_ERRORS = (psycopg.Error, sqlalchemy.exc.SQLAlchemyError)
 
@@ -25,6 +26,16 @@ def _state(error: BaseException) -> str:
     return getattr(original, "sqlstate", None) or getattr(original, "pgcode", None) or ""
 
 
+def _message(error: BaseException) -> str:
+    # The lines after the first quote SQL and stored values.
+    return str(_original(error)).strip().partition("\n")[0].rstrip(".")
+
+
+def _caused(result: MemdbError, error: BaseException) -> MemdbError:
+    result.__cause__ = _original(error)
+    return result
+
+
 def is_lost_connection(error: BaseException) -> bool:
     state = _state(error)
     if state:
@@ -37,15 +48,18 @@ def is_missing_object(error: BaseException) -> bool:
     return _state(error) in _MISSING
 
 
+def is_stale_statement(error: BaseException) -> bool:
+    """A migration changed the type of a column that a prepared statement returns."""
+    return _state(error) == "0A000"
+
+
 def is_conflict(error: BaseException) -> bool:
     return _state(error) in _CONFLICTS
 
 
 def translate(error: BaseException) -> MemdbError:
     """The error to raise in place of a driver's, with the driver's as its cause."""
-    original = _original(error)
-    # The lines after the first quote SQL and stored values.
-    message = str(original).strip().partition("\n")[0].rstrip(".")
+    message = _message(error)
     result: MemdbError
     if is_conflict(error):
         result = ConflictError(f"The transaction collided with another ({message}). Run it again.")
@@ -55,12 +69,40 @@ def translate(error: BaseException) -> MemdbError:
         result = ServerError("Every pooled connection stayed busy. End open transactions, or connect a larger Engine.")
     elif _state(error) == "42501":
         result = DatabaseError(f"PostgreSQL refused: {message}. `memdb grants` prints the rights that a role needs.")
+    elif _state(error) == "25006":
+        result = DatabaseError(f"PostgreSQL refused: {message}. Writes need the primary; a replica goes in read_url.")
     elif _state(error) == "25P01":
         result = InvalidInputError("using() needs a connection that runs transactions; this one is in autocommit.")
     else:
         result = DatabaseError(f"PostgreSQL refused: {message}.")
-    result.__cause__ = original
-    return result
+    return _caused(result, error)
+
+
+def translate_connecting(error: BaseException, url: sqlalchemy.URL) -> MemdbError:
+    if not is_lost_connection(error):
+        return translate(error)
+    message = _message(error).rpartition("failed: ")[2].removeprefix("FATAL:").strip()
+    advice = "Check the URL, and that the server is up."
+    return _caused(ServerError(f"Cannot reach PostgreSQL at {describe(url)}: {message}. {advice}"), error)
+
+
+def translate_committing(error: BaseException) -> MemdbError:
+    if not is_lost_connection(error):
+        return translate(error)
+    return _caused(ServerError("The connection was lost during commit: the write may or may not be there."), error)
+
+
+def translate_migrating(error: BaseException) -> MemdbError:
+    if is_lost_connection(error):
+        return translate(error)
+    advice = ""
+    if is_conflict(error):
+        advice = " Another transaction holds a lock that it needs. Run it again when that one has ended."
+    elif _state(error) == "42501":
+        advice = " Migrate as the role that owns schema memdb, or the first time as one with CREATE on the database."
+    # A message that ends in SQL to run gets no full stop.
+    message = _message(error) if _message(error).endswith(";") else f"{_message(error)}."
+    return _caused(SchemaError(f"The migration failed, and changed nothing: {message}{advice}"), error)
 
 
 @contextmanager

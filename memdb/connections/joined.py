@@ -108,8 +108,7 @@ def _run_borrowed(lender: sqlalchemy.Connection | Session, operation: Operation[
         raise InvalidInputError(f"using() needs a connection to PostgreSQL, not to {alchemy.dialect.name}.")
     connection = AlchemyConnection(alchemy, borrowed=True)
     if alchemy.engine not in _checked_engines:
-        _in_savepoint(connection, requirements.check_server)
-        _in_savepoint(connection, requirements.check_schema)
+        _in_savepoint(connection, requirements.check_usable)
         _checked_engines.add(alchemy.engine)
     return _in_savepoint(connection, operation)
 

@@ -6,24 +6,24 @@ import os
 import random
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
-import sqlalchemy
 from sqlalchemy import URL, Engine, event
 
-from memdb.connections import failures, requirements
+from memdb.connections import failures, migrating, requirements
 from memdb.connections.drivers import AlchemyConnection, PsycopgConnection
 from memdb.connections.engines import create_engine, describe
 from memdb.connections.provider import Operation, Provider, T
 from memdb.embedded import Server
-from memdb.errors import InvalidInputError, MemdbError, SchemaError, ServerError
-from memdb.schema import migrations
+from memdb.errors import InvalidInputError, MemdbError, SchemaError
 from memdb.schema.sql import Connection
 
 logger = logging.getLogger("memdb")
 
 _CONFLICT_ATTEMPTS = 6
+# A process that outlives an incompatible migration stops writing within this time, even if no statement fails.
+_RECHECK_SECONDS = 30
 
 
 class Pool:
@@ -49,6 +49,7 @@ class Pool:
         self._replica = replica
         self._process = os.getpid()
         self._checked = False
+        self._checked_at = 0.0
         self._closed = False
 
     def __str__(self) -> str:
@@ -81,9 +82,7 @@ class Pool:
                 return result
             except failures.DRIVER_ERRORS as error:
                 if committing and failures.is_lost_connection(error):
-                    raise ServerError(
-                        "The connection was lost during commit: the write may or may not be there."
-                    ) from error
+                    raise failures.translate_committing(error)  # noqa: B904 (the cause is set)
                 conflicts += 1
                 if not (failures.is_conflict(error) and conflicts < _CONFLICT_ATTEMPTS):
                     if recovered or not self._recover(error):
@@ -110,13 +109,16 @@ class Pool:
                     continue
                 try:
                     yield connection
-                except BaseException as error:
                     with failures.translated():
+                        connection.rows("select 1")  # COMMIT of a transaction that has failed would not say so
+                except BaseException as error:
+                    with suppress(*failures.DRIVER_ERRORS):  # a lost connection has rolled back by itself
                         transaction.__exit__(type(error), error, error.__traceback__)
                     raise
-                with failures.translated():
-                    connection.rows("select 1")  # COMMIT of a transaction that has failed would not say so
+                try:
                     transaction.__exit__(None, None, None)
+                except failures.DRIVER_ERRORS as error:
+                    raise failures.translate_committing(error)  # noqa: B904 (the cause is set)
                 return
             finally:
                 release()
@@ -131,31 +133,33 @@ class Pool:
         return await asyncio.to_thread(call)
 
     @contextmanager
-    def for_migrations(self) -> Iterator[sqlalchemy.Connection]:
-        """A SQLAlchemy connection to a server that memdb can use, whatever its schema."""
+    def unchecked(self) -> Iterator[Connection]:
+        """A connection in autocommit, whatever the state of the server and the schema."""
         self._before_use()
-        self._checked = False
-        # An engine of its own keeps Alembic's transactions apart from the pool's autocommit connections.
-        if self.embedded is not None:
-            self.embedded.start()
-        engine = create_engine(self._engine.url) if self._owns_engine else self._engine
         try:
-            with failures.translated(), engine.connect() as connection:
-                connection.execution_options(isolation_level="READ COMMITTED")
-                requirements.check_server(AlchemyConnection(connection))
-                connection.rollback()
+            connection, release = self._open(transactional=False)
+        except failures.DRIVER_ERRORS as error:
+            raise failures.translate_connecting(error, self._engine.url)  # noqa: B904 (the cause is set)
+        try:
+            with failures.translated():
                 yield connection
         finally:
+            release()
+
+    def migrate(self, target: str | None = None, consent: migrating.Consent | None = None) -> tuple[str, str]:
+        """Move the schema to `target`, or else bring it up to date. Returns the revisions before and after."""
+        self._before_use()
+        if self.embedded is not None:
+            self.embedded.start()
+        # An engine of its own keeps Alembic's transactions apart from the pool's autocommit connections.
+        engine = create_engine(self._engine.url) if self._owns_engine else self._engine
+        try:
+            with migrating.migration_connection(engine) as connection:
+                return migrating.migrate(connection, target, consent)
+        finally:
+            self._checked = False
             if self._owns_engine:
                 engine.dispose()
-
-    def migrate(self) -> None:
-        with self.for_migrations() as connection:
-            behind = requirements.is_behind(requirements.current_revision(AlchemyConnection(connection)))
-            connection.rollback()
-            if behind:
-                migrations.upgrade(connection)
-            requirements.check_schema(AlchemyConnection(connection))
 
     def close(self) -> None:
         self._closed = True
@@ -175,11 +179,11 @@ class Pool:
     def _acquire(self, *, transactional: bool) -> tuple[Connection, Callable[[], None]]:
         self._before_use()
         try:
-            if not self._checked:
+            if not self._checked or (transactional and time.monotonic() > self._checked_at + _RECHECK_SECONDS):
                 self._check()
             return self._open(transactional)
         except failures.DRIVER_ERRORS as error:
-            raise failures.translate(error)  # noqa: B904 (translate sets the cause)
+            raise failures.translate_connecting(error, self._engine.url)  # noqa: B904 (the cause is set)
 
     def _open(self, transactional: bool) -> tuple[Connection, Callable[[], None]]:
         if not self._owns_engine:
@@ -199,11 +203,11 @@ class Pool:
         return PsycopgConnection(driver), release
 
     def _check(self) -> None:
+        self._checked = False
         for last_try in (False, True):
             connection, release = self._open(transactional=False)
             try:
-                requirements.check_server(connection)
-                requirements.check_schema(connection)
+                requirements.check_usable(connection)
                 break
             except SchemaError:
                 if self.embedded is None or last_try:
@@ -214,13 +218,13 @@ class Pool:
                     raise
             finally:
                 release()
-        self._checked = True
+        self._checked, self._checked_at = True, time.monotonic()
 
     def _recover(self, error: BaseException) -> bool:
         """Make ready to try again, if that could help."""
-        lost = failures.is_lost_connection(error)
+        lost = failures.is_lost_connection(error) or failures.is_stale_statement(error)
         if lost and self._owns_engine:
-            self._engine.dispose()  # the idle connections are as dead as this one
+            self._engine.dispose()  # the idle connections are no better than this one
         if lost or failures.is_missing_object(error):
             self._checked = False
             return True

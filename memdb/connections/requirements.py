@@ -1,59 +1,70 @@
 """What memdb needs of a server and its schema, checked before the first statement."""
 
 from memdb.errors import SchemaError, ServerError
-from memdb.schema.migrations import HEAD
+from memdb.schema.migrations import BASE, HEAD
 from memdb.schema.sql import Connection
 
-OLDEST_POSTGRESQL = 15
+# The oldest that the tests run on.
+OLDEST_POSTGRESQL = 17
 # Iterative index scans came with it.
 OLDEST_PGVECTOR = (0, 8)
 
 _HOW_TO_MIGRATE = "Run `memdb migrate`, `alembic upgrade head` or db.migrate()."
 
 
-def check_server(connection: Connection) -> None:
-    [(version, encoding, pgvector)] = connection.rows("""
-        select current_setting('server_version_num')::int / 10000, current_setting('server_encoding'),
+def check_server(connection: Connection) -> str:
+    """Refuse a server that memdb cannot use. Returns the versions, in words."""
+    [(major, version, encoding, pgvector)] = connection.rows("""
+        select current_setting('server_version_num')::int / 10000,
+          split_part(current_setting('server_version'), ' ', 1), current_setting('server_encoding'),
           (select extversion from pg_catalog.pg_extension where extname = 'vector')""")
-    if version < OLDEST_POSTGRESQL:
+    if major < OLDEST_POSTGRESQL:
         raise ServerError(f"PostgreSQL {version} is too old: memdb needs {OLDEST_POSTGRESQL} or later.")
     if encoding != "UTF8":
         raise ServerError(
             f"The database's encoding is {encoding}, and memdb needs UTF-8. "
-            "Use one made with: CREATE DATABASE name ENCODING 'UTF8' TEMPLATE template0;"
+            "Use one made with: CREATE DATABASE name ENCODING 'UTF8' LOCALE 'C.UTF-8' TEMPLATE template0;"
         )
     if pgvector is not None and tuple(map(int, pgvector.split(".")[:2])) < OLDEST_PGVECTOR:
         raise ServerError(
             f"pgvector {pgvector} is too old: memdb needs 0.8 or later. "
             "Install that, then run: ALTER EXTENSION vector UPDATE;"
         )
+    return f"PostgreSQL {version}, " + (f"pgvector {pgvector}" if pgvector else "pgvector not created yet")
 
 
-def current_revision(connection: Connection) -> str | None:
+def current_revision(connection: Connection) -> str:
     if not connection.rows(
         "select 1 from pg_catalog.pg_tables where (schemaname, tablename) = ('memdb', 'alembic_version')"
     ):
-        return None
-    return next((str(row[0]) for row in connection.rows("select version_num from memdb.alembic_version")), None)
+        return BASE
+    return next((str(row[0]) for row in connection.rows("select version_num from memdb.alembic_version")), BASE)
 
 
-def is_behind(revision: str | None) -> bool:
-    """Revisions are numbered, so that a release can place one that it has never seen."""
-    return revision is None or revision < HEAD
-
-
-def check_schema(connection: Connection) -> None:
+def check_schema(connection: Connection) -> str:
+    """Refuse a schema that this release cannot work on. Returns its state, in words."""
     revision = current_revision(connection)
-    if revision is None:
+    if revision == BASE:
         raise SchemaError(f"This database has no memdb schema yet. {_HOW_TO_MIGRATE}")
-    if is_behind(revision):
+    if revision < HEAD:
         raise SchemaError(
             f"The memdb schema is at revision {revision}, and this release needs {HEAD}. {_HOW_TO_MIGRATE}"
         )
-    if revision != HEAD:
-        [(oldest,)] = connection.rows("select max(oldest_revision) from memdb.compatibility")
-        if oldest > HEAD:
-            raise SchemaError(
-                f"The memdb schema is at revision {revision}, which is incompatible with this release "
-                f"(revision {HEAD}). Upgrade memdb to one that knows revision {oldest}."
-            )
+    if revision == HEAD:
+        return f"The memdb schema is up to date, at revision {revision}."
+    [(oldest,)] = connection.rows("select max(oldest_revision) from memdb.compatibility")
+    if oldest is None or oldest > HEAD:
+        raise SchemaError(
+            f"The memdb schema is at revision {revision}, which is incompatible with this release "
+            f"(revision {HEAD}). Upgrade memdb to one that knows revision {oldest or revision}."
+        )
+    return f"The memdb schema is at revision {revision}: newer than this release ({HEAD}), and compatible with it."
+
+
+def check_usable(connection: Connection) -> None:
+    """Both checks. A reporter may not read the revision, and needs only the views, so its schema is not checked."""
+    check_server(connection)
+    if not connection.rows("""
+        select 1 from pg_catalog.pg_class c join pg_catalog.pg_namespace n on n.oid = relnamespace
+        where (nspname, relname) = ('memdb', 'alembic_version') and not has_table_privilege(c.oid, 'select')"""):
+        check_schema(connection)

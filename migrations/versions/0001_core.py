@@ -1,5 +1,6 @@
 """Collections of texts, experiences and skills, with BM25 and vector search."""
 
+import re
 from pathlib import Path
 
 from alembic import op
@@ -14,24 +15,20 @@ def upgrade() -> None:
 
 
 def downgrade() -> None:
-    # The version table is Alembic's to empty, and pgvector may have other users.
+    # Only what the upgrade made: the version table is Alembic's to empty, and pgvector may have other users.
+    sql = "".join(script.read_text(encoding="utf-8") for script in sorted(Path(__file__).with_suffix("").glob("*.sql")))
     op.execute("""
     do $$
     declare
-      statement text;
+      own name;
     begin
-      for statement in
-        select format('drop table if exists memdb.%I cascade', relname) from pg_class
-        where relnamespace = 'memdb'::regnamespace and relkind = 'r'
-          and (relname ~ '^vectors_[0-9]+$' or relname in ('compatibility', 'collections', 'entries', 'postings',
-               'counts', 'vector_sets', 'embeddings', 'experiences', 'skills'))
-        union all
-        select format('drop function if exists %s cascade', oid::regprocedure) from pg_proc p
-        where pronamespace = 'memdb'::regnamespace
-          and not exists (select from pg_depend where objid = p.oid and deptype = 'e')
+      for own in
+        select tablename from pg_tables where schemaname = 'memdb' and tablename ~ '^vectors_[0-9]+$'
       loop
-        execute statement;
+        execute format('drop table memdb.%I', own);
       end loop;
-      drop type memdb.query, memdb.filter;
-    end $$
-    """)
+    end $$""")
+    # Tables go without CASCADE, so that a view or foreign key of the application's stops the downgrade.
+    for what, behaviour in (("function", "cascade"), ("view", "restrict"), ("table", "restrict"), ("type", "restrict")):
+        names = dict.fromkeys(re.findall(rf"^create {what} (memdb\.\w+)", sql, re.MULTILINE))
+        op.execute(f"drop {what} {', '.join(names)} {behaviour}")
