@@ -1,11 +1,17 @@
 """What memdb stores and returns, as plain pydantic models."""
 
+import copy
+import re
 import time
+from collections.abc import Callable
 from enum import Enum, StrEnum
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 from uuid import UUID, uuid4
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+
+from memdb import signatures
+from memdb.errors import InvalidInputError
 
 MAX_SCORE = 10
 DEFAULT_SIMILARITY_TOP_K = 2
@@ -100,6 +106,32 @@ class Skill(Record):
     desc: str
     parameters: dict[str, Any] | None = None
     entrypoint: str | None = None
+
+    @classmethod
+    def from_function(cls, fn: Callable[..., object], *, name: str | None = None, desc: str | None = None) -> Self:
+        """The skill that a function's name, docstring and signature describe. The function is not called."""
+        if not callable(fn):
+            raise InvalidInputError(f"from_function needs a function, not {type(fn).__name__}.")
+        definition = signatures.definition_of(fn)
+        if name is None and definition.__name__ == "<lambda>":
+            raise InvalidInputError("A lambda has no name. Pass name= to Skill.from_function.")
+        return cls(
+            name=definition.__name__ if name is None else name,
+            desc=signatures.summary_of(definition) if desc is None else desc,
+            parameters=signatures.parameters_schema(fn),
+            entrypoint=f"{definition.__module__}:{definition.__qualname__}",
+        )
+
+    def as_tool(self) -> dict[str, Any]:
+        """The definition for `tools` in OpenAI's chat completions."""
+        # A mended name would come back in the model's tool call, and find no skill.
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
+            raise InvalidInputError(
+                f"Skill {self.name!r} cannot be a tool: OpenAI takes names of 1 to 64 ASCII letters, digits, "
+                "underscores and hyphens. Rename the skill."
+            )
+        parameters = copy.deepcopy(self.parameters) or {"type": "object", "properties": {}}
+        return {"type": "function", "function": {"name": self.name, "description": self.desc, "parameters": parameters}}
 
 
 class Node(Record):
