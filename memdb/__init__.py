@@ -36,10 +36,12 @@ from memdb.records import (
     Text,
     Trajectory,
 )
+from memdb.storage.claims import Claim
 
 __all__ = [
     "DEFAULT_SIMILARITY_TOP_K",
     "MAX_SCORE",
+    "Claim",
     "ClaimLostError",
     "Collection",
     "CollectionInfo",

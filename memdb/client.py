@@ -11,6 +11,7 @@ from memdb import settings
 from memdb.collections.choice import EmbedderArgument, EmbedderChoice
 from memdb.collections.experiences import Experiences
 from memdb.collections.knowledge import Knowledge
+from memdb.collections.search_space import Nodes
 from memdb.collections.skills import Skills
 from memdb.collections.texts import Texts
 from memdb.connections.joined import OwnTransaction, borrow, in_own_thread
@@ -42,6 +43,11 @@ class Handle:
 
     def skills(self, name: str = "default", *, embedder: EmbedderArgument = ..., language: str | None = None) -> Skills:
         return Skills(self._provider, name, EmbedderChoice.of(embedder, self._choice), language)
+
+    def search_space(
+        self, name: str = "default", *, embedder: EmbedderArgument = ..., language: str | None = None
+    ) -> Nodes:
+        return Nodes(self._provider, name, EmbedderChoice.of(embedder, self._choice), language)
 
     def knowledge(
         self, name: str = "default", *, embedder: EmbedderArgument = ..., language: str | None = None

@@ -10,7 +10,7 @@ from memdb.connections.engines import create_engine
 from memdb.connections.migrating import migration_connection
 from memdb.connections.requirements import check_schema, current_revision
 from memdb.errors import MemdbError
-from memdb.schema import document_models  # noqa: F401 (declares its tables)
+from memdb.schema import document_models, graph_models  # noqa: F401 (they declare their tables)
 from memdb.schema.models import SCHEMA, Base, is_declared
 
 # Every setting lasts for this transaction only.

@@ -170,6 +170,10 @@ class Addition(Generic[R]):
             self._upkeep.append(upkeep.vacuum)
         return written
 
+    def key_batches(self) -> Iterator[list[str]]:
+        """The keys of all the rows, whether or not `write` skips them."""
+        return ([row.key for row in batch] for batch in self._spool.batches(itertools.repeat(_WRITE_BATCHES[1])))
+
     def _write_vectors(
         self,
         connection: Connection,

@@ -1,4 +1,4 @@
-"""Search spaces: nodes and edges."""
+"""Search spaces: nodes, edges and claims."""
 
 from pathlib import Path
 
@@ -14,4 +14,12 @@ def upgrade() -> None:
 
 
 def downgrade() -> None:
-    pass
+    op.execute("delete from memdb.collections where kind = 'search_space'")
+    op.execute("drop table memdb.frontier, memdb.graphs, memdb.edges, memdb.nodes")
+    op.execute("""
+    drop function
+      memdb.follow_open_nodes, memdb.children_of, memdb.parents_of, memdb.node_ids, memdb.neighbours, memdb.reach,
+      memdb.graph_ends, memdb.shortest_path, memdb.best_child, memdb.mark_graph, memdb.closes_cycle, memdb.add_edges,
+      memdb.link, memdb.unlink, memdb.backpropagate, memdb.prune, memdb.claim, memdb.set_lease, memdb.finish,
+      memdb.has_open_nodes
+    """)
