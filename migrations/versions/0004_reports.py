@@ -18,5 +18,5 @@ def upgrade() -> None:
 def downgrade() -> None:
     # Without CASCADE, so that someone's own view over these stops the downgrade instead of vanishing.
     op.execute("drop function memdb_report.search")
-    op.execute(f"drop view if exists {', '.join(f'memdb_report.{view}' for view in VIEWS)}")
+    op.execute(f"drop view {', '.join(f'memdb_report.{view}' for view in VIEWS)}")
     op.execute("drop schema memdb_report")
