@@ -18,9 +18,11 @@ COMMANDS = {
     "count": "reading:count",
     "delete": "removal:delete",
     "drop": "removal:drop",
+    "export": "export:export",
     "get": "reading:get",
     "ls": "reading:ls",
     "optimize": "optimize:optimize",
+    "report": "report:report",
     "search": "search:search",
     "server": "server:server",
 }

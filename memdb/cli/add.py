@@ -1,5 +1,6 @@
 """`memdb add`."""
 
+import itertools
 import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -14,6 +15,7 @@ from memdb.cli.rows import open_rows
 from memdb.collections.addition import adding
 from memdb.collections.choice import EmbedderArgument
 from memdb.collections.collection import Collection
+from memdb.collections.restoring import is_export, restore
 
 _REPORT_ROWS = 500
 
@@ -37,7 +39,7 @@ def add(
     """Store rows from JSON Lines or a JSON array.
 
     With no FILE, or with -, it reads standard input. Fields that the record does not have go into its metadata.
-    If any row is bad, nothing is written.
+    If any row is bad, nothing is written. A file from `memdb export` is restored whole.
     """
     collection = target.open(embedder=embedder, language=language)
     if len(files) > 1:
@@ -54,6 +56,12 @@ def add(
 
 def add_rows(collection: Collection[Any], rows: Iterable[dict[str, Any]], on_conflict: str) -> tuple[int, int]:
     """Returns how many rows were read, and how many written."""
+    rest = iter(rows)
+    first = list(itertools.islice(rest, 1))
+    rows = itertools.chain(first, rest)
+    if first and is_export(first[0]):
+        with progress_bar() as report:
+            return restore(collection._scope, rows, on_conflict, report)
     read = 0
 
     def records(report: Report) -> Iterator[Any]:

@@ -63,13 +63,19 @@ def adding(
     progress: Progress | None = None,
 ) -> Iterator["Addition[R]"]:
     """Check and spool the items. Nothing is embedded or written before `commit`."""
+    with spooling(on_conflict) as spool:
+        made_by = vectors.source if isinstance(vectors, MadeVectors) else None
+        dimensions = _fill(spool, entries_of(scope.kind, items), vectors)
+        yield Addition(scope, spool, dimensions, on_conflict == "replace", progress or (lambda *_: None), made_by)
+
+
+@contextmanager
+def spooling(on_conflict: str) -> Iterator[Spool]:
     if on_conflict not in ("replace", "skip"):
         raise InvalidInputError(f'on_conflict must be "replace" or "skip", not {on_conflict!r}.')
     spool = Spool(last_wins=on_conflict == "replace")
     try:
-        made_by = vectors.source if isinstance(vectors, MadeVectors) else None
-        dimensions = _fill(spool, entries_of(scope.kind, items), vectors)
-        yield Addition(scope, spool, dimensions, on_conflict == "replace", progress or (lambda *_: None), made_by)
+        yield spool
     except sqlite3.OperationalError as error:
         if getattr(error, "sqlite_errorcode", 0) & 0xFF not in {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR}:
             raise
