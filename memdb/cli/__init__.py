@@ -23,6 +23,7 @@ COMMANDS = {
     "ls": "reading:ls",
     "optimize": "optimize:optimize",
     "report": "report:report",
+    "reembed": "reembed:reembed",
     "search": "search:search",
     "server": "server:server",
 }

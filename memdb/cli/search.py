@@ -78,4 +78,5 @@ def _print_hits(hits: list[Hit[Any]], columns: dict[str, str]) -> None:
         return value if header in _NAMES else shorten(value, characters)
 
     rows = ([f"{hit.score:.3f}", *(cell(hit, header) for header in columns)] for hit in hits)
-    print_table(["score", *columns], rows, numbers=["score", "page"])
+    uuids = [header for header, field in columns.items() if field == "uuid"]
+    print_table(["score", *columns], rows, numbers=["score", "page"], whole=uuids)
