@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+from memdb.collections.repairs import repair
 from memdb.collections.scope import Scope
 from memdb.connections.provider import Provider
 from memdb.errors import InvalidInputError, MemdbError
@@ -53,6 +54,7 @@ def optimize(scope: Scope[Any]) -> None:
             writes.merge_counts(connection, catalog.id)
         return catalog
 
+    repair(scope)
     catalog = provider.write(tidy)
     if catalog is not None and (vectors := catalog.vectors) is not None:
         provider.write(lambda connection: vector_sets.index_vectors(connection, catalog.id, vectors.id, wait=True))
