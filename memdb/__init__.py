@@ -18,6 +18,17 @@ from memdb.errors import (
 )
 from memdb.inference.embedders import Embedder
 from memdb.inference.rerankers import LLMReranker, Reranker
+from memdb.managers.nodes import NodeWithScore, TextNode
+from memdb.managers.rag_retrievers import (
+    DeletableRAGRetriever,
+    ModifiableRAGRetriever,
+    PersistableRAGRetriever,
+    QueryableRAGRetriever,
+    RAGRetriever,
+    SimpleHybridRetriever,
+)
+from memdb.managers.retriever import MemdbRetriever
+from memdb.managers.skill_manager import SkillManager
 from memdb.records import (
     DEFAULT_SIMILARITY_TOP_K,
     MAX_SCORE,
@@ -49,6 +60,7 @@ __all__ = [
     "CycleError",
     "Database",
     "DatabaseError",
+    "DeletableRAGRetriever",
     "DocumentError",
     "Embedder",
     "EmbedderMismatchError",
@@ -60,19 +72,28 @@ __all__ = [
     "InvalidInputError",
     "LLMReranker",
     "MemdbError",
+    "MemdbRetriever",
     "Metric",
     "ModelError",
+    "ModifiableRAGRetriever",
     "Node",
+    "NodeWithScore",
     "NotFoundError",
     "Passage",
+    "PersistableRAGRetriever",
     "QueryType",
+    "QueryableRAGRetriever",
+    "RAGRetriever",
     "Record",
     "Reranker",
     "SchemaError",
     "Score",
     "ServerError",
+    "SimpleHybridRetriever",
     "Skill",
+    "SkillManager",
     "Text",
+    "TextNode",
     "Trajectory",
     "connect",
 ]

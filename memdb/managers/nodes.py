@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
@@ -13,8 +14,6 @@ from memdb.records import Experience, Hit, Node, Passage, Record, Skill, Text
 
 # The metadata key under which a record keeps the other fields of the node that it was made from.
 NODE_FIELDS = "_node"
-# What MetaGPT puts in the metadata of a node that stands for an object.
-OBJECT_KEYS = ("is_obj", "obj", "obj_json", "obj_cls_name", "obj_mod_name")
 
 
 class TextNode(BaseModel):
@@ -79,6 +78,13 @@ class NodeWithScore:
         return self.node.get_content(metadata_mode)
 
 
+@dataclass
+class QueryBundle:
+    """What a retriever's own `_retrieve` and `_aretrieve` are given for a query that was a string."""
+
+    query_str: str
+
+
 def query_text(query: object) -> str:
     """The text of a query that is a string or a QueryBundle."""
     text = getattr(query, "query_str", query)
@@ -89,17 +95,18 @@ def query_text(query: object) -> str:
 
 def to_scored_node(hit: Hit[Any]) -> NodeWithScore:
     """The hit as a node. A record that was added as a node is that node again; any other is in `metadata["obj"]`."""
-    return NodeWithScore(_to_node(hit.item), hit.score)
+    return NodeWithScore(to_node(hit.item), hit.score)
 
 
-def _to_node(record: Record) -> TextNode:
+def to_node(record: Record) -> TextNode:
     key, text, shown = _parts(record)
     metadata = dict(record.metadata)
     if isinstance(fields := metadata.get(NODE_FIELDS), dict):
         del metadata[NODE_FIELDS]
         if metadata.get("is_obj") and isinstance(metadata.get("obj_json"), str):
             # Rebuilding the object would mean importing a class that stored data names.
-            metadata["obj"] = json.loads(metadata["obj_json"])
+            with suppress(ValueError):
+                metadata["obj"] = json.loads(metadata["obj_json"])
         return TextNode(**fields | {"id_": key, "text": text, "metadata": metadata})
     shown = {name: value for name, value in shown.items() if value not in (None, "")}
     return TextNode(

@@ -1,0 +1,222 @@
+"""A collection of texts as a LangChain vector store."""
+
+import asyncio
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
+from uuid import uuid4
+
+import numpy as np
+
+try:
+    from langchain_core.documents import Document
+    from langchain_core.embeddings import Embeddings
+    from langchain_core.vectorstores import VectorStore
+    from langchain_core.vectorstores.utils import maximal_marginal_relevance
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        f"{__name__} needs the package langchain-core ({error}). Run: pip install langchain-core"
+    ) from error
+
+from memdb.client import Database
+from memdb.collections.searching import Mode
+from memdb.collections.texts import Texts
+from memdb.errors import InvalidInputError
+from memdb.inference.failures import model_errors
+from memdb.managers.lazy_database import LazyDatabase
+from memdb.records import Hit, Text
+from memdb.schema import values
+from memdb.schema.filters import Where
+from memdb.settings import MAX_NESTING
+
+__all__ = ["MemdbVectorStore"]
+
+
+class MemdbVectorStore(VectorStore):
+    """The collection `db.texts(collection_name)`. Without `embedding`, memdb's own embedder makes the vectors.
+
+    Each search takes `filter`, a Mongo-style filter on metadata, and the `mode`, `min_similarity` and `rerank` of
+    `Collection.search`.
+    """
+
+    def __init__(
+        self,
+        embedding: Embeddings | None = None,
+        *,
+        collection_name: str = "default",
+        db: Database | None = None,
+        mode: Mode = "hybrid",
+        embedder_name: str | None = None,
+    ) -> None:
+        if embedding is not None and not (hasattr(embedding, "embed_documents") and hasattr(embedding, "embed_query")):
+            raise values.wrong_type("embedding", "a LangChain Embeddings object or None", embedding)
+        self._embedder = None if embedding is None else _Embedder(embedding, embedder_name)
+        self._db = LazyDatabase(db)
+        self.collection_name = values.clean_key(collection_name, "collection_name")
+        self.mode = mode
+
+    @classmethod
+    def from_texts(
+        cls,
+        texts: list[str],
+        embedding: Embeddings | None = None,
+        metadatas: list[dict[str, Any]] | None = None,
+        *,
+        ids: list[str] | None = None,
+        **kwargs: Any,
+    ) -> Self:
+        """A store, made with the other arguments, to which the texts have been added."""
+        store = cls(embedding, **kwargs)
+        store.add_texts(texts, metadatas, ids=ids)
+        return store
+
+    @property
+    def embeddings(self) -> Embeddings | None:
+        return None if self._embedder is None else self._embedder.embedding
+
+    @property
+    def collection(self) -> Texts:
+        """The collection behind the store, opened with its embedder."""
+        return self._db.get().texts(self.collection_name, embedder=self._embedder or ...)
+
+    def add_texts(
+        self,
+        texts: Iterable[str],
+        metadatas: list[dict[str, Any]] | None = None,
+        *,
+        ids: Sequence[str | None] | None = None,
+        **kwargs: Any,
+    ) -> list[str]:
+        """Store the texts, all or none, and return their ids. A text replaces the one with its id."""
+        texts = _listed(texts, "texts")
+        for name, given in (("ids", ids), ("metadatas", metadatas)):
+            if given and len(_listed(given, name)) != len(texts):
+                raise InvalidInputError(f"There are {len(texts)} texts but {len(given)} {name}. Give one for each.")
+        keys = [str(uuid4() if key is None else key) for key in ids or [None] * len(texts)]
+        self.collection.add(
+            Text(key=key, text=text, metadata=metadata or {})
+            for key, text, metadata in zip(keys, texts, metadatas or [{}] * len(texts), strict=True)
+        )
+        return keys
+
+    def get_by_ids(self, ids: Sequence[str], /) -> list[Document]:
+        """The documents that exist, in the order of `ids`."""
+        keys = [str(key) for key in _listed(ids, "ids")]
+        found = {text.key: text for text in self._rows().scan({"key": {"$in": keys}})}
+        return [_document(found[key]) for key in dict.fromkeys(keys) if key in found]
+
+    def delete(self, ids: list[str] | None = None, *, filter: Where | None = None) -> bool:  # type: ignore[override]
+        """Remove the documents that have one of the ids and pass the filter. Giving neither is an error."""
+        if ids is None and not filter:
+            raise InvalidInputError("Give ids or a filter. To remove everything, use the store's collection.clear().")
+        self._rows().delete(None if ids is None else map(str, _listed(ids, "ids")), where=_on_metadata(filter))
+        return True
+
+    def similarity_search(self, query: str, k: int = 4, **kwargs: Any) -> list[Document]:
+        return [_document(hit.item) for hit in self._search(query, k, **kwargs)]
+
+    def similarity_search_with_score(self, query: str, k: int = 4, **kwargs: Any) -> list[tuple[Document, float]]:
+        """Documents with the mode's own score, of which a higher one is better."""
+        return [(_document(hit.item), hit.score) for hit in self._search(query, k, **kwargs)]
+
+    def similarity_search_by_vector(self, embedding: list[float], k: int = 4, **kwargs: Any) -> list[Document]:
+        return self.similarity_search("", k, **kwargs | {"mode": "vector", "vector": embedding})
+
+    def max_marginal_relevance_search(
+        self, query: str, k: int = 4, fetch_k: int = 20, lambda_mult: float = 0.5, **kwargs: Any
+    ) -> list[Document]:
+        """Near documents that differ from each other. The `fetch_k` candidates are embedded again."""
+        vectors = self.collection.embed([Text(key="query", text=query)]) if self._embedder is None else None
+        vector = self._embedder.embed_query(query) if self._embedder else vectors and vectors[0]
+        if vector is None:
+            # A blank query, or a collection without vectors: the search says which.
+            return self.similarity_search(query, k, **kwargs | {"mode": "vector"})
+        return self.max_marginal_relevance_search_by_vector(vector, k, fetch_k, lambda_mult, **kwargs)
+
+    def max_marginal_relevance_search_by_vector(
+        self, embedding: list[float], k: int = 4, fetch_k: int = 20, lambda_mult: float = 0.5, **kwargs: Any
+    ) -> list[Document]:
+        hits = self._search("", max(k, fetch_k), **kwargs | {"mode": "vector", "vector": embedding})
+        vectors: Any = self.collection.embed([hit.item for hit in hits])
+        chosen = maximal_marginal_relevance(np.asarray(embedding), vectors or [], lambda_mult, k)
+        return [_document(hits[position].item) for position in chosen]
+
+    def _similarity_search_with_relevance_scores(
+        self, query: str, k: int = 4, **kwargs: Any
+    ) -> list[tuple[Document, float]]:
+        scored = [(_document(hit.item), _relevance(hit)) for hit in self._search(query, k, **kwargs)]
+        return sorted(scored, key=lambda pair: -pair[1])
+
+    async def _asimilarity_search_with_relevance_scores(
+        self, query: str, k: int = 4, **kwargs: Any
+    ) -> list[tuple[Document, float]]:
+        return await asyncio.to_thread(self._similarity_search_with_relevance_scores, query, k, **kwargs)
+
+    def _rows(self) -> Texts:
+        """The collection, for work that needs no vector and so should cost no call of the model."""
+        return self._db.get().texts(self.collection_name)
+
+    def _search(
+        self, query: str, k: int, *, filter: Where | None = None, mode: Mode | None = None, **options: Any
+    ) -> list[Hit[Text]]:
+        # Ignoring a misspelt `filter` would return documents that the caller meant to hide.
+        if unknown := options.keys() - {"min_similarity", "rerank", "vector"}:
+            raise InvalidInputError(
+                f"Unknown search argument {min(unknown)!r}. The arguments are: k, filter, mode, min_similarity, rerank."
+            )
+        mode = mode or self.mode
+        texts = self._rows() if mode in {"keyword", "exact"} else self.collection
+        return texts.search(query, k, mode=mode, where=_on_metadata(filter), **options)
+
+
+class _Embedder:
+    """LangChain's embeddings with the name and dimensions by which a collection knows its embedder."""
+
+    def __init__(self, embedding: Embeddings, name: str | None) -> None:
+        self.embedding = embedding
+        models = (getattr(embedding, attribute, None) for attribute in ("model", "model_name", "model_id"))
+        model = [model for model in models if isinstance(model, str)][:1]
+        self.name = name or ":".join(["langchain", type(embedding).__name__, *model])
+
+    @cached_property
+    def dimensions(self) -> int:
+        # LangChain's interface has no other way to tell.
+        return len(self.embed_query("dimensions"))
+
+    def embed_documents(self, texts: list[str]) -> list[list[float]]:
+        return self.embedding.embed_documents(texts)
+
+    def embed_query(self, text: str) -> list[float]:
+        with model_errors(f'Embedder "{self.name}" failed'):
+            return self.embedding.embed_query(text)
+
+
+def _listed(items: Iterable[Any], name: str) -> list[Any]:
+    if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
+        raise values.wrong_type(name, "a list", items)
+    return list(items)
+
+
+def _document(text: Text) -> Document:
+    return Document(id=text.key, page_content=text.text, metadata=text.metadata)
+
+
+def _relevance(hit: Hit[Text]) -> float:
+    """From 0 to 1, on a scale that a threshold can cut. The hybrid score is not one: its best hit is always high."""
+    if hit.vector_score is not None:
+        return min(1.0, max(0.0, hit.vector_score))
+    return 1.0 if hit.keyword_score is None else hit.keyword_score / (1 + hit.keyword_score)
+
+
+def _on_metadata(filter: Any, depth: int = 0) -> Any:
+    """LangChain's filters name metadata keys bare. What is malformed passes through, for the collection to refuse."""
+    if depth > 2 * MAX_NESTING:
+        return filter
+    if isinstance(filter, list | tuple):
+        return [_on_metadata(part, depth + 1) for part in filter]
+    if not isinstance(filter, Mapping):
+        return filter
+    return dict(
+        (name, _on_metadata(value, depth + 1)) if str(name).startswith("$") else (f"metadata.{name}", value)
+        for name, value in filter.items()
+    )

@@ -1,0 +1,78 @@
+"""A collection as a LlamaIndex retriever."""
+
+from typing import Any
+
+try:
+    from llama_index.core import schema
+    from llama_index.core.retrievers import BaseRetriever
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        f"{__name__} needs the package llama-index-core ({error}). Run: pip install llama-index-core"
+    ) from error
+
+from memdb.client import Database
+from memdb.collections.collection import Collection
+from memdb.collections.searching import Mode
+from memdb.managers import nodes, retriever
+from memdb.schema.filters import Where
+
+__all__ = ["MemdbRetriever"]
+
+# Stored data chooses among these and TextNode, and can name no other class.
+_NODE_CLASSES: dict[str, type[schema.TextNode]] = {"ImageNode": schema.ImageNode, "IndexNode": schema.IndexNode}
+
+
+class MemdbRetriever(BaseRetriever):
+    """`memdb.MemdbRetriever` as a real `BaseRetriever`, whose other arguments, such as `callback_manager`, it takes."""
+
+    def __init__(
+        self,
+        collection: Collection[Any] | str,
+        *,
+        mode: Mode = "hybrid",
+        similarity_top_k: int = 5,
+        where: Where | None = None,
+        db: Database | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self._plain = retriever.MemdbRetriever(
+            collection, mode=mode, similarity_top_k=similarity_top_k, where=where, db=db
+        )
+
+    @property
+    def similarity_top_k(self) -> int:
+        return self._plain.similarity_top_k
+
+    @similarity_top_k.setter
+    def similarity_top_k(self, count: int) -> None:
+        self._plain.similarity_top_k = count
+
+    def _retrieve(self, query_bundle: schema.QueryBundle) -> list[schema.NodeWithScore]:
+        return [_real_node(hit) for hit in self._plain.retrieve(query_bundle)]
+
+    async def _aretrieve(self, query_bundle: schema.QueryBundle) -> list[schema.NodeWithScore]:
+        return [_real_node(hit) for hit in await self._plain.aretrieve(query_bundle)]
+
+    def add_nodes(self, nodes: Any, **kwargs: Any) -> None:
+        """Store nodes or records, all or none. A node replaces the one with its id."""
+        self._plain.add_nodes(nodes, **kwargs)
+
+    def persist(self, persist_dir: Any = None, **kwargs: Any) -> None:
+        """Nothing is left to do: `add_nodes` has written to the database."""
+
+    def query_total_count(self) -> int:
+        """How many records pass `where`."""
+        return self._plain.query_total_count()
+
+    def clear(self, **kwargs: Any) -> int:
+        """Remove the records that pass `where`, in one transaction, and return how many there were."""
+        return self._plain.clear(**kwargs)
+
+
+def _real_node(hit: nodes.NodeWithScore) -> schema.NodeWithScore:
+    fields = hit.node.to_dict()
+    # A Document comes back as a TextNode, the only class whose text a NodeWithScore will give.
+    fields.pop("text_resource", None)
+    node_class = _NODE_CLASSES.get(str(fields.get("class_name")), schema.TextNode)
+    return schema.NodeWithScore(node=node_class.from_dict(fields), score=hit.score)
