@@ -18,6 +18,16 @@ from memdb.errors import (
 )
 from memdb.inference.embedders import Embedder
 from memdb.inference.rerankers import LLMReranker, Reranker
+from memdb.managers.context_builders import (
+    ActionNodeContextBuilder,
+    BaseContextBuilder,
+    RoleZeroContextBuilder,
+    SimpleContextBuilder,
+)
+from memdb.managers.experience_cache import exp_cache
+from memdb.managers.experience_config import ExperiencePoolConfig
+from memdb.managers.experience_manager import ExperienceManager, get_exp_manager
+from memdb.managers.judges import BasePerfectJudge, SimplePerfectJudge
 from memdb.managers.nodes import NodeWithScore, TextNode
 from memdb.managers.rag_retrievers import (
     DeletableRAGRetriever,
@@ -28,6 +38,8 @@ from memdb.managers.rag_retrievers import (
     SimpleHybridRetriever,
 )
 from memdb.managers.retriever import MemdbRetriever
+from memdb.managers.scorers import BaseScorer, SimpleScorer
+from memdb.managers.serializers import ActionNodeSerializer, BaseSerializer, RoleZeroSerializer, SimpleSerializer
 from memdb.managers.skill_manager import SkillManager
 from memdb.records import (
     DEFAULT_SIMILARITY_TOP_K,
@@ -52,6 +64,12 @@ from memdb.storage.claims import Claim
 __all__ = [
     "DEFAULT_SIMILARITY_TOP_K",
     "MAX_SCORE",
+    "ActionNodeContextBuilder",
+    "ActionNodeSerializer",
+    "BaseContextBuilder",
+    "BasePerfectJudge",
+    "BaseScorer",
+    "BaseSerializer",
     "Claim",
     "ClaimLostError",
     "Collection",
@@ -66,6 +84,8 @@ __all__ = [
     "EmbedderMismatchError",
     "EntryType",
     "Experience",
+    "ExperienceManager",
+    "ExperiencePoolConfig",
     "ExperienceType",
     "Handle",
     "Hit",
@@ -86,14 +106,22 @@ __all__ = [
     "RAGRetriever",
     "Record",
     "Reranker",
+    "RoleZeroContextBuilder",
+    "RoleZeroSerializer",
     "SchemaError",
     "Score",
     "ServerError",
+    "SimpleContextBuilder",
     "SimpleHybridRetriever",
+    "SimplePerfectJudge",
+    "SimpleScorer",
+    "SimpleSerializer",
     "Skill",
     "SkillManager",
     "Text",
     "TextNode",
     "Trajectory",
     "connect",
+    "exp_cache",
+    "get_exp_manager",
 ]

@@ -22,6 +22,7 @@ COMMANDS = {
     "drop": "removal:drop",
     "export": "export:export",
     "get": "reading:get",
+    "import-metagpt": "import_metagpt:import_metagpt",
     "ls": "reading:ls",
     "optimize": "optimize:optimize",
     "report": "report:report",
