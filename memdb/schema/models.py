@@ -72,7 +72,7 @@ class EntryRow(Base):
     __table_args__ = (
         UniqueConstraint("collection_id", "key", name="entries_key_key"),
         Index("entries_text_hash_idx", "collection_id", "text_hash"),
-        Index("entries_created_at_idx", "collection_id", "created_at", "id"),
+        Index("entries_created_at_idx", "collection_id", "created_at", text("(id + 0)")),
         Index(
             "entries_metadata_idx",
             literal_column("jsonb_set('{}'::jsonb, ARRAY[collection_id::text], metadata)").label("scoped"),

@@ -10,8 +10,8 @@ from memdb.schema.sql import COLLECTION_ID, Connection
 # For each order: the columns to sort by, their parameters for the row to go on after, and the direction.
 ORDERS = {
     "key": (["e.key"], ":first::text", "asc"),
-    "created_at": (["e.created_at", "e.id"], ":first::timestamptz, :second::bigint", "asc"),
-    "-created_at": (["e.created_at", "e.id"], ":first::timestamptz, :second::bigint", "desc"),
+    "created_at": (["e.created_at", "e.id + 0"], ":first::timestamptz, :second::bigint", "asc"),
+    "-created_at": (["e.created_at", "e.id + 0"], ":first::timestamptz, :second::bigint", "desc"),
 }
 
 

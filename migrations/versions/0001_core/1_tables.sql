@@ -52,7 +52,8 @@ create table memdb.entries (
   constraint entries_key_key unique (collection_id, key)
 ) with (toast_tuple_target = 8160);
 create index entries_text_hash_idx on memdb.entries (collection_id, text_hash);
-create index entries_created_at_idx on memdb.entries (collection_id, created_at, id);
+-- With a plain id in it, the planner would read this whole index to look entries up by id.
+create index entries_created_at_idx on memdb.entries (collection_id, created_at, (id + 0));
 -- Nesting the metadata under the collection's id gives each collection index keys of its own.
 create index entries_metadata_idx on memdb.entries
   using gin (jsonb_set('{}'::jsonb, array[collection_id::text], metadata) jsonb_path_ops) with (fastupdate = off);

@@ -4,6 +4,7 @@ create type memdb.query as (
   frequencies bigint[],  -- how many entries hold each term
   weights float8[],      -- inverse document frequency, times the term's count in the query
   weight_of jsonb,       -- the same by term, for lookup in logarithmic time
+  entries float8,
   mean_length float8
 );
 
@@ -12,9 +13,10 @@ set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force
 declare
   weighed memdb.query;
 begin
-  select array_agg(lexeme), array_agg(df), array_agg(weight), jsonb_object_agg(lexeme, weight), min(mean_length)
+  select array_agg(lexeme), array_agg(df), array_agg(weight), jsonb_object_agg(lexeme, weight), min(n),
+    min(mean_length)
   into weighed
-  from (select t.lexeme, df, cardinality(positions) * ln(1 + (n - df + 0.5) / (df + 0.5::float8)) weight, mean_length
+  from (select t.lexeme, df, cardinality(positions) * ln(1 + (n - df + 0.5) / (df + 0.5::float8)) weight, n, mean_length
         from (select sum(entries)::float8 n, sum(tokens)::float8 / nullif(sum(entries), 0)::float8 mean_length
               from memdb.counts where collection_id = collection and lexeme = '') whole,
           unnest(memdb.analyze((select language::regconfig from memdb.collections where id = collection), body)) t,
@@ -42,30 +44,40 @@ begin
   select e.id, e.key, (
     select coalesce(sum((weight_of -> lexeme)::float8 * memdb.saturation(cardinality(positions), e.length, mean_length)), 0)
     from unnest(ts_filter(setweight(e.lexemes, 'A', terms), '{a}')))
-  from memdb.entries e where e.collection_id = collection and e.id = any (ids);
+  from (select distinct unnest(ids) id) wanted,
+    lateral (select * from memdb.entries where (collection_id, id) = (collection, wanted.id) offset 0) e;
 end $$;
 
 -- The entries that score highest on at most `budget` postings, best first. Rare terms are read whole, and common
 -- ones from their best posting on. Where all postings fit the budget, the order is exact.
-create function memdb.best_by_postings(collection bigint, query memdb.query, budget bigint, most int)
+create function memdb.best_by_postings(collection bigint, query memdb.query, budget float8, most int)
 returns bigint[] language plpgsql stable
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
   terms constant text[] := query.terms;
   weights constant float8[] := query.weights;
+  frequencies constant bigint[] := query.frequencies;
   mean_length constant float8 := query.mean_length;
   quotas bigint[];
-  weight_left float8 := (select sum(w ^ 2) from unnest(weights) w);
-  postings_left bigint := (select sum(f) from unnest(query.frequencies) f);
+  claims_left float8 := 0;
+  postings_left bigint := 0;
+  ties int := 0;
 begin
+  -- A term's claim on the budget rises steeply with its weight. What a rare term cannot use passes to the next.
   for i in 1 .. cardinality(terms) loop
-    quotas[i] := case when postings_left <= budget then query.frequencies[i]
-      else least(query.frequencies[i], ceil(budget * least(1, weights[i] ^ 2 / greatest(weight_left, 1e-30)))) end;
-    budget := budget - quotas[i];
-    postings_left := postings_left - query.frequencies[i];
-    weight_left := weight_left - weights[i] ^ 2;
+    claims_left := claims_left + weights[i] ^ 3;
+    postings_left := postings_left + frequencies[i];
   end loop;
-  -- Entries that tie at the cut are kept, up to a point, so that their keys decide and not the order of adding.
+  if postings_left <= budget then
+    ties := 200;  -- so that keys decide between equal entries, and not the order in which they were added
+  end if;
+  for i in 1 .. cardinality(terms) loop
+    quotas[i] := case when postings_left <= budget then frequencies[i]
+      else least(frequencies[i], ceil(budget * least(1, weights[i] ^ 3 / greatest(claims_left, 1e-60)))) end;
+    budget := greatest(0, budget - quotas[i]);
+    postings_left := postings_left - frequencies[i];
+    claims_left := claims_left - weights[i] ^ 3;
+  end loop;
   return array(
     select entry_id from (
       select entry_id, sum(weight * memdb.saturation(tf, length, mean_length)) score
@@ -73,35 +85,66 @@ begin
         lateral (select entry_id, tf, length from memdb.postings
                  where collection_id = collection and lexeme = term collate "C"
                  order by dilution, tf, length, entry_id limit quota) p
-      group by entry_id order by score desc, entry_id limit most + 200) best
+      group by entry_id order by score desc, entry_id limit most + ties) best
     order by score desc fetch first (most) rows with ties);
+end $$;
+
+-- Of many entries, those that look best by which of the weightiest terms they hold, however often.
+-- Testing for a term costs a small part of what counting it does.
+create function memdb.best_by_presence(collection bigint, query memdb.query, ids bigint[], most int)
+returns bigint[] language plpgsql stable set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
+declare
+  tests tsquery[];
+  held text;
+  best bigint[];
+begin
+  select array_agg(array_to_tsvector(array[term])::text::tsquery order by n),
+    string_agg(format('case when lexemes @@ $3[%s] then %L::float8 else 0 end', n, weight), ' + ')
+  into tests, held
+  from (select *, row_number() over (order by weight desc, term) n
+        from unnest(query.terms, query.weights) q(term, weight)) ranked where n <= 48;
+  execute format($sql$
+    select array(select e.id from unnest($2) given(id),
+      lateral (select id, lexemes, length from memdb.entries where (collection_id, id) = ($1, given.id) offset 0) e
+      order by (%s) * sqrt(memdb.saturation(1, length, $4)) desc, e.id limit $5)$sql$, held)
+  into best using collection, ids, tests, query.mean_length, most;
+  return best;
 end $$;
 
 -- Entries among which the `wanted` best are to be found. memdb.keyword_scores then ranks them.
 create function memdb.keyword_candidates(collection bigint, query memdb.query, wanted int, filter memdb.filter)
 returns bigint[] language plpgsql stable as $$
 declare
-  budget bigint := 4000 + 20 * wanted;
-  most constant int := 50 + wanted;
+  -- The more terms a query has, the less any one of them says, so it needs more postings and more candidates.
+  terms constant int := least(cardinality(query.terms), 60);
+  budget float8 := (2200 + 150 * terms + 10 * wanted) * greatest(1, (query.entries / 100000) ^ 0.33);
+  most int := greatest(50 + 5 * terms, wanted + wanted / 2);
   postings constant bigint := (select sum(f) from unnest(query.frequencies) f);
+  ids bigint[] := filter.ids;
   reach int;
   best bigint[];
-  passed bigint[];
 begin
   if query.terms is null then
     return '{}';
-  elsif filter.every is null then
+  end if;
+  -- Reading every posting makes the order exact, which saves scoring spare candidates.
+  if postings <= 1.5 * budget then
+    budget := postings;
+    most := wanted + 2;
+  end if;
+  if filter.every is null then
     return memdb.best_by_postings(collection, query, budget, most);
-  elsif filter.ids is not null then
-    return filter.ids;
   end if;
-  reach := ceil(1.5 * most / filter.share);
-  budget := budget / sqrt(filter.share);
-  best := memdb.best_by_postings(collection, query, budget, reach);
-  passed := memdb.passing(collection, filter.among, filter.arguments, best);
-  if cardinality(passed) >= most / 2 + wanted / 2 or (postings <= budget and cardinality(best) < reach) then
-    return passed;
+  if ids is null then
+    reach := ceil((1.2 * most + 20) / filter.share);
+    budget := budget / sqrt(filter.share);
+    best := memdb.best_by_postings(collection, query, budget, reach);
+    ids := memdb.passing(collection, filter.among, filter.arguments, best);
+    if cardinality(ids) >= greatest(wanted, most / 2) or (postings <= budget and cardinality(best) < reach) then
+      return ids;
+    end if;
+    ids := memdb.passing(collection, filter.every, filter.arguments);  -- the filter shuns the best matches
   end if;
-  -- The filter shuns the best matches.
-  return memdb.passing(collection, filter.every, filter.arguments);
+  most := 100 + 2 * wanted;
+  return case when cardinality(ids) <= 3 * most then ids else memdb.best_by_presence(collection, query, ids, most) end;
 end $$;
