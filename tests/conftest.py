@@ -124,3 +124,8 @@ def own_name():
 @pytest.fixture
 def texts(shared_db, own_name):
     return shared_db.texts(own_name)
+
+
+@pytest.fixture
+def space(shared_db, own_name):
+    return shared_db.search_space(own_name)
