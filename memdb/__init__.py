@@ -39,6 +39,7 @@ from memdb.managers.rag_retrievers import (
 )
 from memdb.managers.retriever import MemdbRetriever
 from memdb.managers.scorers import BaseScorer, SimpleScorer
+from memdb.managers.search_space import SearchSpace
 from memdb.managers.serializers import ActionNodeSerializer, BaseSerializer, RoleZeroSerializer, SimpleSerializer
 from memdb.managers.skill_manager import SkillManager
 from memdb.records import (
@@ -110,6 +111,7 @@ __all__ = [
     "RoleZeroSerializer",
     "SchemaError",
     "Score",
+    "SearchSpace",
     "ServerError",
     "SimpleContextBuilder",
     "SimpleHybridRetriever",

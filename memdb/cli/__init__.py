@@ -23,6 +23,7 @@ COMMANDS = {
     "export": "export:export",
     "get": "reading:get",
     "import-metagpt": "import_metagpt:import_metagpt",
+    "graph": "graph:graph",
     "ls": "reading:ls",
     "optimize": "optimize:optimize",
     "report": "report:report",
