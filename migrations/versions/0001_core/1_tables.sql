@@ -146,6 +146,8 @@ alter table memdb.embeddings
   alter collection_id set statistics 0, alter set_id set statistics 0, alter entry_id set statistics 0,
   alter text_hash set statistics 0, alter embedding set statistics 0;
 alter table memdb.experiences
-  alter collection_id set statistics 0, alter resp set statistics 0, alter score_reason set statistics 0;
+  alter collection_id set statistics 0, alter resp set statistics 0, alter score_reason set statistics 0,
+  alter tag set statistics 0;
+alter index memdb.experiences_tag_idx alter 2 set statistics 0;
 alter table memdb.skills
   alter collection_id set statistics 0, alter "desc" set statistics 0, alter entrypoint set statistics 0;

@@ -187,6 +187,36 @@ create trigger removed after delete on memdb.skills referencing old table as old
 create trigger truncated after truncate on memdb.skills
   for each statement execute function memdb.records_removed('skills');
 
+-- Where several fields are searched, the entry's text follows the kind's row. The arguments name the fields, in order.
+create function memdb.searched_field_edited() returns trigger language plpgsql set enable_seqscan = off as $$
+declare
+  fields constant jsonb := to_jsonb(new);
+  stale record;
+begin
+  for stale in
+    select joined from memdb.entries e, lateral (
+      select coalesce(string_agg(nullif(coalesce(fields ->> name, e.key), ''), E'\n' order by n), '') joined
+      from unnest(tg_argv) with ordinality searched(name, n)) due
+    where (e.collection_id, e.id) = (new.collection_id, new.entry_id) and e.text <> joined collate "default"
+  loop
+    update memdb.entries set text = stale.joined where (collection_id, id) = (new.collection_id, new.entry_id);
+  end loop;
+  return null;
+end $$;
+
+create trigger edited after update of "desc" on memdb.skills for each row when (new."desc" <> old."desc")
+  execute function memdb.searched_field_edited('key', 'desc');
+
+-- Locks and clients know a collection by its name, and its lexemes are in its language.
+create function memdb.collection_edited() returns trigger language plpgsql as $$
+begin
+  raise exception 'A collection cannot change its kind, name or language. Export it, and add it to a new one.';
+end $$;
+
+create trigger edited before update on memdb.collections for each row
+  when ((new.kind, new.name, new.language) <> (old.kind, old.name, old.language))
+  execute function memdb.collection_edited();
+
 -- A plan made for a small table is kept until the table is analyzed, and only its owner may do that.
 create function memdb.analyze_grown_tables() returns void language plpgsql
 security definer set search_path = pg_catalog, pg_temp as $$

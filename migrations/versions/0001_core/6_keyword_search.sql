@@ -132,9 +132,13 @@ begin
     budget := postings;
     most := wanted + 2;
   end if;
-  if filter.every is null then
-    return memdb.best_by_postings(collection, query, budget, most);
-  end if;
+  while filter.every is null loop
+    best := memdb.best_by_postings(collection, query, budget, most);
+    if cardinality(best) >= wanted or budget >= postings then
+      return best;
+    end if;
+    budget := 4 * budget;  -- thousands of terms spread it so thin that all may lead to the same few entries
+  end loop;
   if ids is null then
     reach := ceil((1.2 * most + 20) / filter.share);
     budget := budget / sqrt(filter.share);
