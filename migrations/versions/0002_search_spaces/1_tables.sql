@@ -17,6 +17,9 @@ create trigger removed after delete on memdb.nodes referencing old table as old_
   for each statement execute function memdb.records_removed();
 create trigger truncated after truncate on memdb.nodes
   for each statement execute function memdb.records_removed('search_space');
+create trigger edited after update of instruction, content on memdb.nodes for each row
+  when ((new.instruction, new.content) <> (old.instruction, old.content))
+  execute function memdb.searched_field_edited('instruction', 'content');
 
 create table memdb.edges (
   collection_id bigint,

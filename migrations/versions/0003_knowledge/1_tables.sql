@@ -39,3 +39,6 @@ create trigger removed after delete on memdb.passages referencing old table as o
   for each statement execute function memdb.records_removed();
 create trigger truncated after truncate on memdb.passages
   for each statement execute function memdb.records_removed('knowledge');
+create trigger edited after update of heading, text on memdb.passages for each row
+  when ((new.heading, new.text) <> (old.heading, old.text))
+  execute function memdb.searched_field_edited('heading', 'text');
