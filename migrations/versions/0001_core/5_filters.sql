@@ -10,7 +10,8 @@ create type memdb.filter as (
 );
 
 create function memdb.passing(collection bigint, query text, arguments jsonb, ids bigint[] = null, most int = null)
-returns bigint[] language plpgsql stable set enable_seqscan = off set jit = off as $$
+returns bigint[] language plpgsql stable set enable_seqscan = off set jit = off
+set max_parallel_workers_per_gather = 0 as $$
 declare
   passed bigint[];
 begin

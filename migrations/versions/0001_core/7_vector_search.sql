@@ -4,7 +4,8 @@ select memdb.as_vector('{1}');
 -- The cosine similarity of each of these entries that has a vector.
 create function memdb.vector_scores(collection bigint, vector_set bigint, numbers real[], ids bigint[])
 returns table (entry_id bigint, score float8) language plpgsql stable
-set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off
+set max_parallel_workers_per_gather = 0 as $$
 declare
   query constant memdb.embeddings.embedding%type := memdb.as_vector(numbers);
   own constant text := (select table_name from memdb.vector_sets where (collection_id, id) = (collection, vector_set));
@@ -18,13 +19,15 @@ begin
 end $$;
 
 -- At least the `most` nearest vectors of a set, in no order: exactly from embeddings, by HNSW from its own table.
-create function memdb.nearest(collection bigint, vector_set bigint, numbers real[], most int)
+-- `effort` is the least ef_search. An entry may be returned twice.
+create function memdb.nearest(collection bigint, vector_set bigint, numbers real[], most int, effort int)
 returns table (entry_id bigint, score float8) language plpgsql stable
 set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set plan_cache_mode = force_generic_plan
-set jit = off set hnsw.ef_search = 100 set hnsw.iterative_scan = relaxed_order as $$
+set jit = off set max_parallel_workers_per_gather = 0 set hnsw.ef_search = 100 set hnsw.iterative_scan = relaxed_order as $$
 declare
   query constant memdb.embeddings.embedding%type := memdb.as_vector(numbers);
   own constant text := (select table_name from memdb.vector_sets where (collection_id, id) = (collection, vector_set));
+  found_rows bigint;
 begin
   -- Entries that tie at the cut are kept, up to a point, so that their keys decide and not the order of adding.
   return query
@@ -35,18 +38,16 @@ begin
   if own is null then
     return;
   end if;
-  if most > 60 then
-    perform set_config('hnsw.ef_search', least(1000, most + 40)::text, true);
+  perform set_config('hnsw.ef_search', least(1000, greatest(effort, most + 40))::text, true);
+  return query execute format(
+    'select entry_id, 1 - distance from (select entry_id, memdb.distance(embedding, $1) distance from memdb.%I
+     order by 2 limit $2) near', own) using query, most;
+  get diagnostics found_rows = row_count;
+  -- A graph with many dead or equal vectors can come up short; then nothing but reading them all will do.
+  if found_rows < most then
+    return query execute format(
+      'select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%I order by 2 desc, 1 limit $2', own) using query, most;
   end if;
-  return query execute format($sql$
-    with near as materialized (
-      select entry_id, memdb.distance(embedding, $1) distance from memdb.%1$I order by 2 limit $2),
-    -- A graph with many dead or equal vectors can come up short; then nothing but reading them all will do.
-    short as materialized (select count(*) < $2 as is_short from near)
-    select entry_id, 1 - distance from near where not (table short)
-    union all
-    (select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%1$I where (table short) order by 2 desc, 1 limit $2)
-    $sql$, own) using query, most;
 end $$;
 
 -- The `wanted` entries most similar to a vector, and any that tie with the last.
@@ -58,7 +59,7 @@ declare
   near bigint[];
 begin
   if filter.every is null then
-    return query select * from memdb.nearest(collection, vector_set, numbers, wanted) n
+    return query select distinct * from memdb.nearest(collection, vector_set, numbers, wanted, 100) n
     order by n.score desc fetch first (wanted) rows with ties;
     return;
   end if;
@@ -69,7 +70,7 @@ begin
     if reach > 5000 then  -- from here, scoring all that pass is quicker than walking the graph
       ids := memdb.passing(collection, filter.every, filter.arguments);
     else
-      near := array(select n.entry_id from memdb.nearest(collection, vector_set, numbers, reach::int) n
+      near := array(select n.entry_id from (select distinct * from memdb.nearest(collection, vector_set, numbers, reach::int, 160)) n
                     order by n.score desc fetch first (reach) rows with ties);
       ids := memdb.passing(collection, filter.among, filter.arguments, near);
       if cardinality(ids) < wanted and cardinality(near) >= reach then
