@@ -33,6 +33,10 @@ set work_mem = '32MB' as $$
 declare
   -- At stricter isolation levels, touching a row that another writer changed would abort.
   may_fold constant boolean := current_setting('transaction_isolation') = 'read committed';
+  terms text[];
+  entry_deltas bigint[];
+  token_deltas bigint[];
+  free_rows tid[];
 begin
   if sign = 1 then
     insert into memdb.postings (collection_id, lexeme, dilution, tf, length, entry_id)
@@ -47,18 +51,21 @@ begin
                         cardinality(positions), e.length, e.id) limit 1) p));
   end if;
   -- A writer adds to a row of counts that nobody holds, or else inserts one, so writers never wait for each other.
+  select array_agg(lexeme), array_agg(entries), array_agg(coalesce(tokens, 0)),
+    array_agg((select ctid from memdb.counts c where may_fold and (c.collection_id, c.lexeme) = (collection, d.lexeme)
+               limit 1 for update skip locked))
+  into terms, entry_deltas, token_deltas, free_rows
+  from (select lexeme collate "C" lexeme, sign * count(*) entries, sign * sum(length) filter (where lexeme = '') tokens
+        from (select unnest(tsvector_to_array(lexemes) || ''::text) lexeme, length
+              from unnest(vectors, lengths) e(lexemes, length)) t group by 1 order by 1) d;
+  -- A statement of its own: the one above may have locked a version of a row that is newer than its snapshot.
   with delta as materialized (
-    select d.*, (select ctid from memdb.counts c
-                 where may_fold and (c.collection_id, c.lexeme) = (collection, d.lexeme)
-                 limit 1 for update skip locked) free_row
-    from (select lexeme collate "C" lexeme, sign * count(*) entries, sign * sum(length) filter (where lexeme = '') tokens
-          from (select unnest(tsvector_to_array(lexemes) || ''::text) lexeme, length
-                from unnest(vectors, lengths) e(lexemes, length)) t group by 1 order by 1) d
+    select * from unnest(terms, entry_deltas, token_deltas, free_rows) d(lexeme, entries, tokens, free_row)
   ), folded as (
-    update memdb.counts c set entries = c.entries + d.entries, tokens = c.tokens + coalesce(d.tokens, 0)
+    update memdb.counts c set entries = c.entries + d.entries, tokens = c.tokens + d.tokens
     from delta d where c.ctid = d.free_row)
   insert into memdb.counts (collection_id, lexeme, entries, tokens)
-  select collection, lexeme, entries, coalesce(tokens, 0) from delta where free_row is null;
+  select collection, lexeme, entries, tokens from delta where free_row is null;
 end $$;
 
 create function memdb.forget_entries(collection bigint, ids bigint[], vectors tsvector[], lengths smallint[])
