@@ -129,3 +129,19 @@ def texts(shared_db, own_name):
 @pytest.fixture
 def space(shared_db, own_name):
     return shared_db.search_space(own_name)
+
+
+@pytest.fixture(scope="session")
+def create_role(admin_url):
+    """A function from a database's URL to the name of a new role with no rights, and its URL for that database."""
+    made = []
+
+    def create(url, prefix="role"):
+        name = f"{prefix}_{uuid.uuid4().hex[:12]}"
+        made.append(psycopg.sql.Identifier(name).as_string())
+        run_sql(admin_url, f"create role {made[-1]} login password 'test'")
+        return name, sqlalchemy.make_url(url).set(username=name, password="test").render_as_string(hide_password=False)
+
+    yield create
+    for quoted in made:
+        run_sql(admin_url, f"drop role {quoted}")
