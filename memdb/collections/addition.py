@@ -13,7 +13,6 @@ from memdb.collections.scope import Scope
 from memdb.collections.spool import Spool, Waiting
 from memdb.collections.vectors import MadeVectors, embed_texts, unit_vector
 from memdb.errors import ConflictError, EmbedderMismatchError, InvalidInputError, MemdbError
-from memdb.inference.embedders import Embedder
 from memdb.records import R, Record
 from memdb.schema.kinds import Entry, Kind
 from memdb.schema.sql import Connection
@@ -124,6 +123,8 @@ class Addition(Generic[R]):
         self._progress = progress
         self._source = made_by
         self._upkeep: list[Any] = []
+        # If set, it finds stored vectors by their texts' hashes, so that a text with a new key is not embedded again.
+        self.known_vectors: Callable[[Catalog, list[bytes]], Mapping[bytes, list[float]]] | None = None
         self.rows = spool.count()[0]
 
     def commit(self, operation: Callable[[Connection, Catalog], T], *, exclusive: bool = False) -> T:
@@ -210,14 +211,13 @@ class Addition(Generic[R]):
             if supplied or (scope.choice.embedder is not None and not scope.choice.inherited):
                 raise scope.choice.no_vectors(scope.label)
             return
+        scope.choice.check(source, scope.label)
         changed = earlier is not None and not source.matches(earlier)
         if supplied is None:
             if changed:
                 self._spool.forget_vectors()
-            embedder = scope.choice.embedder_for(source, scope.label)
-            self._embed(embedder, source.dimensions, None if embed_all else catalog)
+            self._embed(source, None if embed_all else catalog)
             return
-        scope.choice.check(source, scope.label)
         if changed or supplied != source.dimensions:
             origin = f' from "{source.embedder}"' if source.embedder else ""
             raise EmbedderMismatchError(
@@ -225,11 +225,18 @@ class Addition(Generic[R]):
                 f"of {source.dimensions} dimensions. Use another collection, or change this one's with reembed."
             )
 
-    def _embed(self, embedder: Embedder, dimensions: int, catalog: Catalog | None) -> None:
-        done = 0
+    def _embed(self, source: VectorSource, catalog: Catalog | None) -> None:
+        embedder, done = None, 0
         for batch in self._spool.batches(itertools.repeat(_EMBEDDING_BATCH)):
             rows = self._new_texts([row for row in batch if row.vector is None and not row.blank], catalog)
-            self._spool.set_vectors(rows, embed_texts(embedder, [row.text for row in rows], dimensions))
+            if rows and catalog is not None and self.known_vectors is not None:
+                known = self.known_vectors(catalog, [row.text_hash for row in rows])
+                found = [row for row in rows if row.text_hash in known]
+                self._spool.set_vectors(found, [np.array(known[row.text_hash], dtype=np.float32) for row in found])
+                rows = [row for row in rows if row.text_hash not in known]
+            if rows:
+                embedder = embedder or self._scope.choice.embedder_for(source, self._scope.label)
+                self._spool.set_vectors(rows, embed_texts(embedder, [row.text for row in rows], source.dimensions))
             done += len(batch)
             self._progress("embedding", done, self.rows)
 

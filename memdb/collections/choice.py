@@ -47,7 +47,7 @@ class EmbedderChoice:
     def new_source(self, supplied_dimensions: int | None = None) -> VectorSource | None:
         """What a collection created through this handle remembers. The dimensions are those of vectors passed in."""
         if self.embedder is not None:
-            dimensions = values.clean_integer(int(self.embedder.dimensions), "dimensions", 1, MAX_DIMENSIONS)
+            dimensions = values.clean_integer(self.embedder.dimensions, "The embedder's dimensions", 1, MAX_DIMENSIONS)
             return VectorSource(self.embedder.name, self.loadable, dimensions)
         if not self.given and supplied_dimensions in {None, DEFAULT_DIMENSIONS}:
             return VectorSource(DEFAULT_MODEL, True, DEFAULT_DIMENSIONS)

@@ -39,7 +39,7 @@ class Collection(Generic[R]):
         if not values.clean_key(name, "name"):
             raise InvalidInputError("A collection's name cannot be empty.")
         if language is not None:
-            language = values.clean_key(language, "language").lower().removeprefix("pg_catalog.")
+            language = values.clean_key(language, "language").lower().replace('"', "").removeprefix("pg_catalog.")
         self._scope: Scope[R] = Scope(provider, self.kind, name, choice, language)
 
     def __repr__(self) -> str:
@@ -151,7 +151,7 @@ class Collection(Generic[R]):
         if not isinstance(order, str) or order not in reads.ORDERS:
             raise InvalidInputError(f"Unknown order_by {order!r}. The orders are: {', '.join(reads.ORDERS)}.")
         if limit is not None:
-            values.clean_integer(limit, "limit", 0)
+            limit = values.clean_integer(limit, "limit", 0)
         scope, compiled = self._scope, compile_filter(self.kind, where)
 
         def pages() -> Iterator[list[R]]:

@@ -1,17 +1,28 @@
 """Experiences, whose metric is stored as plain columns so that filters and reports can read it."""
 
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 from uuid import uuid4
+
+from pydantic import BaseModel
 
 from memdb.collections.collection import Collection
 from memdb.errors import InvalidInputError
 from memdb.records import Experience, Metric, Score
 from memdb.schema import values
-from memdb.schema.kinds import NUMBER, Field, Kind
+from memdb.schema.kinds import NUMBER, Field, Kind, named_problems
 from memdb.schema.models import ExperienceRow
 
 _COSTS = ("time_cost", "money_cost")
+M = TypeVar("M", bound=BaseModel)
+
+
+def _rechecked(part: M | None) -> M | None:
+    """Pydantic checks neither an assignment nor a nested model, and what is stored must read back."""
+    if part is None:
+        return None
+    with named_problems():
+        return part.model_validate(part.model_dump(exclude_unset=True, warnings=False))
 
 
 class _ExperienceKind(Kind[Experience]):
@@ -38,7 +49,7 @@ class _ExperienceKind(Kind[Experience]):
             raise InvalidInputError(f"timestamp {record.timestamp} is not a time in seconds since 1970.") from None
 
     def columns_of(self, record: Experience) -> dict[str, Any]:
-        metric = record.metric
+        metric, traj = _rechecked(record.metric), _rechecked(record.traj)
         score = metric and metric.score
         return {
             "resp": record.resp,
@@ -49,7 +60,7 @@ class _ExperienceKind(Kind[Experience]):
             **{cost: getattr(metric, cost) if metric and cost in metric.model_fields_set else None for cost in _COSTS},
             "score": score and score.val,
             "score_reason": score and score.reason,
-            "traj": record.traj and dict(vars(record.traj)),
+            "traj": traj and dict(vars(traj)),
             "timestamp": record.timestamp,
         }
 
@@ -69,7 +80,7 @@ class _ExperienceKind(Kind[Experience]):
         if name != "score":
             value = values.clean_float(value, name)
         elif isinstance(value, dict):
-            value = Score(**value)
+            value = Score.model_validate(value)
         elif not isinstance(value, Score | None):
             value = Score(val=values.clean_integer(value, name), reason=metric.score.reason if metric.score else "")
         fields["metric"] = metric.model_copy(update={name: value})

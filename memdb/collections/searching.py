@@ -52,7 +52,7 @@ def search(
         raise InvalidInputError(
             f"min_similarity cuts by vector, and mode {mode!r} compares none. Use hybrid or vector."
         )
-    values.clean_integer(k, "k", 1, MAX_K)
+    k = values.clean_integer(k, "k", 1, MAX_K)
     reranker = None if rerank is None else as_reranker(rerank)
     request = _Request(
         text=values.clean_text(query, "query"),

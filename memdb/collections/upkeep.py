@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from memdb.collections.repairs import repair
 from memdb.collections.scope import Scope
@@ -14,7 +15,7 @@ from memdb.storage.catalog import Catalog
 
 # After a build fails, adds leave the set alone for this long instead of each paying for another try.
 _REST_SECONDS = 60
-_failed_at: dict["BuildIndex", float] = {}
+_failed_at: WeakKeyDictionary[Provider, dict["BuildIndex", float]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -23,12 +24,13 @@ class BuildIndex:
     vector_set: int
 
     def __call__(self, provider: Provider) -> None:
-        if self in _failed_at and time.monotonic() < _failed_at[self] + _REST_SECONDS:
+        failed_at = _failed_at.setdefault(provider, {})
+        if self in failed_at and time.monotonic() < failed_at[self] + _REST_SECONDS:
             return
         try:
             built = provider.write(lambda c: vector_sets.index_vectors(c, self.collection, self.vector_set, wait=False))
         except MemdbError:
-            _failed_at[self] = time.monotonic()
+            failed_at[self] = time.monotonic()
             raise
         if built:
             drop_retired_tables(provider)

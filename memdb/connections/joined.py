@@ -20,6 +20,8 @@ from memdb.inference.bridge import calling_loop
 from memdb.schema.sql import Connection
 
 _checked_engines: weakref.WeakSet[sqlalchemy.Engine] = weakref.WeakSet()
+# Handles that borrow the same connection take turns, or their savepoints would interleave.
+_turns: "weakref.WeakKeyDictionary[object, threading.RLock]" = weakref.WeakKeyDictionary()
 
 
 async def in_own_thread(call: Callable[[], T]) -> T:
@@ -117,6 +119,7 @@ class Borrowed(_Joined):
     def __init__(self, lender: sqlalchemy.Connection | Session) -> None:
         super().__init__()
         self._lender = lender
+        self._one_at_a_time = _turns.setdefault(lender, self._one_at_a_time)
 
     def _run(self, operation: Operation[T]) -> T:
         return _run_borrowed(self._lender, operation)
@@ -128,6 +131,7 @@ class BorrowedAsync(_Joined):
     def __init__(self, lender: Any) -> None:
         super().__init__()
         self._lender = lender
+        self._one_at_a_time = _turns.setdefault(lender, self._one_at_a_time)
 
     def write(self, operation: Operation[T]) -> T:
         # Checked before the lock is waited for, which on the loop's own thread could be for ever.

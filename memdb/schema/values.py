@@ -5,6 +5,7 @@ import math
 import re
 from datetime import UTC, datetime
 from decimal import Decimal
+from numbers import Integral
 from typing import Any
 
 from memdb.errors import InvalidInputError
@@ -56,11 +57,11 @@ def clean_float(value: object, field: str) -> float:
 
 
 def clean_integer(value: object, field: str, low: int = -(2**63), high: int = 2**63 - 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, int):
+    if isinstance(value, bool) or not isinstance(value, Integral):
         raise wrong_type(field, "a whole number", value)
-    if not low <= value <= high:
+    if not low <= int(value) <= high:
         raise InvalidInputError(f"{field} is out of range: the limits are {low:,} and {high:,}.")
-    return value
+    return int(value)
 
 
 def clean_time(value: object, field: str) -> datetime:

@@ -78,7 +78,7 @@ def resolve_language(connection: Connection, language: str) -> str:
         from pg_catalog.pg_ts_config join pg_catalog.pg_namespace n on n.oid = cfgnamespace
         order by nspname <> 'pg_catalog', 1, 2""")
     for bare, qualified in known:
-        if language in {bare.lower(), qualified.lower()}:
+        if language in {bare.lower(), qualified.replace('"', "").lower()}:
             return str(qualified)
     raise InvalidInputError(
         f"This server has no text search configuration {language!r}. Chinese, Japanese and Korean work under any of "
