@@ -1,7 +1,9 @@
 """An AI agent's memory in PostgreSQL, found again by BM25, by meaning, or both."""
 
 from memdb.client import Database, Handle, connect
+from memdb.collections.answers import Answer
 from memdb.collections.collection import Collection
+from memdb.collections.ingestion import IngestFailure, IngestReport
 from memdb.errors import (
     ClaimLostError,
     ConflictError,
@@ -39,6 +41,7 @@ from memdb.managers.rag_retrievers import (
 )
 from memdb.managers.retriever import MemdbRetriever
 from memdb.managers.scorers import BaseScorer, SimpleScorer
+from memdb.managers.search_engine import SearchEngine
 from memdb.managers.search_space import SearchSpace
 from memdb.managers.serializers import ActionNodeSerializer, BaseSerializer, RoleZeroSerializer, SimpleSerializer
 from memdb.managers.skill_manager import SkillManager
@@ -67,6 +70,7 @@ __all__ = [
     "MAX_SCORE",
     "ActionNodeContextBuilder",
     "ActionNodeSerializer",
+    "Answer",
     "BaseContextBuilder",
     "BasePerfectJudge",
     "BaseScorer",
@@ -90,6 +94,8 @@ __all__ = [
     "ExperienceType",
     "Handle",
     "Hit",
+    "IngestFailure",
+    "IngestReport",
     "InvalidInputError",
     "LLMReranker",
     "MemdbError",
@@ -111,6 +117,7 @@ __all__ = [
     "RoleZeroSerializer",
     "SchemaError",
     "Score",
+    "SearchEngine",
     "SearchSpace",
     "ServerError",
     "SimpleContextBuilder",

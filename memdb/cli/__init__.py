@@ -13,6 +13,8 @@ from memdb.cli.output import prepare_streams
 # Each command, as "module:function" in this package. A module is imported only when it is needed.
 COMMANDS = {
     "add": "add:add",
+    "ask": "ask:ask",
+    "sources": "ask:sources",
     "doctor": "doctor:doctor",
     "grants": "grants:grants",
     "migrate": "migrate:migrate",

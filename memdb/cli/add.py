@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from memdb.cli.ingest import add_documents, are_documents, document_options
 from memdb.cli.options import Target, embedder_option, language_option, target_argument, url_option
 from memdb.cli.output import counted, say
 from memdb.cli.progress import Report, progress_bar
@@ -22,7 +23,7 @@ _REPORT_ROWS = 500
 
 @click.command()
 @target_argument
-@click.argument("files", metavar="[FILE]", nargs=-1)
+@click.argument("files", metavar="[FILE | PATH...]", nargs=-1)
 @click.option(
     "--on-conflict",
     type=click.Choice(["replace", "skip"]),
@@ -30,18 +31,29 @@ _REPORT_ROWS = 500
     show_default=True,
     help="What to do with a row whose key is stored already.",
 )
+@document_options
 @embedder_option
 @language_option
 @url_option
 def add(
-    target: Target, files: tuple[str, ...], on_conflict: str, embedder: EmbedderArgument, language: str | None
+    target: Target,
+    files: tuple[str, ...],
+    on_conflict: str,
+    embedder: EmbedderArgument,
+    language: str | None,
+    **documents: Any,
 ) -> None:
-    """Store rows from JSON Lines or a JSON array.
+    """Store rows from JSON Lines or a JSON array, or documents.
 
     With no FILE, or with -, it reads standard input. Fields that the record does not have go into its metadata.
     If any row is bad, nothing is written. A file from `memdb export` is restored whole.
+
+    A knowledge base also takes PDF, Word, text and Markdown files, and folders of them. A file that cannot be read is
+    named, the others go in, and the status is 1.
     """
     collection = target.open(embedder=embedder, language=language)
+    if are_documents(target, files):
+        click.get_current_context().exit(add_documents(target, collection, files, documents))
     if len(files) > 1:
         raise click.UsageError("Give one file, so that the add is all or nothing. JSON Lines can be joined with cat.")
     if not files and sys.stdin.isatty():

@@ -158,7 +158,7 @@ class Addition(Generic[R]):
         deferred = self._scope.provider.commits and with_vectors * _INSERT_COST > catalog.entries + with_vectors
         written = done = 0
         for batch in self._spool.batches(itertools.chain(_WRITE_BATCHES[0], itertools.repeat(_WRITE_BATCHES[1]))):
-            rows = [row.json for row in batch]
+            rows = [row.json for row in self._wanted(batch)]
             ids = writes.upsert_entries(connection, self._scope.kind, catalog, rows, replace=self._replace)
             if vectors is not None:
                 self._write_vectors(connection, catalog, vectors.id, [r for r in batch if r.key in ids], ids, deferred)
@@ -180,6 +180,10 @@ class Addition(Generic[R]):
     def key_batches(self) -> Iterator[list[str]]:
         """The keys of all the rows, whether or not `write` skips them."""
         return ([row.key for row in batch] for batch in self._spool.batches(itertools.repeat(_WRITE_BATCHES[1])))
+
+    def _wanted(self, batch: list[Waiting]) -> list[Waiting]:
+        """The rows to write. A restore leaves out the passages of a document that it skips."""
+        return batch
 
     def _write_vectors(
         self,

@@ -1,8 +1,12 @@
 """Choose the reader for a file, or say why there is none."""
 
+import hashlib
+import io
 import mmap
 import os
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -34,6 +38,35 @@ def read_document(
         check_encoding(encoding)
     path = Path(path)
     suffix = path.suffix.lower()
+    with _opened(path) as file:
+        if suffix in _TEXT:
+            return read_text(decode(file.read(), encoding), markdown=suffix in _MARKDOWN)
+        if suffix == ".pdf":
+            # Imported here because it loads PDFium.
+            from memdb.documents.pdf import read_pdf
+
+            return read_pdf(file, password)
+        _refuse_other_word_formats(file, suffix)
+        return read_word(file)
+
+
+def hash_file(path: Path) -> str:
+    """The SHA-256 of a file, unless `read_document` would refuse it by its name or size."""
+    with _opened(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def is_text(path: Path) -> bool:
+    return path.suffix.lower() in _TEXT
+
+
+def is_markdown(name: str) -> bool:
+    return name.lower().endswith(tuple(_MARKDOWN))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[io.BufferedReader]:
+    suffix = path.suffix.lower()
     try:
         status = path.stat()
         # Opening a named pipe would wait forever.
@@ -44,15 +77,7 @@ def read_document(
             raise DocumentError(f"The file type {suffix!r} is unsupported. Save the file as one of: {known}.")
         check_size("The file", status.st_size, MAX_CONTENT_BYTES if suffix in _TEXT else MAX_FILE_BYTES)
         with path.open("rb") as file:
-            if suffix in _TEXT:
-                return read_text(decode(file.read(), encoding), markdown=suffix in _MARKDOWN)
-            if suffix == ".pdf":
-                # Imported here because it loads PDFium.
-                from memdb.documents.pdf import read_pdf
-
-                return read_pdf(file, password)
-            _refuse_other_word_formats(file, suffix)
-            return read_word(file)
+            yield file
     except OSError as error:
         raise DocumentError(
             f"The file is unreadable: {error.strerror or error}. Check its path and its permissions."

@@ -1,0 +1,128 @@
+"""Which files some paths stand for, and what each is called as a source."""
+
+import os
+import re
+import stat
+from collections.abc import Iterable
+from pathlib import Path
+
+from memdb.documents.reading import SUFFIXES
+from memdb.errors import InvalidInputError
+
+PathArgument = str | os.PathLike[str]
+
+# Hidden files and folders, and the lock files that Word keeps beside an open document.
+_PASSED_OVER = (".", "~$")
+_ESCAPED_BYTE = re.compile(rb"\\x([89a-f][0-9a-f])")
+
+
+def spell(path: PathArgument) -> str:
+    """A path as storable text. A byte that is not UTF-8 is spelt out, so that two names never become one."""
+    return os.fsencode(path).decode("utf-8", "backslashreplace")
+
+
+def _checked(path: object, field: str) -> Path:
+    given = os.fspath(path) if isinstance(path, os.PathLike) else path
+    if not isinstance(given, str):
+        raise InvalidInputError(f"{field} must be a string or a Path, not {type(path).__name__}.")
+    # An empty path is most likely a variable that was not set, and would stand for the working folder.
+    if not given or re.search("[\x00\ud800-\udc7f\udd00-\udfff]", given):
+        raise InvalidInputError(f"{field} {given!r} names no file. For the working folder, write '.'.")
+    return Path(os.path.expanduser(given))
+
+
+def _resolved(path: Path) -> Path:
+    # Path.resolve raises on a loop of links before Python 3.13.
+    return Path(os.path.realpath(path))
+
+
+def _identity(folder: Path) -> tuple[int, int] | None:
+    try:
+        status = folder.stat()
+    except OSError:
+        return None
+    return (status.st_dev, status.st_ino) if stat.S_ISDIR(status.st_mode) else None
+
+
+class Listing:
+    """The `files` to read, and the `failures` met while looking for them, each by source."""
+
+    def __init__(self, paths: PathArgument | Iterable[PathArgument], root: PathArgument | None) -> None:
+        several = isinstance(paths, Iterable) and not isinstance(paths, str | bytes)
+        given = [_checked(path, "The path") for path in (paths if several else [paths])]  # type: ignore[union-attr]
+        self._root = None if root is None else _resolved(_checked(root, "root"))
+        if self._root is not None and _identity(self._root) is None:
+            raise InvalidInputError(f"root {spell(self._root)} is not a folder. Give the folder that holds the paths.")
+        self.files: dict[str, Path] = {}
+        self.failures: dict[str, str] = {}
+        # The given folders that could be listed.
+        self._folders: dict[Path, tuple[int, int]] = {}
+        self._visited: dict[Path, bool] = {}
+        for path in given:
+            if (identity := _identity(path)) is None:
+                self._add(path)
+            elif self._walk(folder := _resolved(path)):
+                self._folders[folder] = identity
+
+    def gone(self, sources: Iterable[str]) -> list[str]:
+        """Those of the sources that lay under a given folder, and are certainly not there any more."""
+        # A folder that was moved or unmounted since it was listed says nothing about its files.
+        folders = {folder for folder, identity in self._folders.items() if _identity(folder) == identity}
+        return [
+            source
+            for source in sources
+            if source not in self.files
+            and all(not folders.isdisjoint(path.parents) and _is_gone(path) for path in self._paths_of(source))
+        ]
+
+    def _paths_of(self, source: str) -> set[Path]:
+        spelt = source.encode()
+        unescaped = _ESCAPED_BYTE.sub(lambda match: bytes([int(match[1], 16)]), spelt)
+        return {(self._root or Path()) / os.fsdecode(name) for name in (spelt, unescaped)}
+
+    def _source(self, resolved: Path) -> str | None:
+        """None, with a failure, if the path is outside the root."""
+        if self._root is None:
+            return spell(resolved)
+        if resolved.is_relative_to(self._root):
+            return spell(resolved.relative_to(self._root).as_posix())
+        self.failures[spell(resolved)] = (
+            f"The path is outside the root, {spell(self._root)}. Give a root that holds it, or none."
+        )
+        return None
+
+    def _add(self, path: Path) -> None:
+        if (source := self._source(_resolved(path))) is not None:
+            self.files.setdefault(source, path)
+
+    def _walk(self, top: Path) -> bool:
+        """Returns whether `top` itself could be listed."""
+        waiting = [top]
+        while waiting:
+            folder = waiting.pop()
+            if folder in self._visited:
+                continue
+            self._visited[folder] = False
+            if (source := self._source(folder)) is None:
+                continue
+            try:
+                paths = sorted(path for path in folder.iterdir() if not path.name.startswith(_PASSED_OVER))
+            except OSError as error:
+                self.failures[source] = f"The folder is unreadable: {error.strerror}. Check its permissions."
+                continue
+            self._visited[folder] = True
+            for path in paths:
+                if _identity(path) is not None:
+                    waiting.append(_resolved(path))
+                elif path.suffix.lower() in SUFFIXES:
+                    self._add(path)
+        return self._visited[top]
+
+
+def _is_gone(path: Path) -> bool:
+    try:
+        return not stat.S_ISREG(path.lstat().st_mode) or _resolved(path) != path
+    except (FileNotFoundError, NotADirectoryError):
+        return True
+    except OSError:
+        return False
