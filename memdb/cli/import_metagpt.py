@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from memdb.cli.options import Target, database, embedder_option, language_option, optional_target_argument, url_option
+from memdb.cli.output import counted, say
 from memdb.collections.choice import EmbedderArgument
 from memdb.managers.experience_config import DEFAULT_COLLECTION
 from memdb.managers.metagpt_pools import import_pool
@@ -30,4 +31,4 @@ def import_metagpt(
         raise click.UsageError(f"A pool holds experiences, not {target.kind}. Write experiences/{target.name}.")
     pool = database().experiences(target.name, embedder=embedder, language=language)
     added, read = import_pool(folder, pool, chroma_collection)
-    click.echo(f"Added {added:,} of {read:,} experiences to {target}; {read - added:,} were there already.")
+    say(f"Added {added:,} of {counted(read, 'experience')} to {target}; {read - added:,} were there already.")

@@ -42,7 +42,7 @@ def exp_cache(
     metadata: MetadataArgument = None,
     cost: Callable[[Any], float | None] | None = None,
 ) -> Callable[[F], F]: ...
-def exp_cache(  # type: ignore[misc]
+def exp_cache(
     _func: Callable[..., Any] | None = None,
     query_type: QueryType = QueryType.SEMANTIC,
     manager: ManagerArgument = None,

@@ -66,7 +66,7 @@ def own_config(config: object | None) -> ExperiencePoolConfig:
     if unnamed:
         raise InvalidInputError(
             f"persist_path is {copy.persist_path!r}, but memdb tells pools apart by collection_name, so this one would "
-            f"merge with every other {DEFAULT_COLLECTION!r}. Give it a collection_name of its own, or leave the path out."
+            f"merge with every other {DEFAULT_COLLECTION!r}. Give it a collection_name of its own, or drop the path."
         )
     return copy
 

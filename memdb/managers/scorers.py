@@ -54,7 +54,8 @@ class SimpleScorer(BaseScorer):
 def _verdict(reply: str) -> Score:
     """The reply's last object with a `val` on the scale. Models put prose, fences and drafts around it."""
     answer = reply.rpartition("</think>")[2][-_MAX_VERDICT_CHARACTERS:]
-    decoder, found, end = json.JSONDecoder(strict=False), {}, 0
+    found: dict[str, Any] = {}
+    decoder, end = json.JSONDecoder(strict=False), 0
     for opening in re.finditer(r'\{\s*"', answer):
         if opening.start() >= end:
             try:
