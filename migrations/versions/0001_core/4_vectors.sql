@@ -19,7 +19,8 @@ begin
   where (collection_id, id) = (collection, vector_set);
   if own is null or deferred then
     insert into memdb.embeddings as e (collection_id, set_id, entry_id, text_hash, embedding)
-    select collection, vector_set, id, hash, memdb.as_vector(numbers[(n - 1) * width + 1 : n * width])
+    -- PL/pgSQL would copy all of its array for each slice; the subquery copies it once.
+    select collection, vector_set, id, hash, memdb.as_vector((select numbers[:])[(n - 1) * width + 1 : n * width])
     from unnest(ids, hashes) with ordinality given(id, hash, n)
     on conflict (collection_id, set_id, entry_id)
     do update set text_hash = excluded.text_hash, embedding = excluded.embedding;
@@ -29,7 +30,7 @@ begin
   else
     execute format($sql$
       insert into memdb.%I as e (collection_id, entry_id, text_hash, embedding)
-      select $1, id, hash, memdb.as_vector($4[(n - 1) * $5 + 1 : n * $5])
+      select $1, id, hash, memdb.as_vector((select $4[:])[(n - 1) * $5 + 1 : n * $5])
       from unnest($2, $3) with ordinality given(id, hash, n)
       on conflict (entry_id) do update set text_hash = excluded.text_hash, embedding = excluded.embedding
       where e.text_hash <> excluded.text_hash or not memdb.same_vector(e.embedding, excluded.embedding)$sql$, own)

@@ -43,7 +43,7 @@ begin
   return query
   select e.id, e.key, (
     select coalesce(sum((weight_of -> lexeme)::float8 * memdb.saturation(cardinality(positions), e.length, mean_length)), 0)
-    from unnest(ts_filter(setweight(e.lexemes, 'A', terms), '{a}')))
+    from unnest(ts_filter(setweight(e.lexemes, 'A', (select terms[:])), '{a}')))
   from (select distinct unnest(ids) id) wanted,
     lateral (select * from memdb.entries where (collection_id, id) = (collection, wanted.id) offset 0) e;
 end $$;
