@@ -10,9 +10,9 @@ from html import escape
 from typing import Self
 
 _WIDTH, _HEIGHT = 560, 220
-_LEFT, _RIGHT, _TOP, _BOTTOM = 62, 522, 10, 194
-# With more than this many slots, a bar would be too thin to see.
-_MOST_SLOTS = 130
+_LEFT, _RIGHT, _TOP, _BOTTOM = 72, 526, 10, 194
+# Beyond this many days the marks run together, so days are joined into weeks, and those into longer periods.
+_MOST_DAYS, _MOST_PERIODS = 100, 60
 _MOST_DATES = 5
 _WIDEST_BAR = 44
 
@@ -30,7 +30,7 @@ class Timeline:
     @classmethod
     def covering(cls, first: date, last: date) -> Self:
         span = (last - first).days + 1
-        days = 1 if span <= _MOST_SLOTS else 7 * math.ceil(span / 7 / _MOST_SLOTS)
+        days = 1 if span <= _MOST_DAYS else 7 * math.ceil(span / 7 / _MOST_PERIODS)
         return cls(first, days, math.ceil(span / days))
 
     def slot_of(self, day: date) -> int:

@@ -58,13 +58,7 @@ _CHARTS = (
     ("Experiences", "count", bar_chart, Axis(_plain, _plain, finest=1), ""),
     ("Success rate", "success_rate", line_chart, Axis(tables.percent, tables.percent, 1), "There are only insights."),
     ("Mean score", "mean_score", line_chart, Axis(tables.score, _plain, 10), "No score was recorded."),
-    (
-        "Total cost",
-        "total_money_cost",
-        bar_chart,
-        Axis(tables.dollars, lambda value: f"${_plain(value)}"),
-        "No cost was recorded.",
-    ),
+    ("Total cost", "total_money_cost", bar_chart, Axis(tables.dollars, tables.dollars), "No cost was recorded."),
     ("Mean time", "mean_time_cost", line_chart, Axis(tables.duration, _time_tick), "No time was recorded."),
 )
 
@@ -110,14 +104,15 @@ def _body(report: Report) -> Iterator[str]:
         "Total cost": tables.dollars(total.total_money_cost),
         "Mean time": tables.duration(total.mean_time_cost),
     }
-    yield f"<dl>{''.join(f'<div><dt>{name}</dt><dd>{_text(value)}</dd></div>' for name, value in headlines.items())}</dl>"
+    tiles = (f"<div><dt>{name}</dt><dd>{_text(value)}</dd></div>" for name, value in headlines.items())
+    yield f"<dl>{''.join(tiles)}</dl>"
     legend = _legend(report)
     entries = (f'<li><span style="color: {colour}">■</span>{escape(label)}</li>' for label, colour in legend.values())
     yield f'<ul aria-label="Tags">{"".join(entries)}</ul>'
     yield "<main>"
     yield from _charts(report, Timeline.covering(first, last), legend)
     yield _table("Collections", collections)
-    yield _table("By tag", tables.tags_table(report, _TABLE_ROWS), wide=True)
+    yield _table("Experiences by tag", tables.tags_table(report, _TABLE_ROWS), wide=True)
     yield "</main>"
     yield (
         f"<p>The success rate leaves insights out. A mean covers the experiences that have the value, "
@@ -138,14 +133,16 @@ def _legend(report: Report) -> dict[str | None, tuple[str, str]]:
 
 def _charts(report: Report, timeline: Timeline, legend: dict[str | None, tuple[str, str]]) -> Iterator[str]:
     cells = report.by(lambda row: (row.tag if row.tag in legend else None, timeline.slot_of(row.day)))
+    period = {1: "day", 7: "week"}.get(timeline.days, f"{timeline.days // 7} weeks")
     for name, measure, draw, axis, absence in _CHARTS:
         series = {tag: Series(label, colour, {}) for tag, (label, colour) in legend.items()}
         for (tag, slot), figures in cells.items():
             if (value := getattr(figures, measure)) is not None:
                 series[tag].values[slot] = value
         drawn = [one for one in series.values() if one.values]
-        title = f"{name}, by tag and {'day' if timeline.days == 1 else f'{timeline.days} days'}"
-        yield f"<section><h2>{title}</h2>{draw(title, timeline, drawn, axis) if drawn else f'<p>{absence}</p>'}</section>"
+        title = f"{name}, by tag and {period}"
+        chart = draw(title, timeline, drawn, axis) if drawn else f"<p>{absence}</p>"
+        yield f"<section><h2>{title}</h2>{chart}</section>"
 
 
 def _table(title: str, table: tables.Table, *, wide: bool = False) -> str:

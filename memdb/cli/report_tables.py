@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
+from decimal import Decimal
 
 from memdb.cli.output import shorten
 from memdb.storage.reports import Report
@@ -43,7 +44,9 @@ def duration(milliseconds: float | None) -> str:
 def dollars(value: float | None) -> str:
     if value is None:
         return UNKNOWN
-    return f"${value:.2g}" if 0 < abs(value) < 0.01 else f"${value:,.2f}"
+    # One call of a small model costs far less than a cent.
+    digits = f"{Decimal(f'{abs(value):.2g}'):f}" if 1e-9 < abs(value) < 0.1 else ""
+    return f"{'-' * (value < 0)}${digits.ljust(4, '0') if digits else f'{abs(value):,.2f}'}"
 
 
 def collections_table(report: Report) -> Table:
@@ -75,4 +78,4 @@ def tags_table(report: Report, most: int) -> Table:
         for (collection, tag), figures in itertools.islice(tags.items(), most)
     ]
     remark = f"These are the largest {most} of {len(tags):,}. `memdb report --json` has all." * (len(tags) > most)
-    return Table(["Experiences", "Tag", *numbers], numbers, rows, remark)
+    return Table(["Collection", "Tag", *numbers], numbers, rows, remark)

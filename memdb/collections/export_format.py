@@ -1,4 +1,4 @@
-"""An export is one JSON object for each record: its plain fields, and under one reserved key all that is not a field."""
+"""An export is one JSON object for each record: its plain fields, and all else under one reserved key."""
 
 import base64
 from typing import Annotated, Self

@@ -121,16 +121,20 @@ class _Restoration(Addition[R]):
         super().__init__(scope, spool, None, replace, progress, exported)
         self._relations = relations
         self._exported = exported
+        self._skipped_sources: set[str] = set()
         # What the restored collection lacks, for the user to hear of.
         self.shortfall = ""
 
     def write_all(self, connection: Connection, catalog: Catalog) -> int:
+        # A document is replaced or skipped whole, so that passages of two versions never mix.
+        self._skipped_sources.clear()
         for document in self._documents():
-            if self._replace and catalog.entries:
-                # Passages of another version of the document must not stay beside these.
+            if not self._replace and documents.read_source(connection, self._scope.name, document.source).exists:
+                self._skipped_sources.add(document.source)
+                continue
+            if catalog.entries:
                 documents.delete_source(connection, catalog.id, document.source)
-            if self._replace or not documents.read_source(connection, self._scope.name, document.source).exists:
-                documents.put_document(connection, catalog.id, document)
+            documents.put_document(connection, catalog.id, document)
         written = self.write(connection, catalog)
         if self._scope.kind.record is Node:
             graph.link_many(connection, catalog.id, self._edges())
@@ -172,7 +176,11 @@ class _Restoration(Addition[R]):
                 "Only keyword search finds them until they are added again."
             )
         elif missing:
-            self._embed(choice.embedder_for(source, scope.label), source.dimensions, None)
+            self._embed(source, None)
+
+    def _wanted(self, batch: list[Waiting]) -> list[Waiting]:
+        skipped = self._skipped_sources
+        return [row for row in batch if json.loads(row.json)["source"] not in skipped] if skipped else batch
 
     def _write_vectors(
         self,

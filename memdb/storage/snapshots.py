@@ -11,7 +11,8 @@ from memdb.storage import documents
 from memdb.storage.documents import StoredDocument
 
 _ENTRIES = """unnest(:keys::text[]) wanted(key), lateral (
-    select id, text_hash from memdb.entries where (collection_id, key) = (:collection::bigint, wanted.key) offset 0) e"""
+    select id, text_hash from memdb.entries
+    where (collection_id, key) = (:collection::bigint, wanted.key) offset 0) e"""
 
 
 @contextmanager
@@ -38,7 +39,8 @@ def read_vectors(
     """The vectors of these keys, in the half precision in which they are stored. `query` is from `vectors_query`."""
     rows = connection.rows(
         f"""select wanted.key, v.embedding::real[] from {_ENTRIES},
-              lateral (select embedding from ({query}) v where v.entry_id = e.id and v.text_hash = e.text_hash limit 1) v""",
+              lateral (select embedding from ({query}) v
+                       where v.entry_id = e.id and v.text_hash = e.text_hash limit 1) v""",
         collection=collection,
         keys=keys,
     )
@@ -49,7 +51,8 @@ def read_children(connection: Connection, collection: int, keys: list[str]) -> d
     rows = connection.rows(
         f"""select wanted.key, array(
               select child.key from memdb.edges edge, lateral (
-                select key from memdb.entries where (collection_id, id) = (edge.collection_id, edge.child_id) offset 0) child
+                select key from memdb.entries
+                where (collection_id, id) = (edge.collection_id, edge.child_id) offset 0) child
               where (edge.collection_id, edge.parent_id) = (:collection::bigint, e.id) order by child.key)
             from {_ENTRIES}""",
         collection=collection,
@@ -63,7 +66,8 @@ def read_documents(connection: Connection, collection: int, name: str, keys: lis
     rows = connection.rows(
         f"""select key, source from (
               select array_agg(wanted.key) keys, array_agg(e.id) ids, p.source from {_ENTRIES}, lateral (
-                select source from memdb.passages where (collection_id, entry_id) = (:collection::bigint, e.id) offset 0) p
+                select source from memdb.passages
+                where (collection_id, entry_id) = (:collection::bigint, e.id) offset 0) p
               group by p.source) page,
               lateral (select min(id) id from unnest(memdb.source_entries(:collection::bigint, source)) id) first,
               lateral (select keys[array_position(ids, first.id)] as key) carrier
