@@ -126,8 +126,10 @@ class MemdbVectorStore(VectorStore):
         self, query: str, k: int = 4, fetch_k: int = 20, lambda_mult: float = 0.5, **kwargs: Any
     ) -> list[Document]:
         """Near documents that differ from each other. The `fetch_k` candidates are embedded again."""
-        vectors = self.collection.embed([Text(key="query", text=query)]) if self._embedder is None else None
-        vector = self._embedder.embed_query(query) if self._embedder else vectors and vectors[0]
+        if self._embedder is None:
+            [vector] = self.collection.embed([Text(key="query", text=query)]) or [None]
+        else:
+            vector = self._embedder.embed_query(query)
         if vector is None:
             # A blank query, or a collection without vectors: the search says which.
             return self.similarity_search(query, k, **kwargs | {"mode": "vector"})
@@ -136,7 +138,8 @@ class MemdbVectorStore(VectorStore):
     def max_marginal_relevance_search_by_vector(
         self, embedding: list[float], k: int = 4, fetch_k: int = 20, lambda_mult: float = 0.5, **kwargs: Any
     ) -> list[Document]:
-        hits = self._search("", max(k, fetch_k), **kwargs | {"mode": "vector", "vector": embedding})
+        kwargs.update(mode="vector", vector=embedding)
+        hits = self._search("", max(k, fetch_k), **kwargs)
         vectors: Any = self.collection.embed([hit.item for hit in hits])
         chosen = maximal_marginal_relevance(np.asarray(embedding), vectors or [], lambda_mult, k)
         return [_document(hits[position].item) for position in chosen]

@@ -14,10 +14,10 @@ from memdb.schema.kinds import Kind
 _OBJECT_KEYS = ("is_obj", "obj", "obj_json", "obj_cls_name", "obj_mod_name")
 
 
-def to_record(node: Any, kind: Kind[Any]) -> Record:
+def to_record(node: Any, kind: Kind[Any]) -> Any:
     """The record of this kind that holds all of a node, of a retrieved node, or of a record."""
     if isinstance(node, kind.record):
-        return node  # type: ignore[no-any-return]
+        return node
     node = to_node(node) if isinstance(node, Record) else getattr(node, "node", node)
     key = getattr(node, "node_id", None)
     text = node.get_content("none") if hasattr(node, "get_content") else getattr(node, "text", None)
@@ -35,11 +35,8 @@ def to_record(node: Any, kind: Kind[Any]) -> Record:
         metadata["obj"] = None
     elif isinstance(retrieved := metadata.get("obj"), Record):
         original = to_node(retrieved)
-        if isinstance(retrieved, kind.record) and (key, text, metadata) == (
-            original.id_,
-            original.text,
-            original.metadata,
-        ):
+        unchanged = (key, text, metadata) == (original.id_, original.text, original.metadata)
+        if unchanged and isinstance(retrieved, kind.record):
             return retrieved
         metadata["obj"] = retrieved.model_dump(mode="json")
 

@@ -107,7 +107,7 @@ def to_node(record: Record) -> TextNode:
             # Rebuilding the object would mean importing a class that stored data names.
             with suppress(ValueError):
                 metadata["obj"] = json.loads(metadata["obj_json"])
-        return TextNode(**fields | {"id_": key, "text": text, "metadata": metadata})
+        return TextNode.model_validate(fields | {"id_": key, "text": text, "metadata": metadata})
     shown = {name: value for name, value in shown.items() if value not in (None, "")}
     return TextNode(
         id_=key,

@@ -1,0 +1,81 @@
+"""test_metagpt_pins.py runs these on llama-index-core 0.10.15 too."""
+
+import pytest
+from llama_index.core import Settings
+from llama_index.core.llms import MockLLM
+from llama_index.core.node_parser import TokenTextSplitter
+from llama_index.core.query_engine import RetrieverQueryEngine
+from llama_index.core.retrievers import BaseRetriever
+from llama_index.core.schema import Document, ImageNode, IndexNode, QueryBundle, TextNode
+
+import memdb
+from memdb.integrations.llama_index import MemdbRetriever
+
+
+@pytest.fixture(autouse=True)
+def _echoing_llm(monkeypatch):
+    """MockLLM answers with its prompt, which shows what a real one would be told."""
+    monkeypatch.setattr(Settings, "_llm", MockLLM())
+
+
+@pytest.fixture
+def pool(db):
+    pool = db.experiences()
+    pool.add(
+        [memdb.Experience(req="slow join", resp="Index the key"), memdb.Experience(req="flat bread", resp="Yeast")]
+    )
+    return pool
+
+
+async def test_a_query_engine_answers_from_the_best_record(pool):
+    retriever = MemdbRetriever(pool, similarity_top_k=1)
+    assert isinstance(retriever, BaseRetriever)
+    engine = RetrieverQueryEngine.from_args(retriever)
+    for response in (engine.query("my join is slow"), await engine.aquery("my join is slow")):
+        assert "resp: Index the key\n\nslow join" in str(response)
+        assert "Yeast" not in str(response)
+        assert "uuid" not in str(response)
+        assert [hit.metadata["obj"].resp for hit in response.source_nodes] == ["Index the key"]
+
+
+@pytest.mark.parametrize("kind", ["texts", "knowledge"])
+def test_nodes_come_back_equal(db, kind):
+    document = Document(text="red fox runs. " * 12, metadata={"file_path": "fox.md"}, excluded_llm_metadata_keys=["x"])
+    nodes = TokenTextSplitter(chunk_size=64, chunk_overlap=0, tokenizer=list).get_nodes_from_documents([document])
+    assert len(nodes) > 1
+    nodes += [
+        TextNode(text="fox den", embedding=[0.5, 0.25], text_template="{content} ({metadata_str})"),
+        IndexNode(text="fox index", index_id="foxes"),
+        ImageNode(text="fox photo", image_path="fox.png"),
+    ]
+    retriever = MemdbRetriever(kind, db=db, similarity_top_k=20)
+    retriever.add_nodes(nodes)
+    # Version 0.10 returns one of any nodes that are alike in text and metadata.
+    found = {hit.node_id: hit.node for hit in retriever.retrieve(QueryBundle("fox"))}
+    assert {node.hash for node in found.values()} == {node.hash for node in nodes}
+    for node in nodes:
+        if node.node_id in found:
+            assert (type(found[node.node_id]), found[node.node_id].to_json()) == (type(node), node.to_json())
+
+
+def test_a_document_comes_back_as_a_text_node(db):
+    retriever = MemdbRetriever(db.texts())
+    retriever.add_nodes([Document(id_="d", text="red fox", metadata={"year": 2020})])
+    assert [(hit.node_id, hit.text, hit.metadata) for hit in retriever.retrieve("fox")] == [
+        ("d", "red fox", {"year": 2020})
+    ]
+
+
+def test_it_has_the_four_capabilities(pool):
+    retriever = MemdbRetriever(pool)
+    for capability in ("Modifiable", "Persistable", "Queryable", "Deletable"):
+        assert isinstance(retriever, getattr(memdb, f"{capability}RAGRetriever"))
+    retriever.similarity_top_k = 1
+    assert len(retriever.retrieve("join")) == 1
+    assert (retriever.query_total_count(), retriever.clear(), pool.count()) == (2, 2, 0)
+
+
+@pytest.mark.parametrize("query", ["join", QueryBundle("join")])
+def test_hybrid_mixes_real_and_plain_retrievers(pool, query):
+    hybrid = memdb.SimpleHybridRetriever(MemdbRetriever(pool, mode="keyword"), memdb.MemdbRetriever(pool))
+    assert [hit.text for hit in hybrid.retrieve(query)] == ["slow join", "flat bread"]
