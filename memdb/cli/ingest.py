@@ -1,8 +1,8 @@
 """The part of `memdb add` that takes documents."""
 
-import os
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -35,10 +35,12 @@ def document_options(command: F) -> F:
     return command
 
 
-def _is_rows(path: str) -> bool:
-    # A pipe, such as /dev/stdin, is neither a file nor a folder.
-    is_pipe = os.path.exists(path) and not os.path.isfile(path)
-    return path == "-" or (not os.path.isdir(path) and (is_pipe or path.lower().endswith(_ROW_SUFFIXES)))
+def _is_rows(name: str) -> bool:
+    path = Path(name)
+    if name == "-" or path.suffix.lower() in _ROW_SUFFIXES:
+        return not path.is_dir()
+    # Such as /dev/stdin, or the shell's <(command).
+    return path.is_fifo() or name == "/dev/stdin"
 
 
 def _given(name: str) -> bool:

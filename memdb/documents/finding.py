@@ -28,7 +28,7 @@ def _checked(path: object, field: str) -> Path:
     # An empty path is most likely a variable that was not set, and would stand for the working folder.
     if not given or re.search("[\x00\ud800-\udc7f\udd00-\udfff]", given):
         raise InvalidInputError(f"{field} {given!r} names no file. For the working folder, write '.'.")
-    return Path(os.path.expanduser(given))
+    return Path(os.path.expanduser(given))  # noqa: PTH111 (Path.expanduser raises on a file named "~draft.txt")
 
 
 def _resolved(path: Path) -> Path:
