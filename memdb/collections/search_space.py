@@ -158,12 +158,8 @@ class Nodes(Collection[Node]):
         if isinstance(keys, str | bytes) or not isinstance(keys, Iterable | None):
             raise InvalidInputError(f"keys must be a list of keys, not one {type(keys).__name__}.")
         listed = None if keys is None else list(dict.fromkeys(map(values.clean_key, keys)))
-        compiled, provider = compile_filter(self.kind, where), self._scope.provider
-        taken = provider.write(lambda connection: claims.take(connection, self.name, n, lease, listed, compiled))
-        # Tokens are random, so workers share the sweeping without having to count together.
-        if any(claim.token.int % _CLAIMS_PER_SWEEP == 0 for claim in taken):
-            provider.after_commit(_sweep)
-        return taken
+        compiled = compile_filter(self.kind, where)
+        return self._scope.provider.write(lambda c: claims.take(c, self.name, n, lease, listed, compiled))
 
     def complete(self, claim: Claim, *, children: Iterable[Node] = (), reward: float | None = None) -> None:
         """Mark the node done, add its children and backpropagate the reward, all or nothing.
@@ -189,11 +185,13 @@ class Nodes(Collection[Node]):
                 addition.commit(expand)
             else:
                 self._write(finish, claims.lost(claim))
+        self._sweep_now_and_then(claim)
 
     def release(self, claim: Claim) -> None:
         """Give the node back, open. Raises `ClaimLostError` if the claim is not held any more."""
         _check_claim(claim)
         self._scope.provider.write(lambda connection: claims.set_lease(connection, self.name, claim, None))
+        self._sweep_now_and_then(claim)
 
     def renew(self, claim: Claim) -> None:
         """Start the claim's lease again from now. Raises `ClaimLostError` if the claim is not held any more."""
@@ -226,6 +224,11 @@ class Nodes(Collection[Node]):
     arenew = twin(renew)
     afinished = twin(finished)
 
+    def _sweep_now_and_then(self, ended: Claim) -> None:
+        # Tokens are random, so workers share the sweeping without having to count together.
+        if ended.token.int % _CLAIMS_PER_SWEEP == 0:
+            self._scope.provider.after_commit(_sweep)
+
     def _read(self, query: Callable[..., T], *arguments: object, **options: object) -> T:
         return self._scope.provider.read(lambda connection: query(connection, self.name, *arguments, **options))
 
@@ -255,3 +258,5 @@ def _check_claim(claim: object) -> None:
 
 def _sweep(provider: Provider) -> None:
     provider.read(claims.sweep, primary=True)
+    # A search grows by adds that are each too small to ask for this.
+    provider.write(writes.analyze_grown_tables)

@@ -72,16 +72,11 @@ class FrontierRow(Base):
 
 
 class _NodeKind(Kind[Node]):
-    """The status "claimed" is never stored: it is how an open node reads while a lease runs, so it ends by itself."""
+    """The status "claimed" is never stored: memdb.node_fields works it out from the lease."""
 
     def __init__(self) -> None:
         super().__init__("search_space", record=Node, table=NodeRow, searched=["instruction", "content"])
-        self.join = """cross join lateral (
-            select instruction, content, example, expected_type, value, visits,
-              case when status = 'open' and statement_timestamp() < (
-                select leased_until from memdb.frontier where (collection_id, entry_id) = (e.collection_id, e.id))
-              then 'claimed' else status end status
-            from memdb.nodes where (collection_id, entry_id) = (e.collection_id, e.id) offset 0) k"""
+        self.join = "cross join memdb.node_fields(e.collection_id, e.id) k"
 
     def columns_of(self, record: Node) -> dict[str, Any]:
         return super().columns_of(record) | {"status": "open" if record.status == "claimed" else record.status}

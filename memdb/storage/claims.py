@@ -8,7 +8,6 @@ from memdb.records import Node
 from memdb.schema.filters import Filter
 from memdb.schema.graph_models import NODES
 from memdb.schema.sql import COLLECTION_ID, Connection
-from memdb.storage.reads import records_by_id
 
 
 @dataclass(frozen=True)
@@ -48,8 +47,9 @@ def take(
     if not rows:
         return []
     # A statement of its own, because a node may be newer than the snapshot of the one above.
-    nodes = records_by_id(connection, NODES, rows[0][2], [row[0] for row in rows])
-    return [Claim(nodes[node], UUID(token), lease) for node, token, _ in rows]
+    sql = "select * from memdb.read_nodes(:collection::bigint, :ids::bigint[]) order by place"
+    nodes = connection.rows(sql, collection=rows[0][2], ids=[row[0] for row in rows])
+    return [Claim(NODES.to_record(node), UUID(row[1]), lease) for node, row in zip(nodes, rows, strict=True)]
 
 
 def set_lease(connection: Connection, name: str, claim: Claim, lease: float | None) -> None:

@@ -20,11 +20,7 @@ def _nodes(connection: Connection, name: str, keys: list[str], found: str, **par
         f"""select node.*, unknown from (select {COLLECTION_ID} collection offset 0) c,
               lateral (select memdb.node_ids(collection, :keys::text[]) ids offset 0) i,
               lateral (select array_position(ids, null) unknown) u
-              left join lateral (
-                select {NODES.selection}, place
-                from unnest(case when unknown is null then {found} end) with ordinality wanted(id, place),
-                  lateral (select * from memdb.entries where (collection_id, id) = (collection, wanted.id) offset 0) e
-                  {NODES.join} offset 0) node on true
+              left join memdb.read_nodes(collection, case when unknown is null then {found} end) node on true
             order by place""",
         kind=NODES.name,
         name=name,
@@ -61,12 +57,13 @@ def best_child(connection: Connection, name: str, key: str, exploration: float) 
 def whole_graph(connection: Connection, name: str) -> list[tuple[Node, list[str]]]:
     """Each node with its children's keys. Parents come first, and then the lowest key that can."""
     rows = connection.rows(
-        f"""select {NODES.selection}, e.id, memdb.neighbours(e.collection_id, e.id, true)
-            from memdb.entries e {NODES.join} where e.collection_id = {COLLECTION_ID}""",
+        f"""select node.*, memdb.neighbours(collection, id, true) from (select {COLLECTION_ID} collection offset 0) c,
+              memdb.read_nodes(collection, array(
+                select entry_id from memdb.nodes where collection_id = collection)) node""",
         kind=NODES.name,
         name=name,
     )
-    by_id = {row[-2]: row for row in rows}
+    by_id = {row[-3]: row for row in rows}
     parents_left = Counter(child for row in rows for child in row[-1])
     ready = sorted((row[0], id_) for id_, row in by_id.items() if not parents_left[id_])
     ordered = []

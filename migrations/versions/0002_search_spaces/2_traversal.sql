@@ -21,6 +21,35 @@ begin
     from unnest(keys) wanted);
 end $$;
 
+-- A node's fields as they are read. "claimed" is how an open node reads while a lease runs, so it ends by itself.
+create function memdb.node_fields(collection bigint, node bigint)
+returns table (instruction text, content text, example json, expected_type text, value float8, visits bigint, status text)
+language sql stable as $$
+  select instruction, content, example, expected_type, value, visits,
+    case when status = 'open' and statement_timestamp() < (
+      select leased_until from memdb.frontier where (collection_id, entry_id) = (collection, node))
+    then 'claimed' else status end
+  from memdb.nodes where (collection_id, entry_id) = (collection, node) offset 0
+$$;
+
+-- The columns of a Kind's selection (less the searched text, which only repeats two of them), then each node's id and
+-- its place among the ids.
+create function memdb.read_nodes(collection bigint, ids bigint[])
+returns table (key text, body text, metadata text, created_at timestamptz, instruction text, content text, example text,
+               expected_type text, value float8, visits bigint, status text, id bigint, place bigint)
+language plpgsql stable
+set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set plan_cache_mode = force_generic_plan
+set jit = off as $$
+begin
+  return query
+  select e.key, null::text, e.metadata::text, e.created_at, k.instruction, k.content, k.example::text, k.expected_type,
+    k.value, k.visits, k.status, e.id, wanted.place
+  from unnest(ids) with ordinality wanted(id, place),
+    lateral (select * from memdb.entries e where e.collection_id = collection and e.id between wanted.id and wanted.id
+             order by e.id limit 1) e,
+    memdb.node_fields(collection, e.id) k;
+end $$;
+
 create function memdb.neighbours(collection bigint, node bigint, down boolean) returns bigint[] language plpgsql stable
 set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set plan_cache_mode = force_generic_plan
 set jit = off as $$
