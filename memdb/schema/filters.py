@@ -39,6 +39,8 @@ class _Clause:
     contains: list[list[Any]] = field(default_factory=list)
     on_kind_index: list[str] = field(default_factory=list)
     on_key: bool = False
+    # A metadata path, and a condition on the `value` that memdb.numbers holds for it.
+    bounds: list[tuple[list[str], str]] = field(default_factory=list)
 
 
 def metadata_path(name: str) -> list[str]:
@@ -70,6 +72,14 @@ def compile_filter(kind: Kind[Any], where: Where | None) -> Filter | None:
         indexed = " and ".join(clause.on_kind_index)
         source = f"(select * from {kind.table} k where collection_id = $2 and {indexed} offset 0) k"
         source += f", {entry.format('k.entry_id')}"
+    elif clause.bounds and not clause.on_key:
+        path = clause.bounds[0][0]
+        hashed = "0"
+        for step in path:
+            hashed = f"memdb.path_hash({hashed}, {compiler.argument(step, TEXT)})"
+        bounds = " and ".join(bound for other, bound in clause.bounds if other == path)
+        source = f"(select * from memdb.numbers where collection_id = $2 and path = {hashed} and {bounds} offset 0) n"
+        source += f", {entry.format('n.entry_id')} {join}"
     else:
         source = f"memdb.entries e {join}"
     return Filter(
@@ -87,6 +97,7 @@ def _all(clauses: list[_Clause]) -> _Clause:
         [options for clause in clauses for options in clause.contains],
         [condition for clause in clauses for condition in clause.on_kind_index],
         any(clause.on_key for clause in clauses),
+        [bound for clause in clauses for bound in clause.bounds],
     )
 
 
@@ -207,7 +218,9 @@ class _Compiler:
             if isinstance(operand, bool) or not isinstance(operand, int | float):
                 raise values.wrong_type(f"{operator} on {name}", "a number or a string", operand)
             ordered = f"{stored} {_COMPARISONS[operator]} {self.argument(operand)}"
-            return _Clause(f"({ordered} and jsonb_typeof({stored}) = 'number')")
+            # The index holds rounded numbers, so its bound includes the end.
+            bound = f"value {_COMPARISONS[operator][0]}= (select memdb.rounded({self.argument(operand, NUMBER)}))"
+            return _Clause(f"({ordered} and jsonb_typeof({stored}) = 'number')", bounds=[(path, bound)])
 
         options = operand if operator == "$in" else [operand]
         scalars = not any(isinstance(option, list | dict) for option in options)

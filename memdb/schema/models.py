@@ -117,6 +117,16 @@ counts = Table(
 )
 
 
+class NumberRow(Base):
+    __tablename__ = "numbers"
+    __table_args__ = (PrimaryKeyConstraint("collection_id", "path", "value", "entry_id"),)
+
+    collection_id: Mapped[int]
+    path: Mapped[int]
+    entry_id: Mapped[int]
+    value: Mapped[float]
+
+
 class VectorSetRow(Base):
     __tablename__ = "vector_sets"
     __table_args__ = (
