@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from memdb.cli.output import note
+from memdb.cli.output import note, visible
 from memdb.cli.strict_json import parse_json
 from memdb.client import Database, connect
 from memdb.collections.choice import EmbedderArgument
@@ -71,9 +71,9 @@ def confirm(question: str, yes: bool) -> None:
     """Go on only with `--yes`, or a yes typed at a terminal."""
     if yes:
         return
-    if sys.stdin is None or not sys.stdin.isatty():
+    if not sys.stdin.isatty():
         raise InvalidInputError(f"{question} There is no terminal to ask on, so nothing was changed. Pass --yes.")
-    if not click.confirm(question, err=True):
+    if not click.confirm(visible(question), err=True):
         raise click.ClickException("Nothing was changed.")
 
 

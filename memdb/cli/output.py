@@ -12,7 +12,8 @@ import click
 
 # Control characters, and the marks that reverse the direction of what follows.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_URL_PASSWORD = re.compile(r"(://[^:/\s]*:).*@")
+# A password as people type it may hold an @ or a space. A port is not one, whatever follows it on the line.
+_URL_PASSWORD = re.compile(r"(://[^:/\s]*:)(?:(?!\d+[/\s]).*|\S*)@")
 _OPTION_PASSWORD = re.compile(r"(password\s*=\s*)(?:\\?'[^']*'|[^\s&]+)", re.IGNORECASE)
 # Where there is no terminal to fit, a row is one line however long it is.
 _PIPE_WIDTH = 10_000
@@ -80,6 +81,10 @@ class _Notes(logging.Handler):
 @contextmanager
 def prepare_streams() -> Iterator[None]:
     """Write UTF-8, as JSON must be, whatever the locale; and show memdb's log, such as a server's start."""
+    # Python gives None for a stream that the caller closed.
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, io.TextIOWrapper(io.BytesIO()))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     logger, handler = logging.getLogger("memdb"), _Notes()

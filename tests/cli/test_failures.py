@@ -30,7 +30,7 @@ def test_a_database_that_is_not_migrated_says_what_to_run(create_database):
 )
 def test_no_message_shows_a_password(arguments, tmp_path, monkeypatch):
     monkeypatch.setenv("MEMDB_EMBEDDED", "0")
-    for url in (f"postgresql://me:hun@ter2@/db?host={tmp_path}", f"postgresql:///db?host={tmp_path}&password=hunter2"):
+    for url in (f"postgresql://me:hun@ ter2@/db?host={tmp_path}", f"postgresql:///db?host={tmp_path}&password=hunter2"):
         ran = memdb_command(*(url if argument == "URL" else argument for argument in arguments))
         assert (ran.status != 0, "Error" in ran.err, "ter2" in ran.out + ran.err) == (True, True, False)
 
@@ -50,6 +50,11 @@ def test_bad_usage_is_refused_before_anything_starts(arguments, message, tmp_pat
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_port_is_not_taken_for_a_password():
+    text = "http://localhost:11434/v1 wrote to me@example.org"
+    assert text in memdb_command("ls", text).err
+
+
 def test_version_is_the_packages():
     assert memdb_command("--version").out == f"memdb {importlib.metadata.version('memdb')}\n"
 
@@ -67,6 +72,11 @@ def test_a_closed_pipe_gives_no_traceback(url, notes):
     with start_memdb("--url", url, "search", "texts/notes", "slow", "--json") as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 1)
+
+
+def test_closed_standard_input_is_empty(url):
+    with start_memdb("--url", url, "add", "texts", preexec_fn=lambda: os.close(0)) as process:
+        assert (process.stdout.read(), process.stderr.read()) == (b"Added 0 records to texts/default.\n", b"")
 
 
 def test_ctrl_c_writes_nothing_and_gives_no_traceback(url, db):
