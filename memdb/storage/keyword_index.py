@@ -1,4 +1,4 @@
-"""Checking a collection's BM25 index against its rows, and building it anew.
+"""Checking a collection's BM25 index, and that of its metadata numbers, against its rows, and building them anew.
 
 Triggers keep the two equal. They part only where triggers were off, or the index's tables were edited.
 """
@@ -23,13 +23,20 @@ def agrees_with_rows(connection: Connection, collection: int) -> bool:
            ), posted as (
              select coalesce(sum(hash_record_extended((lexeme, entry_id, tf, length, dilution), 0)), 0) postings
              from memdb.postings where collection_id = :collection::bigint
+           ), numbers_due as (
+             select coalesce(sum(hash_record_extended((path, value, entry_id), 0)), 0) numbers
+             from (select array_agg(id) ids, array_agg(metadata) documents from memdb.entries
+                   where collection_id = :collection::bigint group by id >> 9) part, memdb.numbers_in(ids, documents)
+           ), numbered as (
+             select coalesce(sum(hash_record_extended((path, value, entry_id), 0)), 0) numbers
+             from memdb.numbers where collection_id = :collection::bigint
            ), counted as (
              select coalesce(sum(entries) filter (where lexeme = ''), 0) entries, coalesce(sum(tokens), 0) tokens,
                coalesce(sum(entries::numeric * hashtextextended(lexeme, 0)) filter (where lexeme <> ''), 0) counts
              from memdb.counts where collection_id = :collection::bigint)
-           select (e.edited, e.entries, e.tokens, due.postings, due.counts)
-                = (0, counted.entries, counted.tokens, posted.postings, counted.counts)
-           from entries e, due, posted, counted""",
+           select (e.edited, e.entries, e.tokens, due.postings, due.counts, numbers_due.numbers)
+                = (0, counted.entries, counted.tokens, posted.postings, counted.counts, numbered.numbers)
+           from entries e, due, posted, counted, numbers_due, numbered""",
         collection=collection,
     )
     return bool(agrees)
@@ -45,8 +52,14 @@ def rebuild(connection: Connection, collection: int) -> None:
            where collection_id = :collection::bigint and text_hash <> memdb.text_hash(text)""",
         collection=collection,
     )
-    for table in ("postings", "counts"):
+    for table in ("postings", "counts", "numbers"):
         connection.rows(f"delete from memdb.{table} where collection_id = :collection::bigint", collection=collection)
+    connection.rows(
+        """select count(memdb.index_numbers(:collection::bigint, 1, ids, documents))
+           from (select array_agg(id) ids, array_agg(metadata) documents from memdb.entries
+                 where collection_id = :collection::bigint group by id >> 9) part""",
+        collection=collection,
+    )
     last = 0
     while rows := connection.rows(
         """select max(id), memdb.index_entries(

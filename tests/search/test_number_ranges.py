@@ -29,3 +29,10 @@ def test_ranges_follow_every_kind_of_write(texts, sql):
     assert sql("select count(*) from memdb.numbers") == [(12,)]
     texts.clear()
     assert sql("select count(*) from memdb.numbers") == [(0,)]
+
+
+def test_optimize_mends_a_damaged_number_index(texts, sql):
+    sql("delete from memdb.numbers where value = 7")
+    assert texts.count({"metadata.b": {"$lt": 10}}) == 0
+    texts.optimize()
+    assert texts.count({"metadata.b": {"$lt": 10}}) == len(VALUES)
