@@ -31,9 +31,13 @@ def definition_of(function: Callable[..., object]) -> Any:
     return function if hasattr(function, "__qualname__") else type(function)
 
 
-def summary_of(definition: object) -> str:
+def summary_of(definition: Any) -> str:
     """The docstring's prose, without its sections on arguments, results and errors."""
-    parsed = docstring_parser.parse(definition.__doc__ or "")
+    text = definition.__doc__ or ""
+    # Python writes these itself, for a dataclass or named tuple with its default values, and they describe no skill.
+    if isinstance(definition, type) and (definition is SimpleNamespace or text.startswith(f"{definition.__name__}(")):
+        return ""
+    parsed = docstring_parser.parse(text)
     gap = "\n\n" if parsed.blank_after_short_description else "\n"
     return gap.join(filter(None, (parsed.short_description, parsed.long_description)))
 

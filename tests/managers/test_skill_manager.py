@@ -2,6 +2,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -168,6 +169,7 @@ def test_a_description_comes_from_name_docstring_and_signature():
     assert describe(WritePRDReview()) == (
         "Write PRD Review. Reviews a requirements document. Returns the remarks. Takes prd (str), token."
     )
+    assert describe(SimpleNamespace(name="bake_bread", desc="")) == "Bake bread."
     assert describe(count_words) == "Count words. Count the words of a text. Takes text (str)."
     assert describe(Skill.from_function(count_words)) == "Count words. Count the words of a text. Takes text (string)."
 
@@ -185,5 +187,5 @@ def test_the_llm_describes_a_skill_without_seeing_its_defaults():
 
 
 def test_an_empty_reply_falls_back_on_the_documentation(caplog):
-    assert SkillManager(llm=lambda prompt: "").generate_skill_desc(Action("chef", "Bakes")).startswith("Chef. Bakes")
+    assert SkillManager(llm=lambda prompt: "").generate_skill_desc(Action("chef", "Bakes")) == "Chef. Bakes."
     assert "empty description" in caplog.text
