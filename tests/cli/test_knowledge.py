@@ -45,7 +45,7 @@ def test_rows_stay_rows_and_options_are_not_mixed(run):
 
 def test_an_export_restores_documents_as_unchanged(run):
     run(*ADD)
-    assert run("add", "knowledge/copy", stdin=run("export", "knowledge/hr").out).status == 0
+    assert run("add", "knowledge/copy", stdin=run("export", "knowledge/hr", "-").out).status == 0
     assert "2 unchanged" in run("add", "knowledge/copy", *ADD[2:]).out
 
 
