@@ -46,7 +46,7 @@ def search(
     vector: Any,
     rerank: RerankerArgument,
 ) -> list[Hit[R]]:
-    if mode not in _MODES:
+    if not isinstance(mode, str) or mode not in _MODES:
         raise InvalidInputError(f"Unknown mode {mode!r}. The modes are: {', '.join(_MODES)}.")
     if mode in {"keyword", "exact"} and min_similarity is not None:
         raise InvalidInputError(

@@ -204,9 +204,16 @@ class _Compiler:
         prefixed = f"left({column.sql}, {INDEXED_PREFIX}) = any (array(select left(option, {INDEXED_PREFIX}) {each}))"
         return _Clause(sql, on_kind_index=[prefixed] if column.prefix_indexed else [])
 
+    def value_at(self, path: list[str]) -> str:
+        if len(path) <= 2:
+            return "(" + " -> ".join(["e.metadata", *(self.argument(step, TEXT) for step in path)]) + ")"
+        # Slower for each row, but one subplan however long the path is. Tens of thousands take minutes to plan.
+        spelt = ".".join(["strict $", *map(values.to_json, path)])
+        return f"jsonb_path_query_first(e.metadata, {self.argument(spelt, 'jsonpath')}, '{{}}', true)"
+
     def on_metadata(self, name: str, operator: str, operand: Any) -> _Clause:
         path = metadata_path(name)
-        stored = "(" + " -> ".join(["e.metadata", *(self.argument(step, TEXT) for step in path)]) + ")"
+        stored = self.value_at(path)
         if operator == "$exists":
             return _Clause(f"{stored} is {'not ' if operand else ''}null")
         if operator in _COMPARISONS:
@@ -248,8 +255,8 @@ def _column_value(name: str, column: Field, value: object) -> object:
     if column.type == TIME:
         return values.clean_time(value, label).isoformat()
     if column.type == NUMBER:
-        values.clean_float(value, label)
-        return value
+        number = values.clean_float(value, label)
+        return value if isinstance(value, int) else number
     if isinstance(value, Enum):
         value = value.value
     return values.clean_text(str(value) if isinstance(value, UUID) else value, label)

@@ -55,7 +55,7 @@ def named_problems() -> Iterator[None]:
         yield
     except ValidationError as error:
         problem = error.errors()[0]
-        raise InvalidInputError(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}.") from error
+        raise InvalidInputError(f"{'.'.join(map(str, problem['loc'])) or error.title}: {problem['msg']}.") from error
 
 
 def text_hash(text: str) -> bytes:
@@ -119,7 +119,9 @@ class Kind(Generic[R]):
 
         # SQL for what `to_record` reads, given entry `e` and, by `join`, the kind's row `k`.
         typed = [f'k."{column}"' + ("::text" if type_ == "json" else "") for column, type_ in self.columns.items()]
-        self.selection = ", ".join(["e.key", "e.text", "e.metadata::text", "e.created_at", *typed])
+        # In the session's time zone a time may fall outside Python's years, or be spelt as no driver reads it.
+        in_utc = "e.created_at at time zone 'UTC' as created_at"
+        self.selection = ", ".join(["e.key", "e.text", "e.metadata::text", in_utc, *typed])
         # OFFSET 0 holds the planner to one index lookup for each entry, whatever it believes of the tables.
         self.join = (
             f"cross join lateral (select * from {self.table} "
@@ -162,7 +164,7 @@ class Kind(Generic[R]):
         if len(self.searched) == 1:
             fields[self.searched[0]] = row[1]
         fields["metadata"] = {} if row[2] == "{}" else json.loads(row[2])
-        fields["created_at"] = row[3].astimezone(UTC)
+        fields["created_at"] = row[3].replace(tzinfo=UTC)
         return self.record(**self.fields_of(fields))
 
     def key_of(self, record: R) -> object:

@@ -8,6 +8,8 @@ from decimal import Decimal
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from memdb.errors import InvalidInputError
 from memdb.settings import MAX_KEY_CHARACTERS, MAX_METADATA_BYTES, MAX_NESTING, MAX_TEXT_BYTES
 
@@ -49,8 +51,9 @@ def is_blank(text: str) -> bool:
 
 
 def clean_float(value: object, field: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float):
+    if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating):
         raise wrong_type(field, "a number", value)
+    value = value.item() if isinstance(value, np.generic) else value
     if not -math.inf < value < math.inf or abs(value) > 1.7976931348623157e308:
         raise InvalidInputError(f"{field} must be a finite number, not NaN or infinity.")
     return float(value)

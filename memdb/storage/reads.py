@@ -60,7 +60,7 @@ def read_page(
     beyond = f"and ({', '.join(columns)}) {'>' if direction == 'asc' else '<'} ({position})" if after else ""
     # A limit that the planner cannot see makes it walk the index, and not sort the whole collection for each page.
     rows = connection.rows(
-        f"""select {kind.selection}, {columns[0]}, e.id from memdb.entries e {kind.join}
+        f"""select {kind.selection}, e.id from memdb.entries e {kind.join}
             where e.collection_id = {COLLECTION_ID} {beyond} and {where.condition if where else "true"}
             order by {", ".join(f"{column} {direction}" for column in columns)} limit (select :size::int)""",
         kind=kind.name,
@@ -71,4 +71,6 @@ def read_page(
         second=after and after[1],
     )
     characters = sum(len(value) for row in rows for value in row if isinstance(value, str))
-    return [kind.to_record(row) for row in rows], rows[-1][-2:] if rows else None, characters
+    records = [kind.to_record(row) for row in rows]
+    last = (rows[-1][0] if order == "key" else records[-1].created_at, rows[-1][-1]) if rows else None
+    return records, last, characters

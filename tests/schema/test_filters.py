@@ -14,6 +14,7 @@ ABSENT = object()
 SCALARS = [None, True, False, 0, 1, 1.0, 2.5, 25, "", "1", "a", "B", "é", "true"]
 VALUES = [*SCALARS, [], [1], ["a", 1, None], [True], [[1]], [{"x": 1}], {}, {"x": 1}, {"x": "a", "y": [1]}]
 TIMES = [datetime(2026, 1, day, tzinfo=UTC) for day in (1, 2, 3)]
+DEEP = [{"x": {"0": 1}}, {"x": {"0": "a"}}, {"x": {"0": None}}, {"x": [1]}, {"x": [{"0": 1}]}]
 OPERANDS = {
     "key": [str(UUID(int=n)) for n in (0, 3, 7, 60, 999)],
     "created_at": TIMES,
@@ -21,7 +22,7 @@ OPERANDS = {
     "exp_type": ["success", "failure"],
     "score": [1, 5, 9],
     "time_cost": [0, 0.1, 7],
-    **dict.fromkeys(["metadata.a", "metadata.b", "metadata.a.x", "metadata.a.0"], VALUES),
+    **dict.fromkeys(["metadata.a", "metadata.b", "metadata.a.x", "metadata.a.0", "metadata.a.x.0"], VALUES),
 }
 ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 
@@ -117,7 +118,7 @@ def random_experience(rng, n):
         tag=rng.choice(OPERANDS["tag"]),
         exp_type=rng.choice(OPERANDS["exp_type"]),
         metric=rng.choice([None, Metric(score=score), Metric(score=score, time_cost=rng.choice([0.1, 7]))]),
-        metadata={name: rng.choice(VALUES) for name in "ab" if rng.random() < 0.8},
+        metadata={name: rng.choice(VALUES + DEEP) for name in "ab" if rng.random() < 0.8},
         created_at=rng.choice(TIMES),
     )
 
@@ -184,9 +185,15 @@ def test_a_records_own_values_may_be_enums_uuids_and_iso_times(shared_db, own_na
 
 def test_paths_and_values_stay_text(texts):
     awkward = "x'); -- $1 :name %s {a,b} \\\""
-    texts.add([Text(key=awkward, text="word", metadata={awkward: awkward}), Text(key="other", text="word")])
-    for where in ({f"metadata.{awkward}": awkward}, {"key": awkward}):
+    metadata = {awkward: awkward, "a": {"*": {f"{awkward}\n\x01😀": 1}}}
+    texts.add([Text(key=awkward, text="word", metadata=metadata), Text(key="other", text="word")])
+    for where in ({f"metadata.{awkward}": awkward}, {f"metadata.a.*.{awkward}\n\x01😀": 1}, {"key": awkward}):
         assert keys(texts.scan(where)) == keys(texts.search("word", where=where)) == [awkward]
+
+
+def test_the_largest_filter_is_answered(texts):
+    texts.add([Text(key="a", text="")])
+    assert texts.count({f"metadata.{n}" + ".a" * 63: {"$exists": False} for n in range(1000)}) == 1
 
 
 def negated(times):

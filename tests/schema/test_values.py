@@ -3,10 +3,13 @@
 import math
 from datetime import UTC, datetime
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sqlalchemy import NullPool, create_engine
 
+import memdb
 from memdb import Experience, InvalidInputError, Metric, Score, Skill, Text, Trajectory
 from tests.samples import MODES, keyed, keys
 
@@ -43,10 +46,26 @@ def test_numbers_keep_their_type(texts):
     assert [(type(v), v) for v in texts.get("a").metadata["v"]] == [(type(v), v) for v in numbers]
 
 
-@pytest.mark.parametrize("moment", [datetime(1, 1, 1, tzinfo=UTC), datetime(9999, 12, 31, 23, 59, tzinfo=UTC)])
-def test_the_first_and_last_times_come_back(texts, moment):
-    texts.add([Text(key="a", text="", created_at=moment)])
-    assert [item.created_at for item in texts.scan({"created_at": moment})] == [moment]
+@pytest.mark.parametrize("zone", ["America/New_York", "Asia/Tokyo"])
+def test_times_come_back_whatever_the_sessions_zone_and_date_style(shared_url, own_name, monkeypatch, zone):
+    monkeypatch.setenv("PGTZ", zone)
+    monkeypatch.setenv("PGDATESTYLE", "SQL, DMY")
+    first, last = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+    moments = [first] * 20 + [datetime(2026, 2, 1, tzinfo=UTC), last]
+    engine = create_engine(shared_url.replace("postgresql:", "postgresql+psycopg:"), poolclass=NullPool)
+    for source in (shared_url, engine):
+        with memdb.connect(source, embedder=None) as db:
+            texts = db.texts(own_name)
+            texts.add(Text(key=str(n), text="", created_at=moment) for n, moment in enumerate(moments))
+            assert [item.created_at for item in texts.scan(order_by="created_at")] == moments
+
+
+def test_numpy_numbers_are_numbers(shared_db, own_name):
+    pool = shared_db.experiences(own_name)
+    pool.add([Experience(req="apple", resp="")] * 2)
+    assert pool.update(where={"tag": ""}, set={"score": np.int64(9), "time_cost": np.float32(0.5)}) == 1
+    where = {"score": np.int64(9), "time_cost": np.float32(0.5)}
+    assert len(pool.search("apple", np.int64(3), where=where, min_similarity=np.float32(0.9))) == 1
 
 
 @pytest.mark.parametrize("bad", ["\0", "\ud83d"])

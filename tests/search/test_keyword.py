@@ -53,6 +53,7 @@ def test_words_are_found_however_they_are_written(texts):
         "PostgreSQL": ["postgresql", "POSTGRESQL"],
         "getUserName": ["GETUSERNAME", "user name", "get_user_name", "getusername"],
         "parseHTTPResponse": ["http", "responses"],
+        "base64Encode": ["base64", "encoding"],
         "ERR_7731": ["err_7731", "7731", "err-7731"],
         "数据库连接超时了": ["连接超时", "为什么连接会超时", "库"],
         "東京のホテルを予約する": ["ホテル", "予約", "ﾎﾃﾙ"],

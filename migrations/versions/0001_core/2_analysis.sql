@@ -20,12 +20,12 @@ begin
   end if;
   -- Lone spaces are left alone: each match costs far more than a character that is passed over.
   words := regexp_replace(words collate "C", '[!-/:-@[-`{-~][ -/:-@[-`{-~]*', ' ', 'g');
-  if words collate "C" ~ '[a-z][A-Z]|[A-Z][A-Z][a-z][a-z]' then
+  if words collate "C" ~ '[a-z][0-9]*[A-Z]|[A-Z][A-Z][a-z][a-z]' then
     select concat_ws(' ', words, string_agg(
              regexp_replace(regexp_replace(word, '([a-z0-9])([A-Z])', '\1 \2', 'g'),
                             '([A-Z])([A-Z][a-z][a-z])', '\1 \2', 'g'), ' '))
     into words
-    from regexp_split_to_table(words collate "C", '\s+') word where word ~ '[a-z][A-Z]|[A-Z][A-Z][a-z][a-z]';
+    from regexp_split_to_table(words collate "C", '\s+') word where word ~ '[a-z][0-9]*[A-Z]|[A-Z][A-Z][a-z][a-z]';
   end if;
   lexemes := to_tsvector(language, words);
   return case when grams is null then lexemes else lexemes || to_tsvector('pg_catalog.simple', grams) end;

@@ -35,14 +35,15 @@ $$;
 -- The columns of a Kind's selection (less the searched text, which only repeats two of them), then each node's id and
 -- its place among the ids.
 create function memdb.read_nodes(collection bigint, ids bigint[])
-returns table (key text, body text, metadata text, created_at timestamptz, instruction text, content text, example text,
+returns table (key text, body text, metadata text, created_at timestamp, instruction text, content text, example text,
                expected_type text, value float8, visits bigint, status text, id bigint, place bigint)
 language plpgsql stable
 set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set plan_cache_mode = force_generic_plan
 set jit = off as $$
 begin
   return query
-  select e.key, null::text, e.metadata::text, e.created_at, k.instruction, k.content, k.example::text, k.expected_type,
+  select e.key, null::text, e.metadata::text, e.created_at at time zone 'UTC',
+    k.instruction, k.content, k.example::text, k.expected_type,
     k.value, k.visits, k.status, e.id, wanted.place
   from unnest(ids) with ordinality wanted(id, place),
     lateral (select * from memdb.entries e where e.collection_id = collection and e.id between wanted.id and wanted.id
