@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import JSON, ForeignKey, ForeignKeyConstraint, Index, text
+from sqlalchemy import JSON, ForeignKey, Index, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from memdb.records import Node
@@ -25,21 +25,11 @@ class NodeRow(KindRow):
     status: Mapped[str]
 
 
-def _names_node(column: str) -> ForeignKeyConstraint:
-    return ForeignKeyConstraint(
-        ["collection_id", column], [NodeRow.collection_id, NodeRow.entry_id], ondelete="CASCADE"
-    )
-
-
 class EdgeRow(Base):
     __tablename__ = "edges"
-    __table_args__ = (
-        _names_node("parent_id"),
-        _names_node("child_id"),
-        Index("edges_child_idx", "collection_id", "child_id", "parent_id"),
-    )
+    __table_args__ = (Index("edges_child_idx", "collection_id", "child_id", "parent_id"),)
 
-    collection_id: Mapped[int] = mapped_column(primary_key=True)
+    collection_id: Mapped[int] = mapped_column(ForeignKey(CollectionRow.id, ondelete="CASCADE"), primary_key=True)
     parent_id: Mapped[int] = mapped_column(primary_key=True)
     child_id: Mapped[int] = mapped_column(primary_key=True)
 

@@ -21,5 +21,5 @@ def downgrade() -> None:
       memdb.follow_open_nodes, memdb.children_of, memdb.parents_of, memdb.node_ids, memdb.neighbours, memdb.reach,
       memdb.graph_ends, memdb.shortest_path, memdb.best_child, memdb.mark_graph, memdb.closes_cycle, memdb.add_edges,
       memdb.link, memdb.unlink, memdb.backpropagate, memdb.prune, memdb.claim, memdb.set_lease, memdb.finish,
-      memdb.has_open_nodes, memdb.node_fields, memdb.read_nodes
+      memdb.has_open_nodes, memdb.node_fields, memdb.read_nodes, memdb.unlink_nodes, memdb.nodes_removed
     """)

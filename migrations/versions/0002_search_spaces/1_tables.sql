@@ -21,13 +21,13 @@ create trigger edited after update of instruction, content on memdb.nodes for ea
   when ((new.instruction, new.content) <> (old.instruction, old.content))
   execute function memdb.searched_field_edited('instruction', 'content');
 
+-- memdb.nodes_removed stands in for foreign keys to the nodes. Their cascades would be planned by statistics, and
+-- on a table that was empty when analyzed would read a whole index for each node.
 create table memdb.edges (
-  collection_id bigint,
+  collection_id bigint references memdb.collections on delete cascade,
   parent_id bigint,
   child_id bigint,
-  primary key (collection_id, parent_id, child_id),
-  foreign key (collection_id, parent_id) references memdb.nodes on delete cascade,
-  foreign key (collection_id, child_id) references memdb.nodes on delete cascade
+  primary key (collection_id, parent_id, child_id)
 );
 create index edges_child_idx on memdb.edges (collection_id, child_id, parent_id);
 

@@ -1,4 +1,4 @@
--- The caller of each function here holds the collection's lock alone.
+-- memdb calls each function here while it holds the collection's lock alone.
 
 -- That lock cannot refresh a repeatable-read snapshot, which may lack the edge that closes a cycle. So every change
 -- of edges writes this row, and PostgreSQL fails the one whose snapshot is stale.
@@ -59,6 +59,44 @@ begin
   perform memdb.mark_graph(collection);
   delete from memdb.edges where (collection_id, parent_id, child_id) = (collection, parent, child);
 end $$;
+
+create function memdb.unlink_nodes(collection bigint, ids bigint[]) returns void language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set enable_indexscan = on
+set plan_cache_mode = force_generic_plan set jit = off as $$
+declare
+  touching constant tid[] := array(
+    select edge.ctid from unnest(ids) id, lateral (
+      (select ctid from memdb.edges where collection_id = collection and parent_id between id and id
+       order by parent_id, child_id)
+      union all
+      (select ctid from memdb.edges where collection_id = collection and child_id between id and id
+       order by child_id, parent_id) offset 0) edge);
+begin
+  perform memdb.mark_graph(collection);
+  -- Until this function returns. It leaves the planner only the rows' addresses to go by.
+  perform set_config('enable_indexscan', 'off', true);
+  delete from memdb.edges where collection_id = collection and ctid = any (touching);
+end $$;
+
+create function memdb.nodes_removed() returns trigger language plpgsql set jit = off as $$
+declare
+  part record;
+begin
+  if tg_op = 'TRUNCATE' then
+    delete from memdb.edges;
+    return null;
+  end if;
+  for part in select collection_id, array_agg(entry_id) ids from old_rows group by 1 loop
+    if exists (select from memdb.collections where id = part.collection_id) then
+      perform memdb.unlink_nodes(part.collection_id, part.ids);
+    end if;
+  end loop;
+  return null;
+end $$;
+
+create trigger edges_removed after delete on memdb.nodes referencing old table as old_rows
+  for each statement execute function memdb.nodes_removed();
+create trigger edges_truncated after truncate on memdb.nodes for each statement execute function memdb.nodes_removed();
 
 create function memdb.backpropagate(collection bigint, node bigint, reward float8) returns void language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
