@@ -80,7 +80,7 @@ class _ExperienceKind(Kind[Experience]):
         if name != "score":
             value = values.clean_float(value, name)
         elif isinstance(value, dict):
-            value = Score.model_validate(value)
+            value = Metric.model_validate({"score": value}).score
         elif not isinstance(value, Score | None):
             value = Score(val=values.clean_integer(value, name), reason=metric.score.reason if metric.score else "")
         fields["metric"] = metric.model_copy(update={name: value})

@@ -10,11 +10,18 @@ _EXPECTED_COUNTS = """
     union all select collection_id, '', count(*), sum(length) from memdb.entries group by 1"""
 _COUNTS = """select collection_id, lexeme, sum(entries), sum(tokens) from memdb.counts group by 1, 2
              having (sum(entries), sum(tokens)) <> (0, 0)"""
+_EXPECTED_NUMBERS = """
+    with recursive member (entry, value) as (
+      select id, metadata from memdb.entries union all
+      select entry, child.value from member, jsonb_each(case jsonb_typeof(value) when 'object' then value end) child)
+    select entry, value::float8 from member where jsonb_typeof(value) = 'number'"""
+_NUMBERS = "select entry_id, value from memdb.numbers"
 _TEXTS = "select collection_id, id, text_hash from memdb.entries"
+_EXPECTED_VECTORS = f"{_TEXTS} where text <> '' and collection_id in (select collection_id from memdb.vector_sets)"
 
 
-def faults(url, *, embedded=True):
-    """Where the indexes disagree with the rows, and in how many places. `embedded`: each text should have a vector."""
+def faults(url):
+    """Where the indexes disagree with the rows, and in how many places."""
     with psycopg.connect(url) as connection:
         connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
         own = connection.execute("select table_name from memdb.vector_sets where table_name is not null").fetchall()
@@ -26,11 +33,11 @@ def faults(url, *, embedded=True):
             "stray postings": (_POSTINGS, _EXPECTED_POSTINGS),
             "missing counts": (_EXPECTED_COUNTS, _COUNTS),
             "stray counts": (_COUNTS, _EXPECTED_COUNTS),
+            "missing numbers": (_EXPECTED_NUMBERS, _NUMBERS),
+            "stray numbers": (_NUMBERS, _EXPECTED_NUMBERS),
             "stray vectors": (vectors, _TEXTS),
+            "missing vectors": (_EXPECTED_VECTORS, vectors),
         }
-        if embedded:
-            with_vectors = "text <> '' and collection_id in (select collection_id from memdb.vector_sets)"
-            differences["missing vectors"] = (f"{_TEXTS} where {with_vectors}", vectors)
         found = {
             name: connection.execute(f"select count(*) from (({these}) except all ({those})) d").fetchone()[0]
             for name, (these, those) in differences.items()
