@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sqlalchemy import PrimaryKeyConstraint, UniqueConstraint
+from sqlalchemy import Column, PrimaryKeyConstraint, UniqueConstraint
 from sqlalchemy.dialects.postgresql.base import PGDialect
 from sqlalchemy.schema import CreateIndex
 
@@ -27,14 +27,20 @@ def _declared(connection: Connection) -> Iterator[tuple[str, str, tuple[str, ...
     for table in Base.metadata.tables.values():
         for index in table.indexes:
             statements = [str(CreateIndex(index).compile(dialect=dialect))]
-            if index.name == "entries_metadata_idx":  # statistics would keep samples of deleted metadata
-                statements.append("ALTER INDEX memdb.entries_metadata_idx ALTER 1 SET STATISTICS 0")
+            # An expression has statistics of its own, which would keep samples of deleted text.
+            statements += [
+                f"ALTER INDEX memdb.{index.name} ALTER {position} SET STATISTICS 0"
+                for position, part in enumerate(index.expressions, 1)
+                if not isinstance(part, Column)
+            ]
             yield table.name, str(index.name), tuple(statements)
         for key in table.constraints:
             if isinstance(key, PrimaryKeyConstraint | UniqueConstraint) and len(key):
-                compiler = dialect.ddl_compiler(dialect, None)  # type: ignore[arg-type]
-                statement = f"ALTER TABLE {table.fullname} ADD {compiler.process(key)}"
-                yield table.name, str(key.name or f"{table.name}_pkey"), (statement,)
+                # SQLAlchemy's own DDL would move a serial column to the front of a primary key.
+                name = str(key.name or f"{table.name}_pkey")
+                sort = "UNIQUE" if isinstance(key, UniqueConstraint) else "PRIMARY KEY"
+                columns = ", ".join(dialect.identifier_preparer.quote(column.name) for column in key.columns)
+                yield table.name, name, (f"ALTER TABLE {table.fullname} ADD CONSTRAINT {name} {sort} ({columns})",)
     for (own,) in connection.rows("select table_name from memdb.vector_sets where table_name ~ '^vectors_[0-9]+$'"):
         yield own, f"{own}_pkey", (f"ALTER TABLE memdb.{own} ADD PRIMARY KEY (entry_id)",)
 

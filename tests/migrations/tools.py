@@ -1,0 +1,48 @@
+"""PostgreSQL's and Alembic's own commands, as a deploy runs them."""
+
+import functools
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.servers import scratch_server
+
+ROOT = Path(__file__).parents[2]
+
+
+@functools.cache
+def _programs():
+    with tempfile.TemporaryDirectory() as folder:
+        server = scratch_server(Path(folder))
+        server.run("psql", "--version")
+        return server.bin
+
+
+def psql(url, script):
+    command = [_programs() / "psql", "--no-psqlrc", "--quiet", "--dbname", url]
+    return subprocess.run(command, input=script, capture_output=True, encoding="utf-8")
+
+
+def schema_of(url):
+    command = [_programs() / "pg_dump", "--schema-only", "--restrict-key=same", "--dbname", url]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout
+
+
+def start_alembic(url, *arguments, folder=ROOT):
+    return subprocess.Popen(
+        [sys.executable, "-m", "alembic", *arguments],
+        cwd=folder,
+        env=os.environ | ({} if url is None else {"MEMDB_URL": url}),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def alembic(url, *arguments, folder=ROOT):
+    """The status and the output."""
+    process = start_alembic(url, *arguments, folder=folder)
+    output, _ = process.communicate(timeout=300)
+    return process.returncode, output
