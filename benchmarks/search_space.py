@@ -28,6 +28,8 @@ import memdb
 from memdb import Node
 from memdb.collections.search_space import Nodes
 from memdb.embedded import Server
+from memdb.schema.sql import Connection
+from memdb.storage.graph import link_many
 
 T = TypeVar("T")
 
@@ -70,18 +72,18 @@ def timed(call: Callable[..., T], *arguments: object, **options: object) -> tupl
 
 
 def grow_tree(space: Nodes, size: int) -> None:
-    """A full tree whose inner nodes have been claimed and completed, and whose leaves are open."""
+    """A full tree with open leaves, built in bulk. Its inner nodes were open once, as in a real search."""
     chance = random.Random(size)
     inner = (size - 2) // BRANCHING + 1
+    space.add(Node(key=str(i), content=f"state {i}", value=2.0 if i < inner else chance.random()) for i in range(size))
 
-    def node(number: int) -> Node:
-        return Node(key=str(number), content=f"state {number}", value=2.0 if number < inner else chance.random())
+    def link(connection: Connection) -> None:
+        catalog = space._scope.lock(connection, exclusive=True)
+        assert catalog is not None
+        link_many(connection, catalog.id, ((str((i - 1) // BRANCHING), str(i)) for i in range(1, size)))
 
-    space.add([node(0)])
-    while claims := space.claim(100, where={"value": 2.0}, lease=600):
-        for claim in claims:
-            first = int(claim.node.key) * BRANCHING + 1
-            space.complete(claim, children=map(node, range(first, min(first + BRANCHING, size))))
+    space._scope.provider.write(link)
+    space.update(map(str, range(inner)), set={"status": "done"})
 
 
 def measure_steps(spaces: dict[int, Nodes], calls: int) -> dict[str, dict[int, float]]:

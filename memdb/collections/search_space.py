@@ -203,7 +203,8 @@ class Nodes(Collection[Node]):
         # A replica that lags would send the workers home early.
         return not self._scope.provider.read(lambda connection: claims.any_open(connection, self.name), primary=True)
 
-    aadd = twin(add)
+    _aadd = twin(add)  # apart, or type checkers would give `aadd` the inherited signature, without `parent`
+    aadd = _aadd
     alink = twin(link)
     aunlink = twin(unlink)
     aprune = twin(prune)
