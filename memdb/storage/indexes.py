@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sqlalchemy import Column, PrimaryKeyConstraint, UniqueConstraint
+from sqlalchemy import PrimaryKeyConstraint, UniqueConstraint
 from sqlalchemy.dialects.postgresql.base import PGDialect
 from sqlalchemy.schema import CreateIndex
 
@@ -31,7 +31,7 @@ def _declared(connection: Connection) -> Iterator[tuple[str, str, tuple[str, ...
             statements += [
                 f"ALTER INDEX memdb.{index.name} ALTER {position} SET STATISTICS 0"
                 for position, part in enumerate(index.expressions, 1)
-                if not isinstance(part, Column)
+                if "(" in str(part)
             ]
             yield table.name, str(index.name), tuple(statements)
         for key in table.constraints:
