@@ -1,5 +1,6 @@
 """The part of `memdb add` that takes documents."""
 
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +12,9 @@ from click.core import ParameterSource
 from memdb.cli.options import Target, json_value
 from memdb.cli.output import counted, note, say
 from memdb.cli.progress import progress_bar
+from memdb.cli.rows import MAX_LINE_CHARACTERS
 from memdb.collections.collection import Collection
+from memdb.collections.export_format import RESERVED
 from memdb.collections.knowledge import Knowledge
 from memdb.documents import SUFFIXES
 
@@ -40,7 +43,15 @@ def _is_rows(name: str) -> bool:
     if name == "-" or path.suffix.lower() in _ROW_SUFFIXES:
         return not path.is_dir()
     # Such as /dev/stdin, or the shell's <(command).
-    return path.is_fifo() or name == "/dev/stdin"
+    return path.is_fifo() or name == "/dev/stdin" or _is_export(path)
+
+
+def _is_export(path: Path) -> bool:
+    """An export may have been given any name. Its first line has the reserved key."""
+    if not os.access(path, os.R_OK) or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.peek(2).startswith(b'{"') and f'"{RESERVED}": {{'.encode() in file.readline(MAX_LINE_CHARACTERS)
 
 
 def _given(name: str) -> bool:

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 import numpy as np
 import numpy.typing as npt
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, StrictInt
 
 from memdb.collections.vectors import Vector, unit_vector
 from memdb.errors import InvalidInputError
@@ -66,7 +66,7 @@ class StoredVector(_Part):
 class Extras(_Part):
     """The value of the reserved key. The first line has `format` and `collection`, and the last has `records`."""
 
-    format: int | None = None
+    format: StrictInt | None = None
     collection: Header | None = None
     vector: StoredVector | None = None
     children: list[_Name] = Field(default_factory=list)

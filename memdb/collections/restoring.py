@@ -58,9 +58,9 @@ def _extras(row: dict[str, Any]) -> Extras:
 
 def _header(row: dict[str, Any], scope: Scope[Any]) -> Header:
     version = row[RESERVED].get("format") if isinstance(row[RESERVED], dict) else None
-    if version is not None and version != FORMAT:
+    if isinstance(version, int) and version != FORMAT:
         raise InvalidInputError(
-            f"The export is in format {str(version)[:20]}, and this release reads format {FORMAT}. Upgrade memdb."
+            f"The export is in format {version}, and this release reads format {FORMAT}. Upgrade memdb."
         )
     header = _extras(row).collection
     if version is None or header is None:

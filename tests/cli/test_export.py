@@ -56,7 +56,8 @@ def other(other_url, embedder):
 
 @pytest.fixture
 def file(tmp_path):
-    return tmp_path / "export.jsonl"
+    """Named as a document would be, which must not matter to a knowledge base."""
+    return tmp_path / "export.txt"
 
 
 @pytest.fixture
