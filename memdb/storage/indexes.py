@@ -1,5 +1,6 @@
 """Finding the indexes that are missing or invalid, and restoring them from the models."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -27,11 +28,11 @@ def _declared(connection: Connection) -> Iterator[tuple[str, str, tuple[str, ...
     for table in Base.metadata.tables.values():
         for index in table.indexes:
             statements = [str(CreateIndex(index).compile(dialect=dialect))]
-            # An expression has statistics of its own, which would keep samples of deleted text.
+            # A function's result has statistics of its own, which would keep samples of deleted text.
             statements += [
                 f"ALTER INDEX memdb.{index.name} ALTER {position} SET STATISTICS 0"
                 for position, part in enumerate(index.expressions, 1)
-                if "(" in str(part)
+                if re.search(r'[\w"]\(', str(part))
             ]
             yield table.name, str(index.name), tuple(statements)
         for key in table.constraints:

@@ -1,3 +1,4 @@
+import os
 import uuid
 
 import pytest
@@ -10,7 +11,8 @@ from tests.servers import scratch_server
 
 @pytest.fixture(scope="session")
 def _own_server(tmp_path_factory):
-    server = scratch_server(tmp_path_factory.mktemp("connections"), fsync="off")
+    major = int(os.environ.get("MEMDB_TEST_POSTGRES", "18"))
+    server = scratch_server(tmp_path_factory.mktemp("connections"), major, fsync="off")
     yield server
     server.stop()
 

@@ -13,7 +13,7 @@ from tests.servers import scratch_server
 
 @pytest.fixture
 def standby(server, own_db, tmp_path):
-    made = scratch_server(tmp_path / "standby", fsync="off")
+    made = scratch_server(tmp_path / "standby", server.major, fsync="off")
     made.run("pg_basebackup", "--dbname", server.url, "--pgdata=.", "-R", "--checkpoint=fast", "--no-sync")
     made.start()
     yield made
