@@ -29,7 +29,7 @@ SHARED_ROWS = 1000
 _EMBEDDING_BATCH = 128
 # Later batches are larger, once the tables have been analyzed with the first in them.
 _WRITE_BATCHES = (SHARED_ROWS, 1000, 2000), 4000
-# Adds of fewer rows than these leave analyzing, and vacuuming, to autovacuum.
+# Adds of fewer rows than these leave analyzing (unless the collection has doubled), and vacuuming, to autovacuum.
 _ANALYZE_FROM_ROWS = 50
 _VACUUM_FROM_ROWS = 4000
 # Inserting into an HNSW index costs about this many times as much, for each row, as building one.
@@ -162,7 +162,9 @@ class Addition(Generic[R]):
             ids = writes.upsert_entries(connection, self._scope.kind, catalog, rows, replace=self._replace)
             if vectors is not None:
                 self._write_vectors(connection, catalog, vectors.id, [r for r in batch if r.key in ids], ids, deferred)
-            if len(batch) >= _ANALYZE_FROM_ROWS:
+            size = catalog.entries + written + len(ids)
+            doubled = size.bit_length() > catalog.entries.bit_length()
+            if len(batch) >= _ANALYZE_FROM_ROWS or (doubled and size >= _ANALYZE_FROM_ROWS):
                 writes.analyze_grown_tables(connection)
             written += len(ids)
             done += len(batch)

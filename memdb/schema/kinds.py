@@ -133,6 +133,11 @@ class Kind(Generic[R]):
     def to_entry(self, record: R) -> Entry:
         if not isinstance(record, self.record):
             raise values.wrong_type(f"Each item of {self.name}", f"a memdb.{self.record.__name__}", record)
+        if type(record) is not self.record and (extra := vars(record).keys() - self._field_names):
+            raise InvalidInputError(
+                f"{type(record).__name__} has fields that {self.name} would not keep ({', '.join(sorted(extra))}). "
+                "Put them in metadata."
+            )
         # A field may have been assigned to since the record was built, and what is stored must read back.
         record = self.validated({name: getattr(record, name) for name in self._field_names})
         key = values.clean_key(self.key_of(record), self.key)

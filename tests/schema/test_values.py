@@ -186,3 +186,12 @@ def test_a_wrong_argument_is_named(shared_db, texts):
     ]:
         with pytest.raises(InvalidInputError, match=message):
             verb()
+
+
+def test_subclass_with_fields_of_its_own_is_refused_not_trimmed(texts):
+    class Note(memdb.Text):
+        author: str
+
+    with pytest.raises(memdb.InvalidInputError, match=r"author.*metadata"):
+        texts.add([Note(key="a", text="b", author="c")])
+    assert texts.count() == 0

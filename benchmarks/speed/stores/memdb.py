@@ -31,8 +31,7 @@ class Adapter:
 
     def load(self, rows: Iterable[Row]) -> None:
         self.db.migrate()
-        self.add_all(rows)
-        self.texts.optimize()
+        self.add_all(rows)  # which builds the indexes
 
     def add_all(self, rows: Iterable[Row]) -> None:
         items, vectors = tee(rows)
