@@ -36,7 +36,8 @@ def _upsert_sql(kind: Kind[Any], replace: bool) -> str:
         select :collection::bigint, id, {", ".join(columns)}
         from (select * from given full join stored using (key) offset 0) paired where id is not null
         on conflict (collection_id, entry_id) {overwrite(columns)})"""
-    # The microseconds keep a batch in the order in which it was given.
+    # The microseconds keep a batch in the order in which it was given. Unchanged text keeps the lexemes that its
+    # postings were made from, even if the server's stemmer has changed since.
     return f"""
         with given as materialized (
           select * from rows from (json_to_recordset(:rows::json)
@@ -44,12 +45,13 @@ def _upsert_sql(kind: Kind[Any], replace: bool) -> str:
         ), stored as (
           insert into memdb.entries (collection_id, key, {", ".join(shared)})
           select :collection::bigint, key,
-            coalesce(created_at,
-              (select created_at from memdb.entries where (collection_id, key) = (:collection::bigint, given.key)),
-              statement_timestamp() + ordinality * interval '1 microsecond'),
+            coalesce(created_at, added_at, statement_timestamp() + ordinality * interval '1 microsecond'),
             memdb.token_count(lexemes), memdb.text_hash(body), metadata, lexemes, body
-          from given,
-            lateral (select memdb.analyze((select :language::text::regconfig), body) lexemes offset 0) analyzed
+          from given left join lateral (
+              select created_at added_at, case when text = body then lexemes end indexed from memdb.entries
+              where (collection_id, key) = (:collection::bigint, given.key) offset 0) earlier on true,
+            lateral (
+              select coalesce(indexed, memdb.analyze((select :language::text::regconfig), body)) lexemes offset 0) known
           order by key collate "C"
           on conflict (collection_id, key) {overwrite(shared) if replace else "do nothing"}
           returning key collate "default" as key, id
