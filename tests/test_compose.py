@@ -8,13 +8,13 @@ from memdb.embedded.programs import install
 from tests.servers import programs_cache
 
 pytestmark = pytest.mark.system
+ROOT = Path(__file__).parents[1]
 
 
 def compose_config(**environment):
     prefix = programs_cache() / "docker-compose"
     install(prefix, ["docker-compose >=2"])
-    file = Path(__file__).parents[1] / "docker-compose.yml"
-    command = [prefix / "bin" / "docker-compose", "--file", file, "config", "--format", "json"]
+    command = [prefix / "bin" / "docker-compose", "--file", ROOT / "docker-compose.yml", "config", "--format", "json"]
     return json.loads(subprocess.run(command, env=environment, capture_output=True, check=True).stdout)
 
 
@@ -30,6 +30,15 @@ def test_the_service_keeps_its_data_reports_its_health_and_stays_on_loopback():
     assert volume["source"] in config["volumes"]
     assert service["healthcheck"]["test"][:3] == ["CMD", "pg_isready", "--host=127.0.0.1"]
     assert int(service["shm_size"]) == 2**30
+
+
+def test_the_documented_url_has_a_role_that_is_not_named_after_a_schema():
+    service = compose_config()["services"]["postgres"]
+    role, password, database = (service["environment"][f"POSTGRES_{name}"] for name in ("USER", "PASSWORD", "DB"))
+    assert role not in {"memdb", "memdb_report"}
+    assert f"--username={role}" in service["healthcheck"]["test"]
+    for page in ("docker-compose.yml", "docs/embedded-server.md"):
+        assert f"MEMDB_URL=postgresql://{role}:{password}@127.0.0.1:5432/{database}" in (ROOT / page).read_text()
 
 
 def test_port_and_password_can_be_chosen():
