@@ -58,17 +58,22 @@ def create_engine(url: str | URL) -> Engine:
     defaults = _TIMEOUTS | {"fallback_application_name": "memdb"}
     if "PGCONNECT_TIMEOUT" in os.environ:
         del defaults["connect_timeout"]
-    engine = sqlalchemy.create_engine(
-        parsed.set(query={**defaults, **parsed.query, "client_encoding": "utf8"}),
-        isolation_level="AUTOCOMMIT",
-        pool_reset_on_return=None,
-        pool_size=10,
-        max_overflow=20,
-        pool_use_lifo=True,
-        use_native_hstore=False,
-        connect_args={"prepare_threshold": None},
-        hide_parameters=True,
-    )
+    try:
+        engine = sqlalchemy.create_engine(
+            parsed.set(query={**defaults, **parsed.query, "client_encoding": "utf8"}),
+            isolation_level="AUTOCOMMIT",
+            pool_reset_on_return=None,
+            pool_size=10,
+            max_overflow=20,
+            pool_use_lifo=True,
+            use_native_hstore=False,
+            connect_args={"prepare_threshold": None},
+            hide_parameters=True,
+        )
+    except sqlalchemy.exc.ArgumentError as error:
+        raise InvalidInputError(
+            "The database URL's host or port option is not valid. Give each host one port, as a number."
+        ) from error
 
     @event.listens_for(engine, "connect")
     def on_connect(connection: psycopg.Connection[Any], record: object) -> None:

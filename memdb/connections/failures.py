@@ -79,6 +79,10 @@ def translate(error: BaseException) -> MemdbError:
 
 
 def translate_connecting(error: BaseException, url: sqlalchemy.URL) -> MemdbError:
+    # With no SQLSTATE it is the driver's own complaint: no server was asked.
+    if isinstance(_original(error), psycopg.ProgrammingError) and not _state(error):
+        advice = "It takes libpq's options, such as sslmode=require."
+        return _caused(InvalidInputError(f"The database URL is not valid: {_message(error)}. {advice}"), error)
     if not is_lost_connection(error):
         return translate(error)
     message = _message(error).rpartition("failed: ")[2].removeprefix("FATAL:").strip()

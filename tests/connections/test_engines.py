@@ -56,6 +56,16 @@ def test_no_error_shows_the_password(guarded):
             assert ran.status == 1 and message in ran.out + ran.err and "hunter" not in ran.out + ran.err
 
 
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [("pgbouncer=true", 'option "pgbouncer"'), ("connect_timeout=soon", "connect_timeout"), ("port=$PORT", "a number")],
+)
+def test_a_bad_option_is_blamed_on_the_url(tmp_path, option, message):
+    for verb in ("collections", "migrate"):
+        with pytest.raises(memdb.InvalidInputError, match=f"The database URL.*{message}"):
+            getattr(memdb.connect(f"postgresql://app@/app?host={tmp_path}&{option}"), verb)()
+
+
 def test_an_at_sign_among_the_options_is_not_the_passwords():
     url = parse_url("postgresql://me:a@b@db.example/app?application_name=me@work")
     assert (url.password, url.host, url.query) == ("a@b", "db.example", {"application_name": "me@work"})
