@@ -17,6 +17,7 @@ from memdb.collections.addition import adding
 from memdb.collections.choice import EmbedderArgument
 from memdb.collections.collection import Collection
 from memdb.collections.restoring import is_export, restore
+from memdb.errors import InvalidInputError
 
 _REPORT_ROWS = 500
 
@@ -79,6 +80,8 @@ def add_rows(collection: Collection[Any], rows: Iterable[dict[str, Any]], on_con
     def records(report: Report) -> Iterator[Any]:
         nonlocal read
         for read, row in enumerate(rows, 1):
+            if is_export(row):
+                raise InvalidInputError("This line is from an export, and those before it are not. Add each by itself.")
             yield record_of(collection.kind.record, row)
             if read % _REPORT_ROWS == 0:
                 report("reading", read, 0)
