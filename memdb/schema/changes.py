@@ -23,6 +23,6 @@ def changed_entry(kind: Kind[R], record: R, changes: Mapping[str, Any]) -> Entry
 
 def _with_value(container: object, path: list[str], value: object, name: str) -> dict[str, Any]:
     if not isinstance(container, dict):
-        raise InvalidInputError(f"Cannot set {name}: that would overwrite a {type(container).__name__} on its path.")
+        raise InvalidInputError(f"Cannot set {name}: a value on its path is not a dict. Set that value whole.")
     first, *rest = path
     return {**container, first: _with_value(container.get(first, {}), rest, value, name) if rest else value}
