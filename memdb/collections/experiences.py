@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from memdb.collections.collection import Collection
 from memdb.errors import InvalidInputError
-from memdb.records import Experience, Metric, Score
+from memdb.records import Experience, Metric, Score, Trajectory
 from memdb.schema import values
 from memdb.schema.kinds import NUMBER, Field, Kind, named_problems
 from memdb.schema.models import ExperienceRow
@@ -17,12 +17,12 @@ _COSTS = ("time_cost", "money_cost")
 M = TypeVar("M", bound=BaseModel)
 
 
-def _rechecked(part: M | None) -> M | None:
+def _rechecked(model: type[M], part: M | None) -> M | None:
     """Pydantic checks neither an assignment nor a nested model, and what is stored must read back."""
     if part is None:
         return None
     with named_problems():
-        return part.model_validate(part.model_dump(exclude_unset=True, warnings=False))
+        return model.model_validate(part.model_dump(exclude_unset=True, warnings=False, serialize_as_any=True))
 
 
 class _ExperienceKind(Kind[Experience]):
@@ -49,7 +49,7 @@ class _ExperienceKind(Kind[Experience]):
             raise InvalidInputError(f"timestamp {record.timestamp} is not a time in seconds since 1970.") from None
 
     def columns_of(self, record: Experience) -> dict[str, Any]:
-        metric, traj = _rechecked(record.metric), _rechecked(record.traj)
+        metric, traj = _rechecked(Metric, record.metric), _rechecked(Trajectory, record.traj)
         score = metric and metric.score
         return {
             "resp": record.resp,

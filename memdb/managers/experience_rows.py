@@ -5,6 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from memdb.errors import InvalidInputError
+from memdb.managers.subclass_fields import added_fields, merged
 from memdb.records import Experience, Metric, Score, Trajectory
 from memdb.schema import values
 from memdb.schema.kinds import named_problems
@@ -22,6 +23,7 @@ def to_experience(exp: object) -> Experience:
         raise InvalidInputError(f"A pool holds experiences, which have req and resp, not {type(exp).__name__}.")
     with named_problems():
         record: Experience = _rebuilt(Experience, exp)
+    record.metadata = merged(record.metadata, _added(Experience, exp))
     if digest := original_req_digest(record.req):
         record.metadata = {**record.metadata, ORIGINAL_REQ: digest}
     return record
@@ -38,6 +40,12 @@ def _rebuilt(model: Any, source: Any) -> Any:
         elif name in {"exp_type", "entry_type"}:
             fields[name] = getattr(value, "value", value)
     return model(**fields)
+
+
+def _added(model: Any, source: object) -> dict[str, Any]:
+    """The fields that subclasses added, with those of a metric, score or trajectory under that part's name."""
+    parts = {name: _added(_PARTS[name], getattr(source, name, None)) for name in _PARTS if name in model.model_fields}
+    return added_fields(source, model) | {name: fields for name, fields in parts.items() if fields}
 
 
 def original_req_digest(req: str) -> str | None:

@@ -7,6 +7,7 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from memdb.errors import InvalidInputError
 from memdb.managers.nodes import NODE_FIELDS, to_node
+from memdb.managers.subclass_fields import as_base
 from memdb.records import Node, Passage, Record, Text
 from memdb.schema.kinds import Kind
 
@@ -17,7 +18,7 @@ _OBJECT_KEYS = ("is_obj", "obj", "obj_json", "obj_cls_name", "obj_mod_name")
 def to_record(node: Any, kind: Kind[Any]) -> Any:
     """The record of this kind that holds all of a node, of a retrieved node, or of a record."""
     if isinstance(node, kind.record):
-        return node
+        return as_base(node, kind)
     node = to_node(node) if isinstance(node, Record) else getattr(node, "node", node)
     key = getattr(node, "node_id", None)
     text = node.get_content("none") if hasattr(node, "get_content") else getattr(node, "text", None)

@@ -12,6 +12,7 @@ from memdb.collections.search_space import Nodes
 from memdb.errors import InvalidInputError, NotFoundError
 from memdb.managers.lazy_database import LazyDatabase
 from memdb.managers.live_objects import LiveObjects
+from memdb.managers.subclass_fields import as_base
 from memdb.records import Node
 from memdb.schema import values
 
@@ -140,7 +141,7 @@ def _key_or_key_of(node: Any) -> str:
 def _to_record(node: Any) -> Node:
     """The node's plain fields. Whatever else it holds, such as an LLM or its neighbours, stays with the object."""
     if isinstance(node, Node):
-        return node
+        return as_base(node, Nodes.kind)
     fields: dict[str, Any] = {"key": _key_of(node), "example": _plain(getattr(node, "example", None))}
     for name, type_ in _SCALARS.items():
         if isinstance(value := getattr(node, name, None), type_):

@@ -14,6 +14,7 @@ from memdb.inference.llms import as_llm
 from memdb.managers.lazy_database import LazyDatabase
 from memdb.managers.live_objects import LiveObjects
 from memdb.managers.skill_descriptions import describe
+from memdb.managers.subclass_fields import as_base
 from memdb.records import Hit, Skill
 from memdb.schema import values
 from memdb.settings import MAX_K
@@ -124,7 +125,7 @@ def _name_of(skill: Any) -> str:
 
 def _to_record(skill: Any) -> Skill:
     if isinstance(skill, Skill):
-        return skill
+        return as_base(skill, Skills.kind)
     if _is_function(skill):
         return Skill.from_function(skill)
     name = _name_of(skill)

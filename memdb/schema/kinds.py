@@ -133,7 +133,9 @@ class Kind(Generic[R]):
     def to_entry(self, record: R) -> Entry:
         if not isinstance(record, self.record):
             raise values.wrong_type(f"Each item of {self.name}", f"a memdb.{self.record.__name__}", record)
-        if type(record) is not self.record and (extra := vars(record).keys() - self._field_names):
+        if type(record) is not self.record and (
+            extra := {*type(record).model_fields, *(record.model_extra or ())}.difference(self._field_names)
+        ):
             raise InvalidInputError(
                 f"{type(record).__name__} has fields that {self.name} would not keep ({', '.join(sorted(extra))}). "
                 "Put them in metadata."

@@ -1,0 +1,53 @@
+"""Keeping the fields that a user's subclass adds to a record, which a collection has no columns for."""
+
+import functools
+import logging
+from typing import Any
+
+from pydantic import BaseModel
+
+from memdb.errors import InvalidInputError
+from memdb.records import R
+from memdb.schema.kinds import Kind
+
+logger = logging.getLogger("memdb")
+
+
+def as_base(record: R, kind: Kind[R]) -> R:
+    """The record as the kind's own class, with a subclass's fields in its metadata. The caller's is not changed."""
+    if type(record) is kind.record:
+        return record
+    base = kind.validated({name: getattr(record, name) for name in kind.record.model_fields})
+    base.metadata = merged(base.metadata, added_fields(record, kind.record))
+    return base
+
+
+def added_fields(source: object, model: type[BaseModel]) -> dict[str, Any]:
+    """As JSON, the fields of a pydantic object that `model` lacks, except those declared with `exclude=True`."""
+    added: dict[str, Any] = {}
+    if isinstance(source, BaseModel):
+        for name in (*type(source).model_fields, *(source.model_extra or ())):
+            if name not in model.model_fields:
+                try:
+                    added |= source.model_dump(mode="json", include={name}, warnings=False)
+                except ValueError:  # it has no JSON form, or contains itself
+                    _warn_once(type(source).__name__, name)
+    return added
+
+
+def merged(metadata: dict[str, Any], added: dict[str, Any]) -> dict[str, Any]:
+    for name, value in added.items():
+        if metadata.get(name, value) != value:
+            raise InvalidInputError(
+                f"A subclass's field {name!r} is stored in metadata, which has another value under it. Rename one."
+            )
+    return metadata | added
+
+
+@functools.cache
+def _warn_once(owner: str, name: str) -> None:
+    logger.warning(
+        "%s.%s has no JSON form, so it is not stored. Give it a serializer, or declare it with Field(exclude=True).",
+        owner,
+        name,
+    )
