@@ -13,7 +13,7 @@ from memdb.collections.scope import Scope
 from memdb.connections.provider import Provider
 from memdb.documents import DEFAULT_WINDOW, Document, estimate_tokens, read_document, read_text, split_passages
 from memdb.documents.decoding import check_encoding
-from memdb.documents.finding import Listing
+from memdb.documents.finding import Listing, holds_file, is_folder
 from memdb.documents.reading import hash_file, is_markdown, is_text
 from memdb.errors import DocumentError, InvalidInputError
 from memdb.inference.embedders import token_window
@@ -122,7 +122,9 @@ class Ingestion:
         report, failures, written = IngestReport(), dict(listing.failures), 0
         for done, (source, path) in enumerate(sorted(listing.files.items()), 1):
             try:
-                outcome, scanned = self._add_file(source, path, password, encoding if is_text(path) else None)
+                outcome, scanned = self._add_file(
+                    source, path, listing.root, password, encoding if is_text(path) else None
+                )
             except DocumentError as error:
                 failures[source] = str(error)
             else:
@@ -142,11 +144,12 @@ class Ingestion:
         return report
 
     def _add_file(
-        self, source: str, path: Path, password: str | None, encoding: str | None
+        self, source: str, path: Path, root: str | None, password: str | None, encoding: str | None
     ) -> tuple[Outcome, list[int]]:
         for _ in range(_ATTEMPTS):
             state = self._state(source)
             wanted = self._wanted(state, source, hash_file(path), is_file=True, encoding=encoding)
+            wanted = wanted.model_copy(update={"root": self._settle_root(state.document, wanted.content_hash, root)})
             if state.document is not None and _is_current(state, wanted):
                 return "unchanged", state.document.pages_without_text
             document = read_document(path, password=password, encoding=wanted.encoding)
@@ -156,6 +159,29 @@ class Ingestion:
                 except _Overtaken:
                     continue
         raise DocumentError("The file kept changing while it was being read. Add it again once it is saved.")
+
+    def _settle_root(self, stored: StoredDocument | None, content_hash: str, root: str | None) -> str | None:
+        """The root that a file's document belongs to. A file that has moved takes it along; a namesake does not."""
+        if stored is None or stored.root is None or stored.root == root:
+            return root
+        scope, old, same = self._scope, stored.root, stored.content_hash == content_hash
+        if holds_file(old, stored.source):
+            if same:
+                return old
+            raise DocumentError(
+                f"The source is taken by a different file, under the root {old}. Give a root that holds both folders, "
+                "or none. To replace that document, remove it first."
+            )
+        if same:
+            # When the whole folder has moved, the files deleted meanwhile are now this root's to prune.
+            only = stored.source if is_folder(old) else None
+
+            def locked(connection: Connection) -> None:
+                if (catalog := scope.lock(connection, exclusive=True)) is not None:
+                    documents.move_root(connection, catalog.id, old, root, only)
+
+            scope.provider.write(locked)
+        return root
 
     def _state(self, source: str) -> SourceState:
         scope = self._scope
@@ -230,7 +256,7 @@ class Ingestion:
             catalog = scope.lock(connection, exclusive=True)
             if catalog is None:
                 return []
-            gone = listing.gone(documents.list_files(connection, scope.name))
+            gone = listing.gone(documents.list_files(connection, scope.name, listing.root))
             for source in gone:
                 documents.delete_source(connection, catalog.id, source)
             return gone

@@ -44,6 +44,23 @@ def _identity(folder: Path) -> tuple[int, int] | None:
     return (status.st_dev, status.st_ino) if stat.S_ISDIR(status.st_mode) else None
 
 
+def _unspelt(text: str) -> set[Path]:
+    """The paths that `spell` writes this way."""
+    spelt = text.encode()
+    unescaped = _ESCAPED_BYTE.sub(lambda match: bytes([int(match[1], 16)]), spelt)
+    return {Path(os.fsdecode(name)) for name in (spelt, unescaped)}
+
+
+def is_folder(root: str) -> bool:
+    """Whether the root is still where it was. A link left in its place is not."""
+    return any(_identity(path) is not None and _resolved(path) == path for path in _unspelt(root))
+
+
+def holds_file(root: str, source: str) -> bool:
+    """Whether the source's file is still under this root, or may be."""
+    return not all(_is_gone(folder / path) for folder in _unspelt(root) for path in _unspelt(source))
+
+
 class Listing:
     """The `files` to read, and the `failures` met while looking for them, each by source."""
 
@@ -53,6 +70,7 @@ class Listing:
         self._root = None if root is None else _resolved(_checked(root, "root"))
         if self._root is not None and _identity(self._root) is None:
             raise InvalidInputError(f"root {spell(self._root)} is not a folder. Give the folder that holds the paths.")
+        self.root = None if self._root is None else spell(self._root)
         self.files: dict[str, Path] = {}
         self.failures: dict[str, str] = {}
         # The given folders that could be listed.
@@ -76,9 +94,7 @@ class Listing:
         ]
 
     def _paths_of(self, source: str) -> set[Path]:
-        spelt = source.encode()
-        unescaped = _ESCAPED_BYTE.sub(lambda match: bytes([int(match[1], 16)]), spelt)
-        return {(self._root or Path()) / os.fsdecode(name) for name in (spelt, unescaped)}
+        return {(self._root or Path()) / path for path in _unspelt(source)}
 
     def _source(self, resolved: Path) -> str | None:
         """None, with a failure, if the path is outside the root."""

@@ -32,6 +32,7 @@ class DocumentRow(Base):
     content_hash: Mapped[str]
     metadata_: Mapped[dict[str, Any]] = mapped_column("metadata", JSONB)
     is_file: Mapped[bool]
+    root: Mapped[str | None]
     encoding: Mapped[str | None]
     embedder: Mapped[str | None]
     pages_without_text: Mapped[list[int]] = mapped_column(ARRAY(Integer))

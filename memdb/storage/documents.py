@@ -23,6 +23,7 @@ class StoredDocument(BaseModel):
     content_hash: str
     metadata: dict[str, Any] = Field(default_factory=dict)
     is_file: bool = False
+    root: str | None = None
     encoding: str | None = None
     embedder: str | None = None
     pages_without_text: list[int] = Field(default_factory=list)
@@ -56,30 +57,21 @@ def _to_document(row: Row) -> StoredDocument:
     return StoredDocument(**fields | times | {"metadata": json.loads(fields["metadata"])})
 
 
-def list_documents(connection: Connection, name: str) -> list[StoredDocument]:
-    """Every document of the knowledge base with this name, by source."""
-    rows = connection.rows(
-        f'select {_SELECTION} from memdb.documents where collection_id = {COLLECTION_ID} order by source collate "C"',
-        kind=KIND,
-        name=name,
-    )
-    return [_to_document(row) for row in rows]
-
-
 def put_document(connection: Connection, collection: int, document: StoredDocument) -> None:
     """Store a document as it is given, before or after its passages. A time that is left out is the present."""
     connection.rows(
         """insert into memdb.documents (collection_id, source_hash, source, content_hash, metadata, is_file, encoding,
-             embedder, pages_without_text, passages_hash, created_at, updated_at)
+             embedder, pages_without_text, passages_hash, root, created_at, updated_at)
            values (:collection::bigint, memdb.text_hash(:source::text), :source::text, :content_hash::text,
              :metadata::jsonb, :is_file::boolean, :encoding::text, :embedder::text, :pages_without_text::int[],
-             :passages_hash::text, coalesce(:created_at::timestamptz, statement_timestamp()),
+             :passages_hash::text, :root::text, coalesce(:created_at::timestamptz, statement_timestamp()),
              coalesce(:updated_at::timestamptz, statement_timestamp()))
            on conflict (collection_id, source_hash) do update set
-             (content_hash, metadata, is_file, encoding, embedder, pages_without_text, passages_hash, created_at,
-              updated_at)
+             (content_hash, metadata, is_file, encoding, embedder, pages_without_text, passages_hash, root,
+              created_at, updated_at)
              = (excluded.content_hash, excluded.metadata, excluded.is_file, excluded.encoding, excluded.embedder,
-                excluded.pages_without_text, excluded.passages_hash, excluded.created_at, excluded.updated_at)""",
+                excluded.pages_without_text, excluded.passages_hash, excluded.root, excluded.created_at,
+                excluded.updated_at)""",
         collection=collection,
         **dict(document) | {"metadata": values.to_json(values.clean_json(document.metadata, "metadata"))},
     )
@@ -109,15 +101,29 @@ def list_sources(connection: Connection, name: str) -> list[str]:
     return [row[0] for row in rows]
 
 
-def list_files(connection: Connection, name: str) -> list[str]:
-    """The sources that were read from files."""
+def list_files(connection: Connection, name: str, root: str | None) -> list[str]:
+    """The sources that were read from files, under this root or with none."""
     rows = connection.rows(
         f"""select source collate "C" from memdb.documents where collection_id = {COLLECTION_ID} and is_file
-            order by 1""",
+            and (root is null or root = :root::text) order by 1""",
         kind=KIND,
         name=name,
+        root=root,
     )
     return [row[0] for row in rows]
+
+
+def move_root(connection: Connection, collection: int, old: str, new: str | None, source: str | None) -> None:
+    """Give the documents of one root to another: the one with this source, or with None all of them."""
+    only = "" if source is None else "and source_hash = memdb.text_hash(:source::text)"
+    connection.rows(
+        f"""update memdb.documents set root = :new::text
+            where collection_id = :collection::bigint and root = :old::text {only}""",
+        collection=collection,
+        old=old,
+        new=new,
+        **({} if source is None else {"source": source}),
+    )
 
 
 def delete_passages(connection: Connection, collection: int, source: str, *, keep: list[str]) -> int:

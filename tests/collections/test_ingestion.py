@@ -220,13 +220,44 @@ def test_a_missing_unreadable_or_vanishing_folder_prunes_nothing(kb, docs, monke
     assert kb.sources() == [str(file), str(docs / "b.md")]
 
 
-def test_a_folder_with_a_root_may_move(kb, docs):
+@pytest.mark.parametrize("link_left", [False, True])
+def test_a_folder_with_a_root_may_move(kb, docs, link_left):
     write(docs / "a.md", "One.")
     write(docs / "b.md", "Two.")
     kb.ingest(docs, root=docs)
     moved = docs.rename(docs.with_name("moved"))
+    if link_left:
+        docs.symlink_to(moved)
     (moved / "b.md").unlink()
     assert kb.ingest(moved, root=moved, prune=True) == memdb.IngestReport(unchanged=["a.md"], removed=["b.md"])
+
+
+def test_prune_leaves_the_documents_of_another_root(kb, docs):
+    hr, it = write(docs / "hr/leave.md", "Leave.").parent, write(docs / "it/vpn.md", "VPN.").parent
+    kb.ingest(hr, root=hr)
+    assert kb.ingest(it, root=it, prune=True) == memdb.IngestReport(added=["vpn.md"])
+    hr.rename(docs / "unmounted")
+    assert kb.ingest(it, root=it, prune=True).removed == []
+    (docs / "unmounted").rename(hr)
+    (hr / "leave.md").rename(it / "leave.md")
+    assert kb.ingest(it, root=it).unchanged == ["leave.md", "vpn.md"]
+    assert kb.ingest(hr, root=hr, prune=True).removed == []
+    (it / "leave.md").unlink()
+    assert kb.ingest(it, root=it, prune=True).removed == ["leave.md"]
+
+
+def test_a_file_does_not_replace_its_namesake_under_another_root(kb, docs):
+    hr, it = write(docs / "hr/README.md", "People.").parent, write(docs / "it/README.md", "Laptops.").parent
+    for folder in (hr, it):
+        write(folder / "LICENSE.txt", "The same.")
+    kb.ingest(hr, root=hr)
+    report = kb.ingest(it, root=it, prune=True)
+    assert (report.unchanged, [failure.source for failure in report.failed]) == (["LICENSE.txt"], ["README.md"])
+    assert f"under the root {hr}" in report.failed[0].reason
+    assert texts(kb, "README.md") == ["People."]
+    (it / "LICENSE.txt").unlink()
+    kb.remove("README.md")
+    assert kb.ingest(it, root=it, prune=True) == memdb.IngestReport(added=["README.md"])
 
 
 def test_links_are_followed_once(kb, docs):

@@ -18,6 +18,7 @@ create table memdb.documents (
   content_hash text not null,
   metadata jsonb not null,
   is_file boolean not null,
+  root text,  -- the folder that the source is relative to, if any
   encoding text,  -- as the caller named it; null if it was detected
   embedder text,  -- whose window the passages were cut for
   pages_without_text int[] not null,
