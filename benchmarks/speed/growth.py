@@ -25,6 +25,7 @@ from memdb import Text
 Lines = dict[str, dict[str, float]]
 
 SEARCHES = [(mode, words) for mode in ("keyword", "vector", "hybrid") for words in WORDS]
+PARTS = ("churn", "crowd", "size")
 TURNS = 100
 SMALL_ROWS, NEIGHBOUR_ROWS = 1_000, 20
 QUALITY = "recall@10 or overlap"
@@ -136,35 +137,33 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.speed.growth", description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000, help="the large size, compared with a tenth of it")
     parser.add_argument("--neighbours", type=int, default=5_000, help=f"collections of {NEIGHBOUR_ROWS} rows")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the measurements to make")
     parser.add_argument("--keep", action="store_true", help="leave the databases on the server, for profiling")
     parser.add_argument("--output", type=Path, default=WORK / "growth.json", help="the JSON file to write")
     arguments = parser.parse_args()
     if arguments.rows < 10 * SMALL_ROWS:
         parser.error(f"--rows must be at least {10 * SMALL_ROWS}")
-    rows, base_rows = arguments.rows, arguments.rows // 10
+    rows, base_rows, parts = arguments.rows, arguments.rows // 10, arguments.only
 
     with running_server() as server, ExitStack() as cleanup:
         growth = Growth(server, cleanup, base_rows)
         database = partial(growth.database, keep=arguments.keep)
         results = Results(arguments.output, server, METHOD)
-        results.add(growth.churn(Subject(growth, database("churn"), base_rows)))
-
-        base = Subject(growth, database("base"), base_rows)
-        base.store.texts.optimize()
-        alone = Subject(growth, database("alone"), SMALL_ROWS)
-        among = Subject(growth, database("among"), SMALL_ROWS)
-        growth.crowd(among, arguments.neighbours)
-        crowded = {"alone": alone, f"among {arguments.neighbours:,}": among}
-        title = f"{SMALL_ROWS:,} rows among other collections, of {NEIGHBOUR_ROWS} rows each"
-        results.add(growth.compare(title, crowded, at_most=1.5))
-
-        large = Subject(growth, database("large"), rows)
-        large.store.texts.optimize()
-        sizes = {f"{base_rows:,} rows": base, f"{rows:,} rows": large}
-        results.add(growth.compare("Ten times the rows", sizes, at_most=3))
-
-        beside = {"alone": alone, f"beside {rows:,}": Subject(growth, large.store.place, SMALL_ROWS, "small")}
-        results.add(growth.compare(f"{SMALL_ROWS:,} rows beside a large collection", beside, at_most=1.5))
+        alone = Subject(growth, database(f"alone_{'_'.join(parts)}"), SMALL_ROWS)
+        if "churn" in parts:
+            results.add(growth.churn(Subject(growth, database("churn"), base_rows)))
+        if "crowd" in parts:
+            among = Subject(growth, database("among"), SMALL_ROWS)
+            growth.crowd(among, arguments.neighbours)
+            crowded = {"alone": alone, f"among {arguments.neighbours:,}": among}
+            title = f"{SMALL_ROWS:,} rows among other collections, of {NEIGHBOUR_ROWS} rows each"
+            results.add(growth.compare(title, crowded, at_most=1.5))
+        if "size" in parts:
+            large, base = Subject(growth, database("large"), rows), Subject(growth, database("base"), base_rows)
+            beside = {"alone": alone, f"beside {rows:,}": Subject(growth, large.store.place, SMALL_ROWS, "small")}
+            results.add(growth.compare(f"{SMALL_ROWS:,} rows beside a large collection", beside, at_most=1.5))
+            sizes = {f"{base_rows:,} rows": base, f"{rows:,} rows": large}
+            results.add(growth.compare("Ten times the rows", sizes, at_most=3))
     print(results.summary())
 
 
