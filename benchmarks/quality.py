@@ -75,7 +75,7 @@ def main() -> None:
     parser.add_argument("--modes", nargs="+", choices=MODES, default=MODES)
     parser.add_argument("--rerank", default=CROSS_ENCODER, metavar="MODEL", help="needs sentence-transformers")
     parser.add_argument(
-        "--rerank-queries", type=int, default=100, metavar="N", help="size of the reranked sample; 0 leaves it out"
+        "--rerank-queries", type=int, default=50, metavar="N", help="size of the reranked sample; 0 leaves it out"
     )
     parser.add_argument("--keep", action="store_true", help="keep the collections, so that a later run embeds nothing")
     options = parser.parse_args()
@@ -97,7 +97,7 @@ def main() -> None:
                     texts.drop()
             if number == 0:
                 print(f"| nDCG@{K} | {' | '.join(scores)} |\n|{'---|' * (len(scores) + 1)}")
-            print(f"| {name} | {' | '.join(f'{value:.3f}' for value in scores.values())} |", flush=True)
+            print(f"| {name} | {' | '.join(f'{value:.4f}' for value in scores.values())} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -71,5 +71,6 @@ def vacuum(connection: Connection) -> None:
     For a role that does not own the tables PostgreSQL passes over this, and autovacuum does it a little later.
     """
     connection.rows(
-        "vacuum (skip_locked, truncate false) memdb.postings, memdb.counts, memdb.numbers, memdb.embeddings, memdb.entries"
+        """vacuum (skip_locked, truncate false)
+           memdb.postings, memdb.counts, memdb.numbers, memdb.embeddings, memdb.entries"""
     )
