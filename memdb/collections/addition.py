@@ -133,7 +133,7 @@ class Addition(Generic[R]):
 
         def locked(connection: Connection) -> T:
             catalog = scope.lock_or_create(connection, self._source, exclusive=exclusive)
-            stored, planned = catalog.vectors and catalog.vectors.source, self._source
+            stored, planned = catalog.source, self._source
             if not (stored.matches(planned) if stored and planned else stored is planned):
                 raise _Stale
             return operation(connection, catalog)
@@ -211,7 +211,7 @@ class Addition(Generic[R]):
             source = scope.choice.new_source(supplied)
         else:
             scope.check_language(catalog)
-            source = catalog.vectors.source if catalog.vectors else None
+            source = catalog.source
         earlier, self._source = self._source, source
         if source is None:
             if supplied or (scope.choice.embedder is not None and not scope.choice.inherited):

@@ -61,7 +61,7 @@ class Collection(Generic[R]):
         scope = self._scope
         texts = [entry.text for entry in entries_of(scope.kind, items)]
         catalog = scope.refresh(primary=True)
-        source = scope.choice.new_source() if catalog is None else catalog.vectors and catalog.vectors.source
+        source = scope.choice.new_source() if catalog is None else catalog.source
         if source is None:
             return None
         vectors = embed_texts(scope.choice.embedder_for(source, scope.label), texts, source.dimensions)
@@ -208,7 +208,7 @@ class Collection(Generic[R]):
             # A new collection in its place is far quicker than taking each entry out of the indexes.
             catalogs.drop_collection(connection, catalog.id)
             if keep:
-                source = catalog.vectors.source if catalog.vectors else None
+                source = catalog.source
                 catalogs.create_collection(connection, scope.kind.name, scope.name, catalog.language, source)
             return catalog.entries
 

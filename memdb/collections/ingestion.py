@@ -102,7 +102,7 @@ class Ingestion:
         self._vectors: VectorSource | None = scope.choice.new_source() if catalog is None else None
         if catalog is not None:
             scope.check_language(catalog)
-            self._vectors = catalog.vectors.source if catalog.vectors else None
+            self._vectors = catalog.source
 
     def add_text(self, source: str, text: str) -> Outcome:
         content_hash = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()

@@ -154,7 +154,7 @@ class _Restoration(Addition[R]):
         scope, choice, exported = self._scope, self._scope.choice, self._exported
         if catalog is not None:
             scope.check_language(catalog)
-            source = catalog.vectors.source if catalog.vectors else None
+            source = catalog.source
         else:
             source = choice.new_source() if choice.given else exported
         earlier, self._source = self._source, source

@@ -107,7 +107,7 @@ def _query(scope: Scope[R], catalog: Catalog, request: _Request) -> Query | None
     """What to ask of the server, or None if nothing can match."""
     scope.check_language(catalog)
     choice, text, vector = scope.choice, request.text, request.vector
-    source = catalog.vectors.source if catalog.vectors else None
+    source = catalog.source
     wants_vector = request.mode == "vector" or vector is not None or request.min_similarity is not None
     has_embedder = source is not None and not choice.keyword_only and (source.embedder or choice.embedder)
     if request.mode == "keyword" or not (wants_vector or has_embedder):

@@ -40,7 +40,7 @@ def unit_vector(value: Any, field: str) -> Vector:
     if largest == 0:
         raise InvalidInputError(f"{field} is a zero vector, which has no direction to compare.")
     numbers /= largest
-    return (numbers / np.sqrt(numbers @ numbers)).astype(np.float32)
+    return np.asarray(numbers / np.sqrt(numbers @ numbers), dtype=np.float32)
 
 
 def _checked(embedder: Embedder, value: Any, dimensions: int) -> Vector:

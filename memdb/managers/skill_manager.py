@@ -125,7 +125,8 @@ def _name_of(skill: Any) -> str:
 
 def _to_record(skill: Any) -> Skill:
     if isinstance(skill, Skill):
-        return as_base(skill, Skills.kind)
+        record: Skill = as_base(skill, Skills.kind)
+        return record
     if _is_function(skill):
         return Skill.from_function(skill)
     name = _name_of(skill)

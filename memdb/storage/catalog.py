@@ -37,6 +37,10 @@ class Catalog:
     vectors: VectorSet | None
 
     @property
+    def source(self) -> VectorSource | None:
+        return self.vectors.source if self.vectors else None
+
+    @property
     def identity(self) -> tuple[int, int | None]:
         """Changes when the collection is cleared, dropped or given another embedder. Ids are never reused."""
         return self.id, self.vectors.id if self.vectors else None
