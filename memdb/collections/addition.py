@@ -131,19 +131,28 @@ class Addition(Generic[R]):
         """Embed, then run `operation`, which calls `write`, in one transaction under the collection's lock."""
         scope = self._scope
 
-        def locked(connection: Connection) -> T:
+        def prepared(connection: Connection) -> T:
             catalog = scope.lock_or_create(connection, self._source, exclusive=exclusive)
             stored, planned = catalog.source, self._source
             if not (stored.matches(planned) if stored and planned else stored is planned):
                 raise _Stale
             return operation(connection, catalog)
 
+        def unprepared(connection: Connection) -> T:
+            if (catalog := scope.lock(connection, exclusive=exclusive)) is None:
+                raise _Stale
+            self._prepare(catalog, embed_all=False)
+            return operation(connection, catalog)
+
         for attempt in range(_ATTEMPTS):
-            # From the third try on, the texts are changing under us, so none is taken to be unchanged.
-            self._prepare(scope.refresh(primary=True), embed_all=attempt >= 2)
+            # With the vectors given nothing is embedded, so the catalog that comes with the lock is soon enough.
+            direct = attempt == 0 and self._supplied_dimensions is not None and scope.remembered() is not None
+            if not direct:
+                # From the third try on, the texts are changing under us, so none is taken to be unchanged.
+                self._prepare(scope.refresh(primary=True), embed_all=attempt >= 2)
             exclusive = exclusive or len(next(self._spool.batches([SHARED_ROWS]), [])) < self.rows
             try:
-                result = scope.provider.write(locked)
+                result = scope.provider.write(unprepared if direct else prepared)
             except _Stale:
                 continue
             for task in self._upkeep:

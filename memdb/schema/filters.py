@@ -84,9 +84,8 @@ def compile_filter(kind: Kind[Any], where: Where | None) -> Filter | None:
         source = f"memdb.entries e {join}"
     return Filter(
         arguments=values.to_json(compiler.arguments),
-        every=f"select array(select e.id from {source} where e.collection_id = $2 and {clause.sql})",
-        among=f"select array(select e.id from unnest($3) c(id), {entry.format('c.id')} {join} "
-        f"where {clause.sql} limit $4)",
+        every=f"select e.* from {source} where e.collection_id = $2 and {clause.sql}",
+        among=f"select e.* from unnest($3) c(id), {entry.format('c.id')} {join} where {clause.sql}",
         condition=clause.sql.replace("$1", ":arguments::jsonb"),
     )
 

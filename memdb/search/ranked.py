@@ -21,9 +21,10 @@ ANALYZED_CHARACTERS = 32_000
 # No row, and so no hit, if the ids that the client remembered are stale.
 _GIVEN = """
 given as materialized (
-  select {query} query, {filter} as filter from memdb.collections c
-  where c.id = :collection::bigint and :vector_set::bigint is not distinct from (
-    select id from memdb.vector_sets where collection_id = c.id and state = 'active'))"""
+  select query, {filter} as filter from (
+    select {query} query from memdb.collections c
+    where c.id = :collection::bigint and :vector_set::bigint is not distinct from (
+      select id from memdb.vector_sets where collection_id = c.id and state = 'active') offset 0) weighed)"""
 
 _KEYWORD = """
 hits as (
@@ -92,8 +93,8 @@ def latin_share(text: str) -> float:
 @cache
 def _statement(kind: Kind[Any], by_text: bool, by_vector: bool, filtered: bool) -> str:
     given = _GIVEN.format(
-        query="memdb.weigh_query(c.id, :text::text)" if by_text else "null",
-        filter="memdb.size_up_filter(c.id, :every::text, :among::text, :arguments::jsonb)"
+        query="memdb.weigh_query(c.id, :text::text)" if by_text else "null::memdb.query",
+        filter="memdb.size_up_filter(:collection::bigint, :every::text, :among::text, :arguments::jsonb, query)"
         if filtered
         else "null::memdb.filter",
     )

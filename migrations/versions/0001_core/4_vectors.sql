@@ -84,6 +84,10 @@ begin
     or pg_relation_size(own) > 1.25 * 8192 * ceil(indexed / greatest(1, floor(8168.0 / (2 * v.dimensions + 80))));
 end $$;
 
+-- Autovacuum gives up a table once another session has waited deadlock_timeout for it.
+create function memdb.autovacuum_yields_within() returns text language sql stable
+return (select setting::int + 1000 from pg_settings where name = 'deadlock_timeout')::text;
+
 -- Copies a set into a new table and builds its HNSW index while writers go on; then locks them out, catches up and
 -- switches. Call it in a transaction of its own, whose settings it changes; a failure leaves nothing behind.
 create function memdb.index_vectors(collection bigint, vector_set bigint, from_rows int, wait boolean) returns boolean
@@ -105,6 +109,16 @@ begin
   select * into v from memdb.vector_sets where (collection_id, id) = (collection, vector_set);
   if not found or not memdb.needs_index(v, from_rows) then
     return false;
+  end if;
+
+  -- The old table is about to go. This keeps autovacuum from mending its graph, which is slower than building one.
+  if v.table_name is not null then
+    begin
+      perform set_config('lock_timeout', memdb.autovacuum_yields_within(), true);
+      execute format('lock table memdb.%I in share update exclusive mode', v.table_name);
+    exception when lock_not_available then
+      null;
+    end;
   end if;
 
   own := 'vectors_' || nextval('memdb.vector_sets_id_seq');
@@ -172,6 +186,7 @@ begin
     and relname ~ '^vectors_[0-9]+$' and not exists (select from memdb.vector_sets where table_name = relname::text collate "default")
   loop
     begin
+      perform set_config('lock_timeout', memdb.autovacuum_yields_within(), true);
       execute format('drop table if exists memdb.%I', retired);
     exception when lock_not_available then  -- a long reader, such as pg_dump; the next call drops it
       null;

@@ -13,21 +13,23 @@ begin
   return query select e.entry_id, 1 - memdb.distance(e.embedding, query) from memdb.embeddings e
   where (e.collection_id, e.set_id) = (collection, vector_set) and e.entry_id = any (ids);
   if own is not null then
-    return query execute format(
-      'select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%I where entry_id = any ($2)', own) using query, ids;
+    -- The subquery spares the planner an estimate for each id.
+    return query execute format('select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%I
+      where entry_id = any ((select $2)::bigint[])', own) using query, ids;
   end if;
 end $$;
 
 -- At least the `most` nearest vectors of a set, in no order: exactly from embeddings, by HNSW from its own table.
--- `effort` is the least ef_search. An entry may be returned twice.
+-- `effort` is the least ef_search. An entry may be returned more than once.
 create function memdb.nearest(collection bigint, vector_set bigint, numbers real[], most int, effort int)
 returns table (entry_id bigint, score float8) language plpgsql stable
 set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set plan_cache_mode = force_generic_plan
-set jit = off set max_parallel_workers_per_gather = 0 set hnsw.ef_search = 100 set hnsw.iterative_scan = relaxed_order as $$
+set jit = off set max_parallel_workers_per_gather = 0 set hnsw.ef_search = 100 set hnsw.iterative_scan = off as $$
 declare
   query constant memdb.embeddings.embedding%type := memdb.as_vector(numbers);
   own constant text := (select table_name from memdb.vector_sets where (collection_id, id) = (collection, vector_set));
-  found_rows bigint;
+  walk text;
+  found_rows bigint := 0;
 begin
   -- Entries that tie at the cut are kept, up to a point, so that their keys decide and not the order of adding.
   return query
@@ -38,11 +40,20 @@ begin
   if own is null then
     return;
   end if;
-  perform set_config('hnsw.ef_search', least(1000, greatest(effort, most + 40))::text, true);
-  return query execute format(
-    'select entry_id, 1 - distance from (select entry_id, memdb.distance(embedding, $1) distance from memdb.%I
-     order by 2 limit $2) near', own) using query, most;
-  get diagnostics found_rows = row_count;
+  walk := format('select entry_id, 1 - distance from (
+    select entry_id, memdb.distance(embedding, $1) distance from memdb.%I order by 2 limit $2) near', own);
+  effort := greatest(effort, most + 40);
+  perform set_config('hnsw.ef_search', least(1000, effort)::text, true);
+  -- A walk that can be resumed keeps every vector that it rejects, which takes an eighth longer.
+  if effort <= 1000 then
+    return query execute walk using query, most;
+    get diagnostics found_rows = row_count;
+  end if;
+  if found_rows < most then
+    perform set_config('hnsw.iterative_scan', 'relaxed_order', true);
+    return query execute walk using query, most;
+    get diagnostics found_rows = row_count;
+  end if;
   -- A graph with many dead or equal vectors can come up short; then nothing but reading them all will do.
   if found_rows < most then
     return query execute format(

@@ -1,0 +1,54 @@
+-- A filter reaches SQL as two queries that memdb's client writes from fixed field names and operators; the user's
+-- values travel apart, as `arguments` ($1). Both give rows of entries of collection $2: `every` all that pass,
+-- `among` those of the ids $3 that do. They run with the caller's own rights.
+create type memdb.filter as (
+  every text,
+  among text,
+  arguments jsonb,
+  share float8,  -- the estimated share of entries that pass
+  ids bigint[]   -- all entries that pass, if they are few; in a keyword search, the likeliest hits first
+);
+
+-- The ids of the entries that `query` gives. With `favour`, those come first that hold its weightiest terms, however
+-- often: testing for a term costs a small part of what counting it does, and here each row is at hand already.
+create function memdb.passing(collection bigint, query text, arguments jsonb, ids bigint[] = null, favour memdb.query = null)
+returns bigint[] language plpgsql stable set enable_seqscan = off set enable_sort = on set jit = off
+set max_parallel_workers_per_gather = 0 as $$
+declare
+  tests tsquery[];
+  ordering text;
+  passed bigint[];
+begin
+  if favour.terms is not null then
+    select array_agg(array_to_tsvector(array[term])::text::tsquery order by n),
+      format('order by (%s) * sqrt(memdb.saturation(1, length, $5)) desc, id',
+             string_agg(format('case when lexemes @@ $4[%s] then %L::float8 else 0 end', n, weight), ' + ' order by n))
+    into tests, ordering
+    from (select *, row_number() over (order by weight desc, term) n
+          from unnest(favour.terms, favour.weights) q(term, weight)) ranked where n <= 48;
+  end if;
+  execute format('select array(select id from (%s) e %s)', query, ordering)
+  into passed using arguments, collection, ids, tests, favour.mean_length;
+  return passed;
+end $$;
+
+-- Tries the filter on a sample, so that the way it is applied depends on the data and not on planner statistics.
+create function memdb.size_up_filter(collection bigint, every text, among text, arguments jsonb, favour memdb.query)
+returns memdb.filter language plpgsql stable
+set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off as $$
+declare
+  -- With fewer of the sample passing than this, scoring all that pass is quicker than searching and discarding.
+  few constant int := 5;
+  -- The first costs share * entries, and the second 1 / share, so they meet at a share of 1 / sqrt(entries).
+  sample_size constant int := (
+    select greatest(100, sqrt(greatest(0, sum(entries))::float8 / 10)) from memdb.counts
+    where collection_id = collection and lexeme = '');
+  sample constant bigint[] := array(
+    select id from memdb.entries where collection_id = collection order by text_hash limit sample_size);
+  passed constant bigint[] := memdb.passing(collection, among, arguments, sample);
+begin
+  return (every, among, arguments, cardinality(passed)::float8 / sample_size,
+    case when cardinality(sample) < sample_size then passed
+         when cardinality(passed) < few then memdb.passing(collection, every, arguments, favour => favour) end
+  )::memdb.filter;
+end $$;
