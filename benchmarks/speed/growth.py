@@ -1,34 +1,25 @@
-"""Times memdb's searches as a collection grows, as others crowd around it, and as its rows are replaced."""
+"""Times memdb as a collection grows, as others crowd around it, and as its rows are replaced."""
 
 import argparse
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing
-from functools import partial
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import cached_property, partial
 from pathlib import Path
 from statistics import fmean
 
-import numpy as np
-
 from benchmarks.speed import WORK, corpus
-from benchmarks.speed.corpus import FULL_ROWS, Query, make_queries, prepare
+from benchmarks.speed.corpus import FULL_ROWS, Query, prepare
 from benchmarks.speed.places import Place, running_server
 from benchmarks.speed.results import Results, Table
-from benchmarks.speed.rows import Row, batches, recombine
-from benchmarks.speed.run import WORDS
-from benchmarks.speed.stores import BATCH
+from benchmarks.speed.rows import batches
+from benchmarks.speed.searches import SOURCE
 from benchmarks.speed.stores.memdb import Adapter
-from benchmarks.speed.timing import P50, WARM_UP, interleave
-from benchmarks.speed.truth import Truth
-from memdb import Text
+from benchmarks.speed.subjects import TURNS, UNFILTERED, Material, Search, Subject, compare
+from benchmarks.speed.timing import WARM_UP, interleave
 
-Lines = dict[str, dict[str, float]]
-
-SEARCHES = [(mode, words) for mode in ("keyword", "vector", "hybrid") for words in WORDS]
-PARTS = ("churn", "crowd", "size")
-TURNS = 100
 SMALL_ROWS, NEIGHBOUR_ROWS = 1_000, 20
-QUALITY = "recall@10 or overlap"
+FILTERED: list[Search] = [(mode, 8, share) for mode in ("keyword", "vector") for share in ("0.1%", "1%", "50%")]
 METHOD = (
     f"{corpus.METHOD} Each row here joins the first half of one passage to the second half of another, and its "
     "vector is the normalised mean of theirs, not the model's. Vector search is judged against exact cosine, keyword "
@@ -36,101 +27,107 @@ METHOD = (
 )
 
 
-class Subject:
-    """A collection under test, and the recipe for each of its rows."""
-
-    def __init__(self, growth: "Growth", place: Place, rows: int, collection: str = "default") -> None:
-        self.growth, self.size = growth, rows
-        self.store = growth.cleanup.enter_context(closing(Adapter(place, collection)))
-        self.half_replaced = False
-        print(f"Loading {rows:,} rows into {place.name}", file=sys.stderr)
-        self.store.db.migrate()
-        self.store.add_all(self.rows())
-
-    def rows(self, step: int = 1) -> Iterator[Row]:
-        for row in range(0, self.size, step):
-            edition = int(self.half_replaced and row % 2 == 0)
-            yield recombine(self.growth.passages, self.growth.vectors, row, edition)
-
-    def replace_half(self) -> None:
-        self.half_replaced = True
-        self.store.add_all(self.rows(step=2))
-
-    def search(self, mode: str, queries: list[Query], turn: int) -> list[int]:
-        return self.store.search(mode, queries[turn])
-
-    def truth(self, queries: list[Query]) -> Truth:
-        vectors = (np.array([row.vector for row in batch]) for batch in batches(self.rows(), BATCH))
-        return Truth(self.store.place.url, self.store.collection, queries, vectors)
-
-
-def _label(mode: str, words: int, subject: str) -> str:
-    return f"{mode}, {words} words ({subject})"
-
-
 class Growth:
-    def __init__(self, server: str, cleanup: ExitStack, base_rows: int) -> None:
-        self.server, self.cleanup = server, cleanup
-        self.passages, self.vectors = prepare(min(base_rows, FULL_ROWS))
-        self.queries = {words: make_queries(self.passages, words, WARM_UP + TURNS) for words in WORDS}
+    def __init__(self, server: str, cleanup: ExitStack, rows: int, neighbours: int, *, keep: bool) -> None:
+        self.server, self.cleanup, self.keep = server, cleanup, keep
+        self.rows, self.base_rows, self.neighbours = rows, rows // 10, neighbours
+        self.material = Material(*prepare(min(self.base_rows, FULL_ROWS)))
 
-    def database(self, name: str, *, keep: bool) -> Place:
+    def database(self, name: str) -> Place:
         place = Place(self.server, f"growth_{name}")
         place.renew()
-        if not keep:
+        if not self.keep:
             self.cleanup.callback(place.remove)
         return place
 
-    def measure(self, subjects: Mapping[str, Subject]) -> Lines:
-        """Time the subjects in turns. The hits are judged afterwards, lest autovacuum get time to tidy first."""
-        timings = {
-            (mode, words): interleave(
-                {name: partial(subject.search, mode, self.queries[words]) for name, subject in subjects.items()}, TURNS
-            )
-            for mode, words in SEARCHES
-        }
-        lines = {_label(*search, name): timings[search][name].figures() for search in SEARCHES for name in subjects}
-        for name, subject in subjects.items():
-            truth = subject.truth([query for words in WORDS for query in self.queries[words]])
-            for mode, words in SEARCHES:
-                answers = timings[mode, words][name].answers.items()
-                overlaps = (truth.overlap(mode, self.queries[words][turn], None, found) for turn, found in answers)
-                lines[_label(mode, words, name)][QUALITY] = fmean(overlaps)
-        return lines
+    def loaded(self, place: Place, rows: int, collection: str = "default") -> Subject:
+        subject = Subject(self.material, place, rows, collection)
+        self.cleanup.callback(subject.store.close)
+        subject.load()
+        return subject
 
-    def compare(self, title: str, subjects: Mapping[str, Subject], at_most: float) -> Table:
-        """Hold each subject's time to a multiple of the first one's."""
-        table = Table(title, self.measure(subjects))
-        first, *others = subjects
-        for search in SEARCHES:
-            for other in others:
-                table.expect_ratio(_label(*search, other), _label(*search, first), at_most=at_most)
-        return table
+    @cached_property
+    def alone(self) -> Subject:
+        return self.loaded(self.database("alone"), SMALL_ROWS)
 
-    def churn(self, subject: Subject) -> Table:
-        optimize = subject.store.texts.optimize
-        lines = self.measure({"just loaded": subject})
-        steps = {"optimised": optimize, "half replaced": subject.replace_half, "optimised again": optimize}
-        for state, step in steps.items():
-            step()
-            lines |= self.measure({state: subject})
-        labels = [[_label(*search, state) for state in ("just loaded", *steps)] for search in SEARCHES]
-        note = "One collection goes through these states in order, so they are not timed in turns."
-        table = Table(f"Loading and replacing {subject.size:,} rows", {}, note)
-        for group in labels:
-            table.lines |= {label: lines[label] for label in group}
-            best = min(lines[label][P50] for label in group)
-            for label in group[::2]:
-                table.expect(f"{P50}, {label} ÷ its best", lines[label][P50] / best, at_most=2)
-        return table
+    @cached_property
+    def base(self) -> Subject:
+        """A tenth of the large size, at its best."""
+        subject = self.loaded(self.database("base"), self.base_rows)
+        subject.store.texts.optimize()
+        return subject
 
-    def crowd(self, subject: Subject, neighbours: int) -> None:
-        print(f"Adding {neighbours:,} collections", file=sys.stderr)
-        for number in range(neighbours):
-            ids = range(number * NEIGHBOUR_ROWS, (number + 1) * NEIGHBOUR_ROWS)
-            rows = [recombine(self.passages, self.vectors, row, edition=2) for row in ids]
-            items = [Text(key=str(row.id), text=row.text, metadata=row.metadata) for row in rows]
-            subject.store.db.texts(f"neighbour {number}").add(items, vectors=[row.vector for row in rows])
+    def large(self) -> Subject:
+        place = Place(self.server, "growth_large")
+        if self.keep and place.folder.exists():
+            subject = Subject(self.material, place, self.rows)
+            self.cleanup.callback(subject.store.close)
+            if subject.store.texts.count() == self.rows:
+                print(f"Using the {self.rows:,} rows that an earlier run kept", file=sys.stderr)
+                return subject
+        return self.loaded(self.database("large"), self.rows)
+
+    def crowd(self) -> Iterator[Table]:
+        among = self.loaded(self.database("among"), SMALL_ROWS)
+        print(f"Adding {self.neighbours:,} collections", file=sys.stderr)
+        rows = (self.material.row(number, 2) for number in range(self.neighbours * NEIGHBOUR_ROWS))
+        for number, batch in enumerate(batches(rows, NEIGHBOUR_ROWS)):
+            among.store.beside(f"neighbour {number}").add_all(batch)
+        title = f"{SMALL_ROWS:,} rows among other collections, of {NEIGHBOUR_ROWS} rows each"
+        yield compare(title, {"alone": self.alone, f"among {self.neighbours:,}": among}, at_most=1.5)
+
+    def size(self) -> Iterator[Table]:
+        sizes = {f"{self.base_rows:,} rows": self.base}
+        large = sizes[f"{self.rows:,} rows"] = self.large()
+        yield compare("Ten times the rows", sizes, at_most=3, searches=UNFILTERED + FILTERED)
+        yield _exact_lookups(sizes)
+        beside = {"alone": self.alone, f"beside {self.rows:,}": self.loaded(large.store.place, SMALL_ROWS, "small")}
+        yield compare(f"{SMALL_ROWS:,} rows beside a large collection", beside, at_most=1.5)
+        yield _single_adds({f"{SMALL_ROWS:,} rows": self.alone, **sizes})
+
+    def churn(self) -> Iterator[Table]:
+        best, subject = self.base, self.loaded(self.database("churn"), self.base_rows)
+
+        def against_best(state: str) -> Table:
+            return compare(f"{subject.size:,} rows, {state}", {"optimised": best, state: subject}, at_most=2)
+
+        yield against_best("just loaded")
+        subject.store.add_all(subject.next_edition(0))
+        yield against_best("half replaced in one add")
+        for batch in batches(subject.next_edition(1), subject.size // 100):
+            subject.store.add_all(batch)
+        yield against_best("half replaced in 50 adds")
+
+
+def _exact_lookups(subjects: dict[str, Subject]) -> Table:
+    def look_up(store: Adapter, queries: list[Query], turn: int) -> bool:
+        return queries[turn].source in store.search("exact", queries[turn])
+
+    calls = {}
+    for name, subject in subjects.items():
+        rows = [subject.row(turn * 7919 % subject.size) for turn in range(WARM_UP + TURNS)]
+        calls[name] = partial(look_up, subject.store, [Query(row.text, row.vector, row.id) for row in rows])
+    timings = interleave(calls, TURNS)
+    table = Table(
+        "Exact lookup", {name: t.figures() | {SOURCE: fmean(t.answers.values())} for name, t in timings.items()}
+    )
+    smaller, larger = subjects
+    table.expect_ratio(larger, smaller, at_most=3)
+    return table
+
+
+def _single_adds(subjects: dict[str, Subject]) -> Table:
+    def add(subject: Subject, turn: int) -> None:
+        subject.store.add(subject.row(subject.size + turn))
+
+    timings = interleave({name: partial(add, subject) for name, subject in subjects.items()}, TURNS)
+    for subject in subjects.values():
+        subject.store.texts.delete([str(subject.size + turn) for turn in range(WARM_UP + TURNS)])
+    return Table("One add, committed", {name: timing.figures() for name, timing in timings.items()})
+
+
+# Churn comes last, because it leaves autovacuum busy.
+PARTS = {"crowd": Growth.crowd, "size": Growth.size, "churn": Growth.churn}
 
 
 def main() -> None:
@@ -138,32 +135,19 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1_000_000, help="the large size, compared with a tenth of it")
     parser.add_argument("--neighbours", type=int, default=5_000, help=f"collections of {NEIGHBOUR_ROWS} rows")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the measurements to make")
-    parser.add_argument("--keep", action="store_true", help="leave the databases on the server, for profiling")
+    parser.add_argument("--keep", action="store_true", help="leave the databases, and reuse a large one that was left")
     parser.add_argument("--output", type=Path, default=WORK / "growth.json", help="the JSON file to write")
     arguments = parser.parse_args()
     if arguments.rows < 10 * SMALL_ROWS:
         parser.error(f"--rows must be at least {10 * SMALL_ROWS}")
-    rows, base_rows, parts = arguments.rows, arguments.rows // 10, arguments.only
 
     with running_server() as server, ExitStack() as cleanup:
-        growth = Growth(server, cleanup, base_rows)
-        database = partial(growth.database, keep=arguments.keep)
+        growth = Growth(server, cleanup, arguments.rows, arguments.neighbours, keep=arguments.keep)
         results = Results(arguments.output, server, METHOD)
-        alone = Subject(growth, database(f"alone_{'_'.join(parts)}"), SMALL_ROWS)
-        if "churn" in parts:
-            results.add(growth.churn(Subject(growth, database("churn"), base_rows)))
-        if "crowd" in parts:
-            among = Subject(growth, database("among"), SMALL_ROWS)
-            growth.crowd(among, arguments.neighbours)
-            crowded = {"alone": alone, f"among {arguments.neighbours:,}": among}
-            title = f"{SMALL_ROWS:,} rows among other collections, of {NEIGHBOUR_ROWS} rows each"
-            results.add(growth.compare(title, crowded, at_most=1.5))
-        if "size" in parts:
-            large, base = Subject(growth, database("large"), rows), Subject(growth, database("base"), base_rows)
-            beside = {"alone": alone, f"beside {rows:,}": Subject(growth, large.store.place, SMALL_ROWS, "small")}
-            results.add(growth.compare(f"{SMALL_ROWS:,} rows beside a large collection", beside, at_most=1.5))
-            sizes = {f"{base_rows:,} rows": base, f"{rows:,} rows": large}
-            results.add(growth.compare("Ten times the rows", sizes, at_most=3))
+        for name, part in PARTS.items():
+            if name in arguments.only:
+                for table in part(growth):
+                    results.add(table)
     print(results.summary())
 
 

@@ -36,14 +36,17 @@ hits as (
 _VECTOR = """
 hits as (
   select entry_id, score, null::float8 keyword_score, score vector_score
-  from given, memdb.vector_hits(:collection::bigint, :vector_set::bigint, :vector::real[], :k::int, filter)
+  from given, memdb.vector_hits(:collection::bigint, :vector_set::bigint, :vector::real[], :k::int,
+    greatest(100, :k::int + 40), filter)
   where score >= :min_similarity::float8)"""
 
 # Every candidate gets both scores. Each score is scaled to 0..1 over the candidates, and the two are averaged.
+# The graph is walked less far than in a vector search, since the keyword side finds much of what that misses.
 _HYBRID = """
 near as materialized (
   select entry_id, score
-  from given, memdb.vector_hits(:collection::bigint, :vector_set::bigint, :vector::real[], :candidates::int, filter)
+  from given, memdb.vector_hits(:collection::bigint, :vector_set::bigint, :vector::real[], :candidates::int,
+    :candidates::int + 20, filter)
 ), scored as materialized (
   select entry_id, key collate "C" as key, score from given, memdb.keyword_scores(:collection::bigint, query,
     memdb.keyword_candidates(:collection::bigint, query, :candidates::int, filter) || array(select entry_id from near))

@@ -24,10 +24,14 @@ def _record(row: Row) -> memdb.Text:
 
 
 class Adapter:
-    def __init__(self, place: Place, collection: str = "default") -> None:
+    def __init__(self, place: Place, collection: str = "default", db: memdb.Database | None = None) -> None:
         self.place, self.collection = place, collection
-        self.db = memdb.connect(place.url)
+        self.db = db or memdb.connect(place.url)
         self.texts = self.db.texts(collection)
+
+    def beside(self, collection: str) -> "Adapter":
+        """Another collection, through the same connections."""
+        return Adapter(self.place, collection, self.db)
 
     def load(self, rows: Iterable[Row]) -> None:
         self.db.migrate()

@@ -45,8 +45,9 @@ returns bigint[] language plpgsql stable as $$
 declare
   -- The more terms a query has, the less any one of them says, so it needs more postings and more candidates.
   terms constant int := least(cardinality(query.terms), 60);
-  budget float8 := (2200 + 150 * terms + 10 * wanted) * greatest(1, (query.entries / 100000) ^ 0.33);
-  most int := greatest(50 + 5 * terms, wanted + wanted / 2);
+  growth constant float8 := greatest(1, query.entries / 100000) ^ 0.35;
+  budget float8 := (2200 + 150 * terms + 10 * wanted) * growth;
+  most int := greatest(50 * growth + 5 * terms, wanted + wanted / 2);
   postings constant bigint := (select sum(f) from unnest(query.frequencies) f);
   ids bigint[] := filter.ids;
   reach int;
@@ -77,6 +78,6 @@ begin
     end if;
     ids := memdb.passing(collection, filter.every, filter.arguments, favour => query);  -- it shuns the best matches
   end if;
-  most := 100 + 2 * wanted;
-  return case when cardinality(ids) <= 3 * most then ids else ids[:most] end;
+  -- A few hundred are all scored. The order of more is a rough one, and the less sure the more terms there are.
+  return case when cardinality(ids) <= 300 then ids else ids[:30 + 2 * wanted + 2 * terms] end;
 end $$;

@@ -20,7 +20,7 @@ begin
 end $$;
 
 -- At least the `most` nearest vectors of a set, in no order: exactly from embeddings, by HNSW from its own table.
--- `effort` is the least ef_search. An entry may be returned more than once.
+-- `effort` is the ef_search for up to 100,000 entries. An entry may be returned more than once.
 create function memdb.nearest(collection bigint, vector_set bigint, numbers real[], most int, effort int)
 returns table (entry_id bigint, score float8) language plpgsql stable
 set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set plan_cache_mode = force_generic_plan
@@ -42,10 +42,13 @@ begin
   end if;
   walk := format('select entry_id, 1 - distance from (
     select entry_id, memdb.distance(embedding, $1) distance from memdb.%I order by 2 limit $2) near', own);
-  effort := greatest(effort, most + 40);
+  -- A larger graph needs a longer walk for the same recall. Resetting ef_search tells what the server, database,
+  -- role or connection asks for, which counts if it is more.
+  select greatest(effort * greatest(1, sum(entries)::float8 / 100000) ^ 0.25, set_config('hnsw.ef_search', null, true)::int)
+  into effort from memdb.counts where collection_id = collection and lexeme = '';
   perform set_config('hnsw.ef_search', least(1000, effort)::text, true);
   -- A walk that can be resumed keeps every vector that it rejects, which takes an eighth longer.
-  if effort <= 1000 then
+  if most < 1000 then
     return query execute walk using query, most;
     get diagnostics found_rows = row_count;
   end if;
@@ -62,15 +65,16 @@ begin
 end $$;
 
 -- The `wanted` entries most similar to a vector, and any that tie with the last.
-create function memdb.vector_hits(collection bigint, vector_set bigint, numbers real[], wanted int, filter memdb.filter)
+create function memdb.vector_hits(
+  collection bigint, vector_set bigint, numbers real[], wanted int, effort int, filter memdb.filter)
 returns table (entry_id bigint, score float8) language plpgsql stable set jit = off as $$
 declare
   ids bigint[] := filter.ids;
-  reach bigint;
+  reach int;
   near bigint[];
 begin
   if filter.every is null then
-    return query select distinct * from memdb.nearest(collection, vector_set, numbers, wanted, 100) n
+    return query select distinct * from memdb.nearest(collection, vector_set, numbers, wanted, effort) n
     order by n.score desc fetch first (wanted) rows with ties;
     return;
   end if;
@@ -81,8 +85,10 @@ begin
     if reach > 5000 then  -- from here, scoring all that pass is quicker than walking the graph
       ids := memdb.passing(collection, filter.every, filter.arguments);
     else
-      near := array(select n.entry_id from (select distinct * from memdb.nearest(collection, vector_set, numbers, reach::int, 160)) n
-                    order by n.score desc fetch first (reach) rows with ties);
+      near := array(
+        select n.entry_id
+        from (select distinct * from memdb.nearest(collection, vector_set, numbers, reach, greatest(160, reach + 40))) n
+        order by n.score desc fetch first (reach) rows with ties);
       ids := memdb.passing(collection, filter.among, filter.arguments, near);
       if cardinality(ids) < wanted and cardinality(near) >= reach then
         ids := null;
