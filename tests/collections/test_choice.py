@@ -174,3 +174,19 @@ def test_a_faulty_embedder_is_named_and_nothing_is_written(texts, embedder, resu
 def test_what_is_no_embedder_is_refused(shared_db, own_name, bad):
     with pytest.raises(InvalidInputError, match=r"embedder|dimensions"):
         shared_db.texts(own_name, embedder=bad).add(keyed(a="x"))
+
+
+def test_given_vectors_are_checked_against_the_collection_as_it_is_now(url):
+    with memdb.connect(url, embedder=None) as db, memdb.connect(url, embedder=None) as other:
+        texts = db.texts()
+        for key in "ab":
+            texts.add([Text(key=key, text="x")], vectors=[[1, 0]])
+        other.texts().drop()
+        assert texts.add(keyed(c="x"), vectors=[[1, 0, 0]]) == 1
+        assert keys(texts.search("", mode="vector", vector=[1, 0, 0])) == ["c"]
+
+        other.texts().drop()
+        other.texts().add(keyed(d="x"), vectors=[[1, 0]])
+        with pytest.raises(EmbedderMismatchError, match="3 dimensions"):
+            texts.add(keyed(e="x"), vectors=[[1, 0, 0]])
+        assert [item.key for item in texts.scan()] == ["d"]

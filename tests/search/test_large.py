@@ -18,7 +18,10 @@ QUERY = VECTORS[7]
 @pytest.fixture(scope="module")
 def large_url(create_lasting_database, migrated):
     url = create_lasting_database(migrated)
-    items = (Text(key=str(n), text=f"note w{n}", metadata={"n": n, "group": n % 400}) for n in range(ROWS))
+    items = (
+        Text(key=str(n), text=f"note w{n}" + " note" * 3 * (n >= ROWS - 500), metadata={"n": n, "group": n % 400})
+        for n in range(ROWS)
+    )
     with memdb.connect(url, embedder=None) as db:
         db.texts().add(items, vectors=VECTORS)
     assert len(hnsw_indexes(url)) == 1
@@ -58,6 +61,27 @@ def test_a_selective_filter_gets_the_right_hits(large):
     for mode in ("hybrid", "keyword"):
         hits = large.texts().search("note", 10, mode=mode, vector=QUERY, where={"metadata.group": 3})
         assert [hit.item.metadata["group"] for hit in hits] == [3] * 10
+
+
+def test_hundreds_that_pass_a_filter_are_ranked_by_how_often_they_hold_a_word(large):
+    texts, where = large.texts(), {"metadata.group": {"$in": list(range(8))}}
+    repeating = {str(n) for n in range(ROWS - 400, ROWS - 392)}
+    assert texts.count(where) == 400
+    assert set(keys(texts.search("note", 8, mode="keyword", where=where))) == repeating
+    assert keys(texts.search("note", 1, vector=QUERY, where=where))[0] in repeating
+
+
+def test_a_higher_ef_search_from_the_connection_lengthens_the_walk_and_a_lower_one_does_not_shorten_it(large_url):
+    def pages_walked(ef_search):
+        url = sqlalchemy.make_url(large_url).set(drivername="postgresql+psycopg")
+        url = url.update_query_dict({"options": f"-c hnsw.ef_search={ef_search}"})
+        with memdb.connect(large_url) as db, sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).begin() as c:
+            db.using(c).texts().search("", mode="vector", vector=QUERY)
+            assert c.scalar(sqlalchemy.text("show hnsw.ef_search")) == str(ef_search)
+            fetched = "select pg_stat_get_xact_blocks_fetched(oid) from pg_class where relname like '%hnsw'"
+            return c.scalar(sqlalchemy.text(fetched))
+
+    assert pages_walked(10) == pages_walked(100) < pages_walked(800) / 2
 
 
 @pytest.mark.parametrize("k", [100, 2000])

@@ -40,13 +40,13 @@ begin
   if own is null then
     return;
   end if;
-  walk := format('select entry_id, 1 - distance from (
-    select entry_id, memdb.distance(embedding, $1) distance from memdb.%I order by 2 limit $2) near', own);
+  walk := format(
+    'select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%I order by memdb.distance(embedding, $1) limit $2', own);
   -- A larger graph needs a longer walk for the same recall. Resetting ef_search tells what the server, database,
   -- role or connection asks for, which counts if it is more.
-  select greatest(effort * greatest(1, sum(entries)::float8 / 100000) ^ 0.25, set_config('hnsw.ef_search', null, true)::int)
-  into effort from memdb.counts where collection_id = collection and lexeme = '';
-  perform set_config('hnsw.ef_search', least(1000, effort)::text, true);
+  perform set_config('hnsw.ef_search', least(1000, greatest(
+    effort * greatest(1, sum(entries)::float8 / 100000) ^ 0.25, set_config('hnsw.ef_search', null, true)::int))::int::text, true)
+  from memdb.counts where collection_id = collection and lexeme = '';
   -- A walk that can be resumed keeps every vector that it rejects, which takes an eighth longer.
   if most < 1000 then
     return query execute walk using query, most;
