@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from statistics import fmean
@@ -19,11 +20,14 @@ from benchmarks.speed.subjects import TURNS, UNFILTERED, Material, Search, Subje
 from benchmarks.speed.timing import WARM_UP, interleave
 
 SMALL_ROWS, NEIGHBOUR_ROWS = 1_000, 20
-FILTERED: list[Search] = [(mode, 8, share) for mode in ("keyword", "vector") for share in ("0.1%", "1%", "50%")]
+FILTERED: list[Search] = [
+    (mode, 8, share) for mode in ("keyword", "vector", "hybrid") for share in ("0.1%", "1%", "50%")
+]
 METHOD = (
     f"{corpus.METHOD} Each row here joins the first half of one passage to the second half of another, and its "
     "vector is the normalised mean of theirs, not the model's. Vector search is judged against exact cosine, keyword "
-    "search against exact BM25, and hybrid search against the exact fusion."
+    "search against exact BM25, and hybrid search against the exact fusion. A large `add` analyzes, indexes "
+    "and vacuums by itself; the benchmark does none of that to the collections under test."
 )
 
 
@@ -31,6 +35,7 @@ class Growth:
     def __init__(self, server: str, cleanup: ExitStack, rows: int, neighbours: int, *, keep: bool) -> None:
         self.server, self.cleanup, self.keep = server, cleanup, keep
         self.rows, self.base_rows, self.neighbours = rows, rows // 10, neighbours
+        self.note = ""
         self.material = Material(*prepare(min(self.base_rows, FULL_ROWS)))
 
     def database(self, name: str) -> Place:
@@ -63,7 +68,7 @@ class Growth:
             subject = Subject(self.material, place, self.rows)
             self.cleanup.callback(subject.store.close)
             if subject.store.texts.count() == self.rows:
-                print(f"Using the {self.rows:,} rows that an earlier run kept", file=sys.stderr)
+                self.note = f"**The {self.rows:,} rows were loaded in an earlier run, with its migrations.**"
                 return subject
         return self.loaded(self.database("large"), self.rows)
 
@@ -79,7 +84,7 @@ class Growth:
     def size(self) -> Iterator[Table]:
         sizes = {f"{self.base_rows:,} rows": self.base}
         large = sizes[f"{self.rows:,} rows"] = self.large()
-        yield compare("Ten times the rows", sizes, at_most=3, searches=UNFILTERED + FILTERED)
+        yield replace(compare("Ten times the rows", sizes, at_most=3, searches=UNFILTERED + FILTERED), note=self.note)
         yield _exact_lookups(sizes)
         beside = {"alone": self.alone, f"beside {self.rows:,}": self.loaded(large.store.place, SMALL_ROWS, "small")}
         yield compare(f"{SMALL_ROWS:,} rows beside a large collection", beside, at_most=1.5)

@@ -80,7 +80,8 @@ def vector(run: Run) -> Iterator[Table]:
 def hybrid(run: Run) -> Iterator[Table]:
     note = (
         "langchain-postgres requires every word of the query to match, which makes its keyword half cheap. "
-        "LlamaIndex lists five hits of each kind without fusing them."
+        "LlamaIndex lists five hits of each kind without fusing them. memdb fuses 50 of each kind, and the peers 10 "
+        "at most. memdb and LanceDB search their graphs with `ef` 70, and the other two with 100."
     )
     with run.opened("memdb", "lancedb", "langchain", "llamaindex") as stores:
         for words in WORDS:
@@ -88,6 +89,7 @@ def hybrid(run: Run) -> Iterator[Table]:
             table.expect_ratio("memdb", "LanceDB", at_most=1)
             table.expect_ratio("langchain-postgres", "memdb", at_least=3)
             table.expect_ratio("LlamaIndex", "memdb", at_least=3)
+            table.expect_floor("memdb", OVERLAP, OVERLAP_FLOOR)
             yield table
 
 

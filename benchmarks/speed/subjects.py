@@ -18,6 +18,8 @@ from benchmarks.speed.timing import WARM_UP, interleave
 from benchmarks.speed.truth import Truth
 
 TURNS = 100
+# Single turns would let a large collection slow the small one, and so flatter the ratio.
+STREAK = 20
 QUALITY = "recall@10 or overlap"
 # A mode, the words of its queries, and the name of its filter.
 Search = tuple[str, int, str | None]
@@ -76,7 +78,9 @@ def _label(search: Search, subject: str) -> str:
 def compare(title: str, subjects: Mapping[str, Subject], at_most: float, searches: list[Search] = UNFILTERED) -> Table:
     """Time the subjects in turns, and hold each one's unfiltered times to a multiple of the first one's."""
     timings = {
-        search: interleave({name: partial(subject.search, search) for name, subject in subjects.items()}, TURNS)
+        search: interleave(
+            {name: partial(subject.search, search) for name, subject in subjects.items()}, TURNS, streak=STREAK
+        )
         for search in searches
     }
     table = Table(title, {_label(each, name): timings[each][name].figures() for each in searches for name in subjects})

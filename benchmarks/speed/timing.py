@@ -21,16 +21,22 @@ class Timing:
         return {P50: 1000 * float(np.median(self.seconds)), P95: 1000 * float(np.percentile(self.seconds, 95))}
 
 
-def interleave(calls: Mapping[str, Callable[[int], Any]], turns: int, warm_up: int = WARM_UP) -> dict[str, Timing]:
-    """Call each contender with the number of each turn, in a shuffled order. The first `warm_up` turns do not count."""
+def interleave(
+    calls: Mapping[str, Callable[[int], Any]], turns: int, warm_up: int = WARM_UP, streak: int = 1
+) -> dict[str, Timing]:
+    """Call each contender with the number of each turn, in a shuffled order. The first `warm_up` turns do not count.
+
+    A contender takes `streak` turns at a time. A longer streak lets it keep the processor's caches.
+    """
     timings = {label: Timing() for label in calls}
     rng = random.Random(0)
-    for turn in range(warm_up + turns):
+    for first in range(0, warm_up + turns, streak):
         for label in rng.sample(list(calls), len(calls)):
-            start = time.perf_counter()
-            answer = calls[label](turn)
-            seconds = time.perf_counter() - start
-            if turn >= warm_up:
-                timings[label].seconds.append(seconds)
-                timings[label].answers[turn] = answer
+            for turn in range(first, min(first + streak, warm_up + turns)):
+                start = time.perf_counter()
+                answer = calls[label](turn)
+                seconds = time.perf_counter() - start
+                if turn >= warm_up:
+                    timings[label].seconds.append(seconds)
+                    timings[label].answers[turn] = answer
     return timings

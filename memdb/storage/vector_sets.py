@@ -70,7 +70,6 @@ def vacuum(connection: Connection) -> None:
 
     For a role that does not own the tables PostgreSQL passes over this, and autovacuum does it a little later.
     """
-    connection.rows(
-        """vacuum (skip_locked, truncate false)
-           memdb.postings, memdb.counts, memdb.numbers, memdb.embeddings, memdb.entries"""
-    )
+    connection.rows("vacuum (skip_locked, truncate false) memdb.postings, memdb.counts, memdb.numbers, memdb.entries")
+    # Truncating may wait a few seconds for readers. It pays only here, where a set that moves out leaves all its room.
+    connection.rows("vacuum (skip_locked) memdb.embeddings")

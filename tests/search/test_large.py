@@ -71,6 +71,18 @@ def test_hundreds_that_pass_a_filter_are_ranked_by_how_often_they_hold_a_word(la
     assert keys(texts.search("note", 1, vector=QUERY, where=where))[0] in repeating
 
 
+def test_a_long_query_finds_its_one_match_among_hundreds_that_pass_a_filter(large):
+    # The weightiest words are in records that fail the filter.
+    query = " ".join(f"w{n} w{n}" for n in range(100, 200)) + " w19207"
+    hits = large.texts().search(query, mode="keyword", where={"metadata.group": {"$in": list(range(8))}})
+    assert keys(hits) == ["19207"]
+
+
+def test_vectors_that_move_to_their_own_table_give_back_their_room(large, connection):
+    large.texts().optimize()  # in case the add's own vacuum gave way to autovacuum
+    assert connection.scalar(sqlalchemy.text("select pg_relation_size('memdb.embeddings')")) < ROWS
+
+
 def test_a_higher_ef_search_from_the_connection_lengthens_the_walk_and_a_lower_one_does_not_shorten_it(large_url):
     def pages_walked(ef_search):
         url = sqlalchemy.make_url(large_url).set(drivername="postgresql+psycopg")

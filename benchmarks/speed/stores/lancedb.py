@@ -58,7 +58,7 @@ class Adapter:
             search = self.table.search(query.vector).distance_type("cosine").ef(100)
         else:
             search = self.table.search(query_type="hybrid").vector(query.vector).text(query.text)
-            search = search.distance_type("cosine").ef(100)
+            search = search.distance_type("cosine").ef(70)  # as in memdb's hybrid search
         if where:
             search = search.where(_where(where), prefilter=True)
         return [hit["id"] for hit in search.select(FETCHED + SCORES[mode]).limit(K).to_list()]

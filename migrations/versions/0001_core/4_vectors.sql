@@ -116,6 +116,7 @@ begin
     begin
       perform set_config('lock_timeout', memdb.autovacuum_yields_within(), true);
       execute format('lock table memdb.%I in share update exclusive mode', v.table_name);
+      perform set_config('lock_timeout', null, true);
     exception when lock_not_available then
       null;
     end;

@@ -6,7 +6,7 @@ create type memdb.filter as (
   among text,
   arguments jsonb,
   share float8,  -- the estimated share of entries that pass
-  ids bigint[]   -- all entries that pass, if they are few; of more than a sample, the likeliest keyword hits first
+  ids bigint[]   -- all entries that pass, if they are few; of more than a sample, in memdb.passing's order
 );
 
 -- How often an entry holds a term, to within 5%, for a small part of what unnesting its lexemes costs.
@@ -14,8 +14,8 @@ create type memdb.filter as (
 create function memdb.rough_count(lexemes tsvector, term tsquery) returns float8 language sql immutable parallel safe
 return 1 / (1.644934::float8 * (1 - 10 * ts_rank(lexemes, term)::float8)) - 0.5::float8;
 
--- The ids of the entries that `query` gives. With `favour`, they are in the order of a rough BM25 score for its
--- weightiest terms, which is cheapest here, while each row is at hand.
+-- The ids of the entries that `query` gives. With a `favour` of up to 48 terms they are in the order of a rough BM25
+-- score, which is cheapest here, while each row is at hand. For more terms it would cost as much as an exact one.
 create function memdb.passing(collection bigint, query text, arguments jsonb, ids bigint[] = null, favour memdb.query = null)
 returns bigint[] language plpgsql stable set enable_seqscan = off set enable_sort = on set jit = off
 set max_parallel_workers_per_gather = 0 as $$
@@ -24,14 +24,13 @@ declare
   ordering text;
   passed bigint[];
 begin
-  if favour.terms is not null then
+  if cardinality(favour.terms) <= 48 then
     select array_agg(array_to_tsvector(array[term])::text::tsquery order by n),
       'order by ' || string_agg(format(
         'case when lexemes @@ $4[%1$s] then %2$L / (1 + (0.3 + $5 * length) / memdb.rough_count(lexemes, $4[%1$s])) else 0 end',
         n, weight), ' + ' order by n) || ' desc, id'
     into tests, ordering
-    from (select *, row_number() over (order by weight desc, term) n
-          from unnest(favour.terms, favour.weights) q(term, weight)) ranked where n <= 48;
+    from unnest(favour.terms, favour.weights) with ordinality q(term, weight, n);
   end if;
   execute format('select array(select id from (%s) e %s)', query, ordering)
   into passed using arguments, collection, ids, tests, 0.9 / favour.mean_length;

@@ -78,6 +78,6 @@ begin
     end if;
     ids := memdb.passing(collection, filter.every, filter.arguments, favour => query);  -- it shuns the best matches
   end if;
-  -- A few hundred are all scored. The order of more is a rough one, and the less sure the more terms there are.
-  return case when cardinality(ids) <= 300 then ids else ids[:30 + 2 * wanted + 2 * terms] end;
+  -- All are scored if they are few, or if memdb.passing left them in no order. Its order is less sure for more terms.
+  return case when cardinality(ids) <= 300 or terms > 48 then ids else ids[:30 + 2 * wanted + 2 * terms] end;
 end $$;
