@@ -55,22 +55,22 @@ class Growth:
     def alone(self) -> Subject:
         return self.loaded(self.database("alone"), SMALL_ROWS)
 
+    def kept_or_loaded(self, name: str, rows: int) -> Subject:
+        place = Place(self.server, f"growth_{name}")
+        if self.keep and place.folder.exists():
+            subject = Subject(self.material, place, rows)
+            self.cleanup.callback(subject.store.close)
+            if subject.store.texts.count() == rows:
+                self.note += f"**The {rows:,} rows were loaded in an earlier run, with its migrations.** "
+                return subject
+        return self.loaded(self.database(name), rows)
+
     @cached_property
     def base(self) -> Subject:
         """A tenth of the large size, at its best."""
-        subject = self.loaded(self.database("base"), self.base_rows)
+        subject = self.kept_or_loaded("base", self.base_rows)
         subject.store.texts.optimize()
         return subject
-
-    def large(self) -> Subject:
-        place = Place(self.server, "growth_large")
-        if self.keep and place.folder.exists():
-            subject = Subject(self.material, place, self.rows)
-            self.cleanup.callback(subject.store.close)
-            if subject.store.texts.count() == self.rows:
-                self.note = f"**The {self.rows:,} rows were loaded in an earlier run, with its migrations.**"
-                return subject
-        return self.loaded(self.database("large"), self.rows)
 
     def crowd(self) -> Iterator[Table]:
         among = self.loaded(self.database("among"), SMALL_ROWS)
@@ -83,11 +83,15 @@ class Growth:
 
     def size(self) -> Iterator[Table]:
         sizes = {f"{self.base_rows:,} rows": self.base}
-        large = sizes[f"{self.rows:,} rows"] = self.large()
+        large = sizes[f"{self.rows:,} rows"] = self.kept_or_loaded("large", self.rows)
+        for subject in sizes.values():
+            subject.warm()
         yield replace(compare("Ten times the rows", sizes, at_most=3, searches=UNFILTERED + FILTERED), note=self.note)
         yield _exact_lookups(sizes)
-        beside = {"alone": self.alone, f"beside {self.rows:,}": self.loaded(large.store.place, SMALL_ROWS, "small")}
+        small = self.loaded(large.store.place, SMALL_ROWS, "small")
+        beside = {"alone": self.alone, f"beside {self.rows:,}": small}
         yield compare(f"{SMALL_ROWS:,} rows beside a large collection", beside, at_most=1.5)
+        small.store.texts.drop()
         yield _single_adds({f"{SMALL_ROWS:,} rows": self.alone, **sizes})
 
     def churn(self) -> Iterator[Table]:
@@ -140,7 +144,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1_000_000, help="the large size, compared with a tenth of it")
     parser.add_argument("--neighbours", type=int, default=5_000, help=f"collections of {NEIGHBOUR_ROWS} rows")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the measurements to make")
-    parser.add_argument("--keep", action="store_true", help="leave the databases, and reuse a large one that was left")
+    parser.add_argument("--keep", action="store_true", help="leave the databases, and reuse the two large ones if left")
     parser.add_argument("--output", type=Path, default=WORK / "growth.json", help="the JSON file to write")
     arguments = parser.parse_args()
     if arguments.rows < 10 * SMALL_ROWS:

@@ -20,6 +20,8 @@ from benchmarks.speed.truth import Truth
 TURNS = 100
 # Single turns would let a large collection slow the small one, and so flatter the ratio.
 STREAK = 20
+# Enough searches to bring most pages of a million rows' indexes into memory. None of them is among those timed.
+WARMING_QUERIES, WARMING_WORDS = 1500, 20
 QUALITY = "recall@10 or overlap"
 # A mode, the words of its queries, and the name of its filter.
 Search = tuple[str, int, str | None]
@@ -32,6 +34,7 @@ class Material:
     def __init__(self, passages: list[str], vectors: Vectors) -> None:
         self.row = partial(recombine, passages, vectors)
         self.queries = {words: make_queries(passages, words, WARM_UP + TURNS) for words in WORDS}
+        self.warming = make_queries(passages, WARMING_WORDS, WARMING_QUERIES)
 
 
 class Subject:
@@ -54,6 +57,10 @@ class Subject:
         """New texts and vectors for half of the keys, which the caller adds."""
         self.editions[parity] += 1
         return map(self.row, range(parity, self.size, 2))
+
+    def warm(self) -> None:
+        for query in self.material.warming:
+            self.store.search("hybrid", query)
 
     def search(self, search: Search, turn: int) -> list[int]:
         return self.store.search(*_arguments(self.material, search, turn))
