@@ -14,8 +14,9 @@ from benchmarks.speed.timing import P50, WARM_UP, interleave
 from benchmarks.speed.worker import READS_PER_WRITE
 from memdb.inference import minilm
 
-STARTS = {"small": 3, "full": 9}
-CLIENTS = (1, 2, 8)
+STARTS = {"small": 2, "full": 9}
+# Starting eight processes for each store would take a fifth of a small run.
+CLIENTS = {"small": (1, 2), "full": (1, 2, 8)}
 SECONDS = {"small": 1, "full": 4}
 IDS_PER_CLIENT = 1_000_000
 
@@ -84,7 +85,7 @@ def throughput(run: Run) -> Iterator[Table]:
     lines = {
         TITLES[name]: {
             f"{clients} client{'s' * (clients > 1)}": _operations_per_second(run, name, clients)
-            for clients in (CLIENTS[:1] if name == "chroma" else CLIENTS)
+            for clients in ((1,) if name == "chroma" else CLIENTS[run.size])
         }
         for name in run.among("memdb", "chroma", "lancedb", "langchain")
     }
