@@ -6,7 +6,7 @@ import numpy.typing as npt
 from memdb.schema.sql import Connection
 from memdb.storage.catalog import Catalog
 
-# Below this size an exact scan takes some 10 ms at most, misses nothing, and spares each add a graph to grow.
+# Below this size an exact scan takes up to about 15 ms, misses nothing, and spares each add a graph to grow.
 INDEX_FROM_ROWS = 10_000
 # The widest halfvec that pgvector indexes. Wider ones are always scanned.
 MAX_INDEXED_DIMENSIONS = 4_000
