@@ -26,10 +26,10 @@ import sqlalchemy
 
 import memdb
 from memdb import Node
-from memdb.collections.search_space import Nodes
+from memdb.connections.connection import Connection
 from memdb.embedded import Server
-from memdb.schema.sql import Connection
-from memdb.storage.graph import link_many
+from memdb.kinds.search_space.collection import Nodes
+from memdb.kinds.search_space.graph import link_many
 
 T = TypeVar("T")
 

@@ -1,9 +1,7 @@
 """An AI agent's memory in PostgreSQL, found again by BM25, by meaning, or both."""
 
 from memdb.client import Database, Handle, connect
-from memdb.collections.answers import Answer
-from memdb.collections.collection import Collection
-from memdb.collections.ingestion import IngestFailure, IngestReport
+from memdb.collection import Collection
 from memdb.errors import (
     ClaimLostError,
     ConflictError,
@@ -20,18 +18,22 @@ from memdb.errors import (
 )
 from memdb.inference.embedders import Embedder
 from memdb.inference.rerankers import LLMReranker, Reranker
-from memdb.managers.context_builders import (
+from memdb.kinds.knowledge.answers import Answer
+from memdb.kinds.knowledge.ingestion import IngestFailure, IngestReport
+from memdb.kinds.search_space.claims import Claim
+from memdb.managers.cache.context_builders import (
     ActionNodeContextBuilder,
     BaseContextBuilder,
     RoleZeroContextBuilder,
     SimpleContextBuilder,
 )
-from memdb.managers.experience_cache import exp_cache
-from memdb.managers.experience_config import ExperiencePoolConfig
-from memdb.managers.experience_manager import ExperienceManager, get_exp_manager
-from memdb.managers.judges import BasePerfectJudge, SimplePerfectJudge
-from memdb.managers.nodes import NodeWithScore, TextNode
-from memdb.managers.rag_retrievers import (
+from memdb.managers.cache.decorator import exp_cache
+from memdb.managers.cache.judges import BasePerfectJudge, SimplePerfectJudge
+from memdb.managers.cache.scorers import BaseScorer, SimpleScorer
+from memdb.managers.cache.serializers import ActionNodeSerializer, BaseSerializer, RoleZeroSerializer, SimpleSerializer
+from memdb.managers.experiences.config import ExperiencePoolConfig
+from memdb.managers.experiences.manager import ExperienceManager, get_exp_manager
+from memdb.managers.retrievers.interfaces import (
     DeletableRAGRetriever,
     ModifiableRAGRetriever,
     PersistableRAGRetriever,
@@ -39,12 +41,11 @@ from memdb.managers.rag_retrievers import (
     RAGRetriever,
     SimpleHybridRetriever,
 )
-from memdb.managers.retriever import MemdbRetriever
-from memdb.managers.scorers import BaseScorer, SimpleScorer
+from memdb.managers.retrievers.nodes import NodeWithScore, TextNode
+from memdb.managers.retrievers.retriever import MemdbRetriever
 from memdb.managers.search_engine import SearchEngine
 from memdb.managers.search_space import SearchSpace
-from memdb.managers.serializers import ActionNodeSerializer, BaseSerializer, RoleZeroSerializer, SimpleSerializer
-from memdb.managers.skill_manager import SkillManager
+from memdb.managers.skills.manager import SkillManager
 from memdb.records import (
     DEFAULT_SIMILARITY_TOP_K,
     MAX_SCORE,
@@ -63,7 +64,6 @@ from memdb.records import (
     Text,
     Trajectory,
 )
-from memdb.storage.claims import Claim
 
 __all__ = [
     "DEFAULT_SIMILARITY_TOP_K",

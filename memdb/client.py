@@ -8,19 +8,19 @@ from sqlalchemy import URL, Connection, Engine
 from sqlalchemy.orm import Session
 
 from memdb import settings
-from memdb.collections.choice import EmbedderArgument, EmbedderChoice
-from memdb.collections.experiences import Experiences
-from memdb.collections.knowledge import Knowledge
-from memdb.collections.search_space import Nodes
-from memdb.collections.skills import Skills
-from memdb.collections.texts import Texts
 from memdb.connections.joined import OwnTransaction, borrow, in_own_thread
 from memdb.connections.pool import Pool
 from memdb.connections.provider import Provider
 from memdb.embedded import default_server
+from memdb.engine.catalog import list_collections
+from memdb.engine.vectors.choice import EmbedderArgument, EmbedderChoice
 from memdb.errors import InvalidInputError
+from memdb.kinds.experiences.collection import Experiences
+from memdb.kinds.knowledge.collection import Knowledge
+from memdb.kinds.search_space.collection import Nodes
+from memdb.kinds.skills.collection import Skills
+from memdb.kinds.texts.collection import Texts
 from memdb.records import CollectionInfo
-from memdb.storage.catalog import list_collections
 
 if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession

@@ -5,9 +5,8 @@ import pytest
 import sqlalchemy
 
 import memdb
-from memdb.storage import vector_sets
-from tests.samples import MODES, keyed, keys, numbered
-from tests.storage.audit import hnsw_indexes
+from tests.support.audit import hnsw_indexes
+from tests.support.samples import MODES, keyed, keys, numbered
 
 IMPORT = """
 import os, sys
@@ -66,8 +65,8 @@ def test_collections_are_listed_by_kind_and_name(db):
     ]
 
 
-def test_the_callers_engine_serves_every_verb_and_is_left_as_it_was(url, embedder, monkeypatch):
-    monkeypatch.setattr(vector_sets, "INDEX_FROM_ROWS", 50)
+def test_the_callers_engine_serves_every_verb_and_is_left_as_it_was(url, embedder, thresholds):
+    thresholds(index_from_rows=50)
     engine = sqlalchemy.create_engine(
         url.replace("postgresql:", "postgresql+psycopg:"), isolation_level="SERIALIZABLE", pool_size=1, max_overflow=0
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from memdb.embedded.programs import install
-from tests.servers import programs_cache
+from tests.support.servers import programs_cache
 
 pytestmark = pytest.mark.system
 ROOT = Path(__file__).parents[1]

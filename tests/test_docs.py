@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 
 import memdb
 from memdb.cli import cli
-from tests.servers import programs_cache
+from tests.support.servers import programs_cache
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.running import json_lines
+from tests.support.commands import json_lines
 
 pytestmark = pytest.mark.system
 

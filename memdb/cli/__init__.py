@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import click
 
 from memdb.cli.failures import exit_code
-from memdb.cli.options import url_option
+from memdb.cli.input.options import url_option
 from memdb.cli.output import prepare_streams
 
 # Each command, as "module:function" in this package. A module is imported only when it is needed.
@@ -43,7 +43,7 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module, _, function = COMMANDS[cmd_name].partition(":")
-        command: click.Command = getattr(importlib.import_module(f"{__name__}.{module}"), function)
+        command: click.Command = getattr(importlib.import_module(f"{__name__}.commands.{module}"), function)
         return command
 
 

@@ -13,7 +13,7 @@ import sqlalchemy
 from psycopg.adapt import Dumper
 from psycopg.pq import Format
 
-from memdb.schema.sql import Row
+from memdb.connections.connection import Row
 
 _PARAMETER = re.compile(r"(?<![:\w]):([a-z_]+)")
 _REAL = psycopg.postgres.types["float4"]

@@ -13,11 +13,11 @@ import sqlalchemy
 from sqlalchemy.orm import Session, scoped_session
 
 from memdb.connections import failures, requirements
+from memdb.connections.connection import Connection
 from memdb.connections.drivers import AlchemyConnection
 from memdb.connections.provider import Operation, Provider, T
 from memdb.errors import ConflictError, InvalidInputError
 from memdb.inference.bridge import calling_loop
-from memdb.schema.sql import Connection
 
 _checked_engines: weakref.WeakSet[sqlalchemy.Engine] = weakref.WeakSet()
 # Handles that borrow the same connection take turns, or their savepoints would interleave.

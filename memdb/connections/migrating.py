@@ -6,10 +6,10 @@ from contextlib import contextmanager
 import sqlalchemy
 
 from memdb.connections import failures, requirements
+from memdb.connections import revisions as migrations
 from memdb.connections.drivers import AlchemyConnection
+from memdb.connections.revisions import HEAD
 from memdb.errors import SchemaError
-from memdb.schema import migrations
-from memdb.schema.migrations import HEAD
 
 # Told the collections that a downgrade would destroy. It raises to keep them.
 Consent = Callable[[list[str]], None]

@@ -12,12 +12,12 @@ from typing import Any
 from sqlalchemy import URL, Engine, event
 
 from memdb.connections import failures, migrating, requirements
+from memdb.connections.connection import Connection
 from memdb.connections.drivers import AlchemyConnection, PsycopgConnection
 from memdb.connections.engines import create_engine, describe
 from memdb.connections.provider import Operation, Provider, T
 from memdb.embedded import Server
 from memdb.errors import InvalidInputError, MemdbError, SchemaError
-from memdb.schema.sql import Connection
 
 logger = logging.getLogger("memdb")
 

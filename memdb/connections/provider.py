@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
-from memdb.schema.sql import Connection
+from memdb.connections.connection import Connection
 
 T = TypeVar("T")
 Operation = Callable[[Connection], T]

@@ -1,8 +1,8 @@
 """What memdb needs of a server and its schema, checked before the first statement."""
 
+from memdb.connections.connection import Connection
+from memdb.connections.revisions import BASE, HEAD
 from memdb.errors import SchemaError, ServerError
-from memdb.schema.migrations import BASE, HEAD
-from memdb.schema.sql import Connection
 
 # The oldest that the tests run on.
 OLDEST_POSTGRESQL = 17

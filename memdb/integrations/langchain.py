@@ -19,14 +19,14 @@ except ModuleNotFoundError as error:
     ) from error
 
 from memdb.client import Database
-from memdb.collections.searching import Mode
-from memdb.collections.texts import Texts
+from memdb.engine import values
+from memdb.engine.filters import Where
+from memdb.engine.search.searching import Mode
 from memdb.errors import InvalidInputError
 from memdb.inference.failures import model_errors
+from memdb.kinds.texts.collection import Texts
 from memdb.managers.lazy_database import LazyDatabase
 from memdb.records import Hit, Text
-from memdb.schema import values
-from memdb.schema.filters import Where
 from memdb.settings import MAX_NESTING
 
 __all__ = ["MemdbVectorStore"]

@@ -11,10 +11,10 @@ except ModuleNotFoundError as error:
     ) from error
 
 from memdb.client import Database
-from memdb.collections.collection import Collection
-from memdb.collections.searching import Mode
-from memdb.managers import nodes, retriever
-from memdb.schema.filters import Where
+from memdb.collection import Collection
+from memdb.engine.filters import Where
+from memdb.engine.search.searching import Mode
+from memdb.managers.retrievers import nodes, retriever
 
 __all__ = ["MemdbRetriever"]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from memdb.client import Database
 from memdb.errors import MemdbError
-from memdb.managers.experience_manager import ExperienceManager
+from memdb.managers.experiences.manager import ExperienceManager
 
 __all__ = ["install"]
 

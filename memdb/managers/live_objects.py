@@ -5,9 +5,9 @@ from typing import Any, Generic
 from weakref import WeakKeyDictionary
 
 from memdb.client import Database, Handle
-from memdb.collections.collection import Collection
+from memdb.collection import Collection
+from memdb.engine.kind import Entry
 from memdb.records import R
-from memdb.schema.kinds import Entry
 
 # By kind and collection name, then by key: what was stored, and the object that it stands for.
 _Collections = dict[tuple[str, str], dict[str, tuple[Entry, object]]]

@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeVar, overload
 
 from memdb.client import Database
-from memdb.collections.answers import NO_HITS, answer
-from memdb.collections.ingestion import check_text
-from memdb.collections.knowledge import Knowledge
-from memdb.collections.twins import offload
+from memdb.connections.twins import offload
 from memdb.errors import InvalidInputError
 from memdb.inference.bridge import run_sync
 from memdb.inference.llms import as_llm
+from memdb.kinds.knowledge.answers import NO_HITS, answer
+from memdb.kinds.knowledge.collection import Knowledge
+from memdb.kinds.knowledge.ingestion import check_text
 from memdb.managers.lazy_database import LazyDatabase
 from memdb.records import Hit, Passage
 

@@ -8,13 +8,13 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from memdb.client import Database
-from memdb.collections.search_space import Nodes
+from memdb.engine import values
 from memdb.errors import InvalidInputError, NotFoundError
+from memdb.kinds.search_space.collection import Nodes
 from memdb.managers.lazy_database import LazyDatabase
 from memdb.managers.live_objects import LiveObjects
 from memdb.managers.subclass_fields import as_base
 from memdb.records import Node
-from memdb.schema import values
 
 _SCALARS = {"instruction": str, "content": str, "status": str, "value": Real, "visits": Integral}
 

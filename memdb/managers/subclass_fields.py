@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from memdb.engine.kind import Kind
 from memdb.errors import InvalidInputError
 from memdb.records import R
-from memdb.schema.kinds import Kind
 
 logger = logging.getLogger("memdb")
 

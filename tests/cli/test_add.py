@@ -3,7 +3,7 @@ import json
 import pytest
 
 import memdb
-from tests.cli.running import json_lines
+from tests.support.commands import json_lines
 
 ADD = ("add", "texts", "--embedder", "none")
 GOOD = '{"key": "a", "text": "café"}'

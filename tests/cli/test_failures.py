@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.cli.running import json_lines, memdb_command, start_memdb
+from tests.support.commands import json_lines, memdb_command, start_memdb
 
 
 def test_url_may_come_before_or_after_the_command_and_beats_the_environment(url, notes, monkeypatch):

@@ -1,7 +1,7 @@
 import pytest
 
 from memdb.cli import main
-from tests.graphs import build
+from tests.support.graphs import build
 
 
 def run(*arguments):

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.running import json_lines
 from tests.documents.builders import SCAN, write_pdf
-from tests.mock_openai import MockOpenAI
+from tests.support.commands import json_lines
+from tests.support.mock_openai import MockOpenAI
 
 ADD = ["add", "knowledge/hr", "docs", "--root", "docs", "--embedder", "none"]
 

@@ -1,12 +1,11 @@
 import pytest
 import sqlalchemy
 
-from memdb.schema.migrations import HEAD
-from memdb.storage import vector_sets
-from tests.cli.running import memdb_command
-from tests.conftest import run_sql
-from tests.every_verb import RECORDS, records
+from memdb.connections.revisions import HEAD
 from tests.migrations.tools import psql, schema_of
+from tests.support.commands import memdb_command
+from tests.support.databases import run_sql
+from tests.support.every_verb import RECORDS, records
 
 
 @pytest.mark.parametrize("options", [[], ["--check"], ["--to", "base"]])
@@ -74,9 +73,9 @@ def test_the_script_stops_at_an_error_or_the_wrong_start_and_changes_nothing(cre
     assert schema_of(url) == before
 
 
-def test_a_downgrade_asks_only_if_it_destroys_data_and_can_be_undone(run, db, url, sql, monkeypatch):
+def test_a_downgrade_asks_only_if_it_destroys_data_and_can_be_undone(run, db, url, sql, thresholds):
     fresh = schema_of(url)
-    monkeypatch.setattr(vector_sets, "INDEX_FROM_ROWS", 5)
+    thresholds(index_from_rows=5)
     for kind in RECORDS:
         getattr(db, kind)().add(records(kind, range(5)))
     assert run("migrate", "--to", "0003").status == 0

@@ -2,7 +2,7 @@ import json
 
 import memdb
 from memdb.inference.embedders import DEFAULT_MODEL
-from tests.cli.running import json_lines
+from tests.support.commands import json_lines
 
 
 def keys(ran):
@@ -51,7 +51,7 @@ def test_reembed_gives_a_collection_vectors(run, notes, db):
 
 
 def test_rerank_reorders_the_hits(run, notes, monkeypatch):
-    monkeypatch.setattr("memdb.cli.search.LLMReranker", lambda: memdb.LLMReranker(lambda prompt: "[2, 1]"))
+    monkeypatch.setattr("memdb.cli.commands.search.LLMReranker", lambda: memdb.LLMReranker(lambda prompt: "[2, 1]"))
     assert keys(run("search", "texts/notes", "slow join", "--json", "--rerank", "llm")) == ["disk", "join"]
 
 

@@ -2,8 +2,8 @@ import psycopg
 import pytest
 
 from memdb.embedded import default_server
-from tests.cli.running import memdb_command as run
-from tests.servers import programs_cache
+from tests.support.commands import memdb_command as run
+from tests.support.servers import programs_cache
 
 
 @pytest.fixture

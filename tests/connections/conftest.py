@@ -5,8 +5,8 @@ import pytest
 import sqlalchemy
 
 import memdb
-from tests.conftest import run_sql
-from tests.servers import scratch_server
+from tests.support.databases import run_sql
+from tests.support.servers import scratch_server
 
 
 @pytest.fixture(scope="session")

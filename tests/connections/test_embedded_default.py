@@ -7,8 +7,8 @@ import pytest
 
 import memdb
 from memdb.embedded import default_server
-from tests.cli.running import memdb_command
-from tests.servers import programs_cache
+from tests.support.commands import memdb_command
+from tests.support.servers import programs_cache
 
 FIRST_USE = "import memdb, sys; memdb.connect(embedder=None).texts().add([memdb.Text(key=sys.argv[1], text='hi')])"
 

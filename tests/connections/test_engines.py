@@ -8,9 +8,9 @@ import sqlalchemy
 
 import memdb
 from memdb.connections.engines import create_engine, parse_url
-from tests.cli.running import memdb_command
-from tests.conftest import run_sql
 from tests.migrations.tools import alembic
+from tests.support.commands import memdb_command
+from tests.support.databases import run_sql
 
 PASSWORD = "hunter%2@w/?#:"
 

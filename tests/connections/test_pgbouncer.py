@@ -11,9 +11,9 @@ import pytest
 import sqlalchemy
 
 import memdb
-from tests.cli.running import memdb_command
-from tests.every_verb import use_every_verb
-from tests.samples import numbered
+from tests.support.commands import memdb_command
+from tests.support.every_verb import use_every_verb
+from tests.support.samples import numbered
 
 pytestmark = pytest.mark.system
 

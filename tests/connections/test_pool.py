@@ -7,10 +7,10 @@ import pytest
 import sqlalchemy
 
 import memdb
-from tests.cli.running import memdb_command
-from tests.conftest import run_sql
-from tests.every_verb import use_every_verb
-from tests.samples import keyed, numbered
+from tests.support.commands import memdb_command
+from tests.support.databases import run_sql
+from tests.support.every_verb import use_every_verb
+from tests.support.samples import keyed, numbered
 
 END_SESSIONS = """select pg_terminate_backend(pid, 10000) from pg_stat_activity
                   where datname = current_database() and pid <> pg_backend_pid() and backend_type = 'client backend'"""

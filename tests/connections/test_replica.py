@@ -4,11 +4,10 @@ import pytest
 import sqlalchemy
 
 import memdb
-from memdb.storage import vector_sets
-from tests.conftest import run_sql
-from tests.embedders import WordEmbedder
-from tests.samples import MODES, keyed, keys, numbered
-from tests.servers import scratch_server
+from tests.support.databases import run_sql
+from tests.support.embedders import WordEmbedder
+from tests.support.samples import MODES, keyed, keys, numbered
+from tests.support.servers import scratch_server
 
 
 @pytest.fixture
@@ -35,9 +34,9 @@ def replay(primary, standby, *, paused):
 
 
 def test_reads_go_to_the_replica_and_lag_while_transactions_and_writes_see_the_primary(
-    server, standby, empty_url, embedder, monkeypatch
+    server, standby, empty_url, embedder, thresholds
 ):
-    monkeypatch.setattr(vector_sets, "INDEX_FROM_ROWS", 10)
+    thresholds(index_from_rows=10)
     read_url = sqlalchemy.make_url(standby.url).set(database=sqlalchemy.make_url(empty_url).database)
     with memdb.connect(empty_url, embedder=embedder, read_url=read_url) as db:
         texts, graph = db.texts(), db.search_space()

@@ -4,10 +4,10 @@ import sqlalchemy
 import memdb
 from memdb.embedded import Server
 from memdb.embedded.programs import install
-from tests.cli.running import memdb_command
-from tests.conftest import run_sql
 from tests.migrations.tools import alembic
-from tests.servers import SMALL, programs_cache
+from tests.support.commands import memdb_command
+from tests.support.databases import run_sql
+from tests.support.servers import SMALL, programs_cache
 
 
 class WithOldPgvector(Server):

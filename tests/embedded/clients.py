@@ -15,7 +15,9 @@ def query(server, statement):
 
 def python(code, home, **options):
     """Start a process that runs `code` with `server` bound to the scratch server in `home`."""
-    preamble = "import os, sys; from tests.servers import scratch_server; server = scratch_server(sys.argv[1])\n"
+    preamble = (
+        "import os, sys; from tests.support.servers import scratch_server; server = scratch_server(sys.argv[1])\n"
+    )
     return subprocess.Popen(
         [sys.executable, "-c", preamble + code, home],
         cwd=Path(__file__).parents[2],

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.servers import scratch_server
+from tests.support.servers import scratch_server
 
 
 @pytest.fixture

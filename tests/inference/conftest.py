@@ -2,7 +2,7 @@ import multiprocessing
 
 import pytest
 
-from tests.mock_openai import MockOpenAI
+from tests.support.mock_openai import MockOpenAI
 
 
 @pytest.fixture

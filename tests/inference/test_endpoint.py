@@ -8,7 +8,7 @@ import pytest
 from memdb.errors import InvalidInputError, ModelError
 from memdb.inference.embedders import load_embedder
 from memdb.inference.llms import as_llm
-from tests.mock_openai import Reply
+from tests.support.mock_openai import Reply
 
 
 @pytest.fixture(params=["chat", "embeddings"])

@@ -5,7 +5,7 @@ import pytest
 
 from memdb.errors import InvalidInputError, ModelError
 from memdb.inference.rerankers import LLMReranker, as_reranker
-from tests.mock_openai import Reply
+from tests.support.mock_openai import Reply
 
 
 def order(reranker):

@@ -73,8 +73,8 @@ with memdb.connect(sys.argv[1]) as db:
 def test_managers_and_the_llama_index_retriever_pass_their_tests_beside_the_pins(python, admin_url):
     files = [
         "tests/test_signatures.py",
-        "tests/managers/test_skill_manager.py",
-        "tests/managers/test_retriever.py",
+        "tests/managers/skills/test_manager.py",
+        "tests/managers/retrievers/test_retriever.py",
         "tests/integrations/test_llama_index.py",
     ]
     environment = os.environ | {"MEMDB_TEST_URL": admin_url, "PYTEST_ADDOPTS": ""}

@@ -1,8 +1,8 @@
 import re
 
 import memdb
-from tests.conftest import run_sql
 from tests.migrations.tools import ROOT, alembic
+from tests.support.databases import run_sql
 
 ENV = """
 import os

@@ -8,15 +8,13 @@ import sqlalchemy
 from alembic.script import ScriptDirectory
 
 import memdb
-from memdb.connections import pool
-from memdb.schema import migrations
-from memdb.schema.migrations import HEAD
-from memdb.storage import vector_sets
-from tests.cli.running import memdb_command
-from tests.conftest import run_sql
-from tests.every_verb import RECORDS, use_every_verb
+from memdb.connections import revisions as migrations
+from memdb.connections.revisions import HEAD
 from tests.migrations.tools import alembic, schema_of, start_alembic
-from tests.samples import numbered
+from tests.support.commands import memdb_command
+from tests.support.databases import run_sql
+from tests.support.every_verb import RECORDS, use_every_verb
+from tests.support.samples import numbered
 
 REVISION = "select version_num from memdb.alembic_version"
 
@@ -47,8 +45,8 @@ def test_alembic_never_falls_back_to_the_embedded_server(url, message, tmp_path)
     assert not (tmp_path / "memdb-home").exists()
 
 
-def test_alembic_check_is_clean_with_an_hnsw_index_and_sees_a_difference(db, url, sql, monkeypatch):
-    monkeypatch.setattr(vector_sets, "INDEX_FROM_ROWS", 5)
+def test_alembic_check_is_clean_with_an_hnsw_index_and_sees_a_difference(db, url, sql, thresholds):
+    thresholds(index_from_rows=5)
     db.texts().add(numbered(5))
     sql("create table public.orders (id int)")
     assert sql("select count(*) from pg_indexes where indexdef like '%USING hnsw%'") == [(1,)]
@@ -168,10 +166,10 @@ def test_this_release_works_on_a_newer_compatible_schema(db, url, sql):
     assert sql(REVISION) == [("9000",)]
 
 
-def test_an_incompatible_schema_is_named_even_to_a_handle_that_is_open(db, url, sql, monkeypatch):
+def test_an_incompatible_schema_is_named_even_to_a_handle_that_is_open(db, url, sql, thresholds):
     db.texts().add(numbered(1))
     sql("update memdb.alembic_version set version_num = '9000'; insert into memdb.compatibility values ('8999')")
-    monkeypatch.setattr(pool, "_RECHECK_SECONDS", 0)
+    thresholds(recheck_seconds=0)
     for use in (lambda: db.texts().clear(), db.collections, db.migrate):
         with pytest.raises(memdb.SchemaError, match=r"9000.*incompatible.*Upgrade memdb.*8999"):
             use()

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.servers import scratch_server
+from tests.support.servers import scratch_server
 
 ROOT = Path(__file__).parents[2]
 

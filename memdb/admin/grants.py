@@ -1,0 +1,119 @@
+"""The least that a role needs to use memdb: as SQL for an administrator, and as a check."""
+
+from psycopg.sql import Identifier, Literal
+
+from memdb.connections.connection import Connection
+from memdb.errors import InvalidInputError
+
+# PostgreSQL would cut a longer name short, and the grant might reach another role.
+_MAX_NAME_BYTES = 63
+
+_READ_REPORTS = """\
+grant usage on schema memdb_report to {role};
+grant select on all tables in schema memdb_report to {role};
+grant execute on all functions in schema memdb_report to {role};
+"""
+
+_WRITE = """\
+grant usage on schema memdb to {role};
+grant select, insert, update, delete, maintain on all tables in schema memdb to {role};
+revoke insert, update, delete, maintain on memdb.alembic_version, memdb.compatibility from {role};
+grant usage on all sequences in schema memdb to {role};
+grant execute on all functions in schema memdb to {role};
+"""
+
+_LATER_REPORTS = ["memdb_report grant select on tables", "memdb_report grant execute on functions"]
+_LATER_WRITES = [
+    "memdb grant select, insert, update, delete, maintain on tables",
+    "memdb grant usage on sequences",
+    "memdb grant execute on functions",
+]
+
+# The database and the owner are looked up by the script, so that printing it needs no connection.
+_LATER = """
+declare
+  grantee constant text := {role};
+  migrator constant regrole := (select relowner from pg_catalog.pg_class where oid = 'memdb.entries'::regclass);
+begin
+  if not has_database_privilege(grantee, current_database(), 'connect') then
+    execute format('grant connect on database %I to %I', current_database(), grantee);
+  end if;
+  -- The same rights on what later migrations create.
+{statements}end """
+
+# A restore without privileges would leave these open to every role.
+_CLOSE_DEFINERS = """\
+-- Functions that run with their owner's rights are for the roles above alone.
+do $$
+declare
+  definer regprocedure;
+begin
+  for definer in
+    select oid from pg_catalog.pg_proc
+    where prosecdef and pronamespace in ('memdb'::regnamespace, 'memdb_report'::regnamespace)
+  loop
+    execute format('revoke execute on function %s from public', definer);
+  end loop;
+end $$;
+"""
+
+
+def grants_script(writer: str | None, reporter: str | None) -> str:
+    """SQL that gives existing roles their rights. Running it again does no harm."""
+    if writer is not None and writer == reporter:
+        raise InvalidInputError("The writer and the reporter must be two roles: the reporter may change nothing.")
+    parts = ["-- Run this after `memdb migrate`, as the role that migrated or as a superuser.\nbegin;\n"]
+    if writer is not None:
+        title = "-- The writer can do all that the library does, and owns nothing.\n"
+        parts.append(title + _rights(writer, _WRITE + _READ_REPORTS, _LATER_WRITES + _LATER_REPORTS))
+    if reporter is not None:
+        title = "-- The reporter reads the views and searches. It changes nothing, and reads no table.\n"
+        parts.append(title + _rights(reporter, _READ_REPORTS, _LATER_REPORTS))
+    return "\n".join([*parts, _CLOSE_DEFINERS, "commit;\n"])
+
+
+def _rights(role: str, now: str, later: list[str]) -> str:
+    if not role.strip() or not role.isprintable() or len(role.encode()) > _MAX_NAME_BYTES:
+        raise InvalidInputError(f"A role's name has 1 to {_MAX_NAME_BYTES} bytes of printable text, unlike {role!r}.")
+    if role.lower() == "public":
+        raise InvalidInputError('"public" stands for every role. Name one role.')
+    statements = "".join(
+        f"  execute format('alter default privileges for role %s in schema {rights} to %I', migrator, grantee);\n"
+        for rights in later
+    )
+    block = _LATER.format(role=Literal(role).as_string().strip(), statements=statements)
+    tag = "$$"
+    while tag in block:
+        tag = f"$_{tag[1:]}"
+    return now.format(role=Identifier(role).as_string()) + f"do {tag}{block}{tag};\n"
+
+
+def missing_rights(connection: Connection) -> list[str]:
+    """The objects on which the connection's role lacks one of the rights that a writer cannot do without."""
+    rows = connection.rows("""
+        with ours as (select oid, nspname from pg_catalog.pg_namespace where nspname in ('memdb', 'memdb_report'))
+        select 1, 'schema ' || nspname from ours where not has_schema_privilege(oid, 'usage')
+        union all
+        select 2, nspname || '.' || relname from pg_catalog.pg_class c join ours on ours.oid = relnamespace
+        where not case
+          when relkind = 'S' then has_sequence_privilege(c.oid, 'usage')
+          when relkind = 'v' or relname in ('alembic_version', 'compatibility')
+            then has_table_privilege(c.oid, 'select')
+          when relkind = 'r' then (select bool_and(has_table_privilege(c.oid, privilege))
+                                   from unnest('{select,insert,update,delete}'::text[]) privilege)
+          else true end
+        union all
+        select 3, nspname || '.' || proname || '()' from pg_catalog.pg_proc p join ours on ours.oid = pronamespace
+        where not has_function_privilege(p.oid, 'execute')
+        order by 1, 2""")
+    return [name for _, name in rows]
+
+
+def open_definers(connection: Connection) -> list[str]:
+    """Functions that run with their owner's rights, and that any role may call."""
+    rows = connection.rows("""
+        select nspname || '.' || proname || '()'
+        from pg_catalog.pg_proc p join pg_catalog.pg_namespace n on n.oid = pronamespace
+        where nspname in ('memdb', 'memdb_report') and prosecdef and has_function_privilege('public', p.oid, 'execute')
+        order by 1""")
+    return [name for (name,) in rows]

@@ -1,0 +1,1 @@
+"""The subcommands. Each is a thin call of memdb's public API."""

@@ -1,0 +1,93 @@
+"""`memdb add`."""
+
+import itertools
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import click
+
+from memdb.backup.restoring import is_export, restore
+from memdb.cli.commands.ingest import add_documents, are_documents, document_options
+from memdb.cli.input.options import Target, embedder_option, language_option, target_argument, url_option
+from memdb.cli.input.records import record_of
+from memdb.cli.output import counted, say
+from memdb.cli.progress import Report, progress_bar
+from memdb.collection import Collection
+from memdb.engine.vectors.choice import EmbedderArgument
+from memdb.engine.writing.adding import adding
+from memdb.errors import InvalidInputError
+from memdb.files.rows import open_rows
+
+_REPORT_ROWS = 500
+
+
+@click.command()
+@target_argument
+@click.argument("files", metavar="[FILE | PATH...]", nargs=-1)
+@click.option(
+    "--on-conflict",
+    type=click.Choice(["replace", "skip"]),
+    default="replace",
+    show_default=True,
+    help="What to do with a row whose key is stored already.",
+)
+@document_options
+@embedder_option
+@language_option
+@url_option
+def add(
+    target: Target,
+    files: tuple[str, ...],
+    on_conflict: str,
+    embedder: EmbedderArgument,
+    language: str | None,
+    **documents: Any,
+) -> None:
+    """Store rows from JSON Lines or a JSON array, or documents.
+
+    With no FILE, or with -, it reads standard input. Fields that the record does not have go into its metadata.
+    If any row is bad, nothing is written. A file from `memdb export` is restored whole.
+
+    A knowledge base also takes PDF, Word, text and Markdown files, and folders of them. A file that cannot be read is
+    named, the others go in, and the status is 1.
+    """
+    collection = target.open(embedder=embedder, language=language)
+    if are_documents(target, files):
+        click.get_current_context().exit(add_documents(target, collection, files, documents))
+    if len(files) > 1:
+        raise click.UsageError("Give one file, so that the add is all or nothing. JSON Lines can be joined with cat.")
+    if not files and sys.stdin.isatty():
+        raise click.UsageError("Give a FILE, or pipe the rows in. To type them, give - as the file.")
+    with open_rows(files[0] if files else "-") as rows:
+        read, written = add_rows(collection, rows, on_conflict)
+    why = "were skipped: their keys were taken" if on_conflict == "skip" else "gave way to later rows with their keys"
+    say(
+        f"Added {counted(written)} to {target}." + (f" {read - written:,} of {read:,} {why}." if read > written else "")
+    )
+
+
+def add_rows(collection: Collection[Any], rows: Iterable[dict[str, Any]], on_conflict: str) -> tuple[int, int]:
+    """Returns how many rows were read, and how many written."""
+    rest = iter(rows)
+    first = list(itertools.islice(rest, 1))
+    rows = itertools.chain(first, rest)
+    if first and is_export(first[0]):
+        with progress_bar() as report:
+            return restore(collection._scope, rows, on_conflict, report)
+    read = 0
+
+    def records(report: Report) -> Iterator[Any]:
+        nonlocal read
+        for read, row in enumerate(rows, 1):
+            if is_export(row):
+                raise InvalidInputError("This line is from an export, and those before it are not. Add each by itself.")
+            yield record_of(collection.kind.record, row)
+            if read % _REPORT_ROWS == 0:
+                report("reading", read, 0)
+        if read >= _REPORT_ROWS:
+            report("reading", read, read)
+
+    with progress_bar() as report, adding(collection._scope, records(report), None, on_conflict, report) as addition:
+        written = addition.commit(addition.write) if addition.rows else 0
+    return read, written

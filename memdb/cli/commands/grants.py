@@ -1,0 +1,20 @@
+"""`memdb grants`."""
+
+import click
+
+from memdb.admin.grants import grants_script
+from memdb.cli.input.options import url_option
+
+
+@click.command()
+@click.option("--writer", metavar="ROLE", help="The role that applications connect as.")
+@click.option("--reporter", metavar="ROLE", help="The role for analysts and BI tools.")
+@url_option
+def grants(writer: str | None, reporter: str | None) -> None:
+    """Print the SQL that gives existing roles the least they need.
+
+    It needs no connection. Names are taken exactly as written, letter case included.
+    """
+    if writer is None and reporter is None:
+        raise click.UsageError("Give --writer ROLE, --reporter ROLE or both.")
+    click.echo(grants_script(writer, reporter), nl=False)

@@ -1,0 +1,92 @@
+"""The part of `memdb add` that takes documents."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+from click.core import ParameterSource
+
+from memdb.backup.format import RESERVED
+from memdb.cli.input.options import Target, json_value
+from memdb.cli.output import counted, note, say
+from memdb.cli.progress import progress_bar
+from memdb.collection import Collection
+from memdb.documents import SUFFIXES
+from memdb.files.rows import MAX_LINE_CHARACTERS
+from memdb.kinds.knowledge.collection import Knowledge
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_ROW_SUFFIXES = (".jsonl", ".json", ".ndjson")
+# A reason names the library's argument.
+_ARGUMENT = re.compile(r"\b(password|encoding)=")
+_OPTIONS = {
+    "root": {"metavar": "FOLDER", "help": "Documents: name each by its path from here, so that the folder may move."},
+    "prune": {"is_flag": True, "help": "Documents: remove those that are gone from the given folders."},
+    "metadata": {"metavar": "JSON", "callback": json_value, "help": "Documents: a JSON object for every passage."},
+    "password": {"envvar": "MEMDB_PDF_PASSWORD", "help": "Documents: opens locked PDFs. Default: MEMDB_PDF_PASSWORD."},
+    "encoding": {"metavar": "NAME", "help": "Documents: the encoding of text files. Default: detected."},
+}
+
+
+def document_options(command: F) -> F:
+    for name, settings in reversed(_OPTIONS.items()):
+        command = click.option(f"--{name}", **settings)(command)  # type: ignore[arg-type]
+    return command
+
+
+def _is_rows(name: str) -> bool:
+    path = Path(name)
+    if name == "-" or path.suffix.lower() in _ROW_SUFFIXES:
+        return not path.is_dir()
+    # Such as /dev/stdin, or the shell's <(command).
+    return path.is_fifo() or name == "/dev/stdin" or _is_export(path)
+
+
+def _is_export(path: Path) -> bool:
+    """An export may have been given any name. Its first line has the reserved key."""
+    if not os.access(path, os.R_OK) or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.peek(2).startswith(b'{"') and f'"{RESERVED}": {{'.encode() in file.readline(MAX_LINE_CHARACTERS)
+
+
+def _given(name: str) -> bool:
+    return click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE
+
+
+def are_documents(target: Target, paths: tuple[str, ...]) -> bool:
+    """Whether the paths are documents and not rows. Options that belong to the other are refused."""
+    if target.kind == "knowledge" and paths and not (len(paths) == 1 and _is_rows(paths[0])):
+        if _given("on_conflict"):
+            raise click.UsageError("--on-conflict is for rows. A document that has changed is always replaced.")
+        return True
+    for name in filter(_given, _OPTIONS):
+        raise click.UsageError(f"--{name} is for documents: memdb add knowledge/NAME PATH...")
+    return False
+
+
+def add_documents(target: Target, collection: Collection[Any], paths: tuple[str, ...], options: dict[str, Any]) -> int:
+    """Returns the command's status."""
+    assert isinstance(collection, Knowledge)
+    with progress_bar() as progress:
+        report = collection.ingest(paths, progress=progress, **options)
+    for outcome in ("added", "updated", "removed"):
+        for source in getattr(report, outcome):
+            say(f"{outcome:8}{source}")
+    for source, pages in report.pages_without_text.items():
+        named = f"page{'s' if len(pages) > 1 else ''} {', '.join(map(str, pages))}"
+        note(f"Warning: {source}: {named} gave no text. Run OCR on the file to make all of it searchable.")
+    for failure in report.failed:
+        reason = _ARGUMENT.sub(r"--\1", failure.reason)
+        note(f"Failed: {failure.source}: {reason}")
+    outcomes = ["added", "updated", "unchanged", *(["removed"] if options["prune"] else []), "failed"]
+    counts = {outcome: len(getattr(report, outcome)) for outcome in outcomes}
+    if not any(counts.values()):
+        note(f"No documents were found. memdb reads {', '.join(sorted(SUFFIXES - {'.doc'}))}, unless they are hidden.")
+    summary = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items())
+    say(f"{target}: {counted(sum(counts.values()), 'document')}: {summary}.")
+    return 1 if report.failed else 0

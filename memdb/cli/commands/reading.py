@@ -1,0 +1,55 @@
+"""`memdb get`, `count` and `ls`."""
+
+import click
+
+from memdb.cli.input.options import Target, database, json_option, target_argument, url_option, where_option
+from memdb.cli.output import note, print_json, print_table, say
+from memdb.engine.filters import Where
+from memdb.errors import NotFoundError
+from memdb.records import CollectionInfo
+
+
+@click.command()
+@target_argument
+@click.argument("key")
+@click.option("--json", is_flag=True, expose_value=False, help="Changes nothing: a record is always JSON.")
+@url_option
+def get(target: Target, key: str) -> None:
+    """Print one record as JSON."""
+    record = target.open().get(key)
+    if record is None:
+        raise NotFoundError(target.absence() or f"{target} has no record with the key {key!r}.")
+    print_json(record.model_dump(mode="json"))
+
+
+@click.command()
+@target_argument
+@where_option
+@url_option
+def count(target: Target, where: Where | None) -> None:
+    """Print the exact number of records."""
+    number = target.open().count(where)
+    say(number)
+    if number == 0:
+        target.warn_if_absent()
+
+
+@click.command()
+@json_option
+@url_option
+def ls(as_json: bool) -> None:
+    """List the collections."""
+    found = database().collections()
+    if as_json:
+        print_json([info.model_dump(mode="json") for info in found])
+    elif found:
+        rows = ([f"{i.kind}/{i.name}", f"{i.count:,}", i.language, _embedder(i), i.dimensions] for i in found)
+        print_table(
+            ["collection", "count", "language", "embedder", "dimensions"], rows, numbers=["count", "dimensions"]
+        )
+    else:
+        note("There are no collections yet. `memdb add` makes one.")
+
+
+def _embedder(info: CollectionInfo) -> str:
+    return info.embedder or ("none" if info.dimensions is None else "(supplied vectors)")

@@ -1,0 +1,26 @@
+"""`memdb reembed`."""
+
+import click
+
+from memdb.cli.input.options import Target, target_argument, url_option
+from memdb.cli.output import counted, say
+from memdb.cli.progress import progress_bar
+from memdb.engine.vectors import reembedding
+
+
+@click.command()
+@target_argument
+@click.option("--embedder", metavar="MODEL", required=True, help="The new model's name or folder.")
+@url_option
+def reembed(target: Target, embedder: str) -> None:
+    """Change a collection's embedder.
+
+    The collection stays in use meanwhile. If the command is interrupted, run it again and it resumes.
+    """
+    if embedder.lower() == "none":
+        raise click.UsageError("reembed needs a model. To search without one, use --mode keyword.")
+    target.require()
+    collection = target.open()
+    with progress_bar() as report:
+        reembedding.reembed(collection._scope, embedder, report)
+    say(f"{target} now uses {embedder}, for {counted(collection.count())}.")

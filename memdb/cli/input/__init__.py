@@ -1,0 +1,1 @@
+"""From what the user typed or piped to the library's arguments."""

@@ -1,0 +1,142 @@
+"""The arguments and options that commands share, and what they open."""
+
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+from memdb.cli.output import note, visible
+from memdb.client import Database, connect
+from memdb.collection import Collection
+from memdb.engine.vectors.choice import EmbedderArgument
+from memdb.errors import InvalidInputError, NotFoundError
+from memdb.files.strict_json import parse_json
+
+KINDS = ("texts", "experiences", "skills", "search_space", "knowledge")
+_URL, _DATABASE = "memdb.url", "memdb.database"
+_NAMES_SHOWN = 10
+
+
+def given_url() -> str | None:
+    """`--url`, from before or after the command's name."""
+    url: str | None = click.get_current_context().meta.get(_URL)
+    return url
+
+
+def database() -> Database:
+    """The database that this command works on. It is closed when the command ends."""
+    context = click.get_current_context()
+    if _DATABASE not in context.meta:
+        context.meta[_DATABASE] = context.find_root().with_resource(connect(given_url()))
+    db: Database = context.meta[_DATABASE]
+    return db
+
+
+@dataclass(frozen=True)
+class Target:
+    """The collection that KIND[/NAME] names."""
+
+    kind: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.name}"
+
+    def open(self, *, embedder: EmbedderArgument = ..., language: str | None = None) -> Collection[Any]:
+        accessor = getattr(database(), self.kind)
+        collection: Collection[Any] = accessor(self.name, embedder=embedder, language=language)
+        return collection
+
+    def absence(self) -> str | None:
+        """A message if there is no such collection. To the library, a mistyped name is only an empty collection."""
+        labels = [f"{info.kind}/{info.name}" for info in database().collections()]
+        if str(self) in labels:
+            return None
+        if not labels:
+            return f"There is no collection {self}: this database has none yet."
+        others = f"There are: {', '.join(labels)}." if len(labels) <= _NAMES_SHOWN else "`memdb ls` lists them."
+        return f"There is no collection {self}. {others}"
+
+    def require(self) -> None:
+        if message := self.absence():
+            raise NotFoundError(message)
+
+    def warn_if_absent(self) -> None:
+        if message := self.absence():
+            note(message)
+
+
+def confirm(question: str, yes: bool) -> None:
+    """Go on only with `--yes`, or a yes typed at a terminal."""
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise InvalidInputError(f"{question} There is no terminal to ask on, so nothing was changed. Pass --yes.")
+    if not click.confirm(visible(question), err=True):
+        raise click.ClickException("Nothing was changed.")
+
+
+def _target(context: click.Context, parameter: click.Parameter, value: str | None) -> Target | None:
+    if value is None:
+        return None
+    kind, slash, name = value.partition("/")
+    if kind not in KINDS:
+        raise click.BadParameter(f"{value!r} does not start with a kind. The kinds are: {', '.join(KINDS)}.")
+    if slash and not name:
+        # Most likely a shell variable that was not set.
+        raise click.BadParameter(f"{value!r} has no name after the slash. For the default collection, write {kind}.")
+    return Target(kind, name or "default")
+
+
+def _url(context: click.Context, parameter: click.Parameter, value: str | None) -> None:
+    if value is not None:
+        context.meta[_URL] = value
+
+
+def json_value(context: click.Context, parameter: click.Parameter, value: str | None) -> Any:
+    """The callback of an option that takes JSON."""
+    if value is None:
+        return None
+    try:
+        return parse_json(value)
+    except InvalidInputError as error:
+        raise click.BadParameter(f"{error} Put the JSON in single quotes, and its strings in double quotes.") from None
+
+
+def _where(context: click.Context, parameter: click.Parameter, value: str | None) -> dict[str, Any] | None:
+    where = json_value(context, parameter, value)
+    if value is not None and not isinstance(where, dict):
+        raise click.BadParameter("""A filter is a JSON object, such as '{"metadata.team": "search"}'.""")
+    return where  # type: ignore[no-any-return]
+
+
+def _embedder(context: click.Context, parameter: click.Parameter, value: str | None) -> EmbedderArgument:
+    if value is None:
+        return ...
+    return None if value.lower() == "none" else value
+
+
+target_argument = click.argument("target", metavar="KIND[/NAME]", callback=_target)
+optional_target_argument = click.argument("target", metavar="[KIND[/NAME]]", required=False, callback=_target)
+url_option = click.option(
+    "--url",
+    metavar="URL",
+    expose_value=False,
+    callback=_url,
+    help="The PostgreSQL database. Default: MEMDB_URL, else the embedded server.",
+)
+where_option = click.option(
+    "--where", metavar="JSON", callback=_where, help="""A filter, such as '{"metadata.year": {"$gt": 2020}}'."""
+)
+embedder_option = click.option(
+    "--embedder",
+    metavar="MODEL",
+    callback=_embedder,
+    help="A model's name or folder, or `none` for keywords only. Default: the collection's own.",
+)
+language_option = click.option(
+    "--language", metavar="NAME", help="A new collection's text search configuration. Default: english."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")

@@ -1,1 +1,0 @@
-"""The collections that users hold. They check input, embed, take a connection from a provider, and call down."""

@@ -1,0 +1,1 @@
+"""What every kind of collection shares: writing, searching, vectors and upkeep. It names no kind."""

@@ -1,0 +1,121 @@
+"""The collections that exist, and what each remembers of its language and embedder."""
+
+from dataclasses import dataclass
+
+from memdb.connections.connection import Connection, Row
+from memdb.errors import InvalidInputError
+
+_COLUMNS = "id, language, entries, set_id, embedder, loadable, dimensions, table_name"
+
+
+@dataclass(frozen=True)
+class VectorSource:
+    """Where a set's vectors come from. `embedder` is None if the caller supplies them."""
+
+    embedder: str | None
+    loadable: bool
+    dimensions: int
+
+    def matches(self, other: "VectorSource") -> bool:
+        return (self.embedder, self.dimensions) == (other.embedder, other.dimensions)
+
+
+@dataclass(frozen=True)
+class VectorSet:
+    id: int
+    source: VectorSource
+    table_name: str | None
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """One collection, as it was when read. `vectors` is None if it is keyword-only."""
+
+    id: int
+    language: str
+    entries: int
+    vectors: VectorSet | None
+
+    @property
+    def source(self) -> VectorSource | None:
+        return self.vectors.source if self.vectors else None
+
+    @property
+    def identity(self) -> tuple[int, int | None]:
+        """Changes when the collection is cleared, dropped or given another embedder. Ids are never reused."""
+        return self.id, self.vectors.id if self.vectors else None
+
+
+def _to_catalog(rows: list[Row]) -> Catalog | None:
+    if not rows:
+        return None
+    id_, language, entries, set_id, embedder, loadable, dimensions, table_name = rows[0]
+    vectors = None if set_id is None else VectorSet(set_id, VectorSource(embedder, loadable, dimensions), table_name)
+    return Catalog(id_, language, entries, vectors)
+
+
+def read_catalog(connection: Connection, kind: str, name: str) -> Catalog | None:
+    sql = f"select {_COLUMNS} from memdb.catalog where (kind, name) = (:kind::text, :name::text)"
+    return _to_catalog(connection.rows(sql, kind=kind, name=name))
+
+
+def lock_collection(connection: Connection, kind: str, name: str, *, exclusive: bool) -> Catalog | None:
+    """Take the lock that every write starts with, until the transaction ends.
+
+    Writers that share it must lock their rows in one statement, in key order. Any other write takes it alone.
+    """
+    sql = f"select {_COLUMNS} from memdb.lock_collection(:kind::text, :name::text, :exclusive::boolean)"
+    return _to_catalog(connection.rows(sql, kind=kind, name=name, exclusive=exclusive))
+
+
+def list_collections(connection: Connection) -> list[Row]:
+    return connection.rows("""
+        select kind, name, entries, language, embedder, dimensions from memdb.catalog
+        order by kind collate "C", name""")
+
+
+def resolve_language(connection: Connection, language: str) -> str:
+    """A text search configuration's name in a form that does not depend on search_path."""
+    known = connection.rows("""
+        select cfgname::text, case when nspname = 'pg_catalog' then quote_ident(cfgname)
+                                   else format('%I.%I', nspname, cfgname) end
+        from pg_catalog.pg_ts_config join pg_catalog.pg_namespace n on n.oid = cfgnamespace
+        order by nspname <> 'pg_catalog', 1, 2""")
+    for bare, qualified in known:
+        if language in {bare.lower(), qualified.replace('"', "").lower()}:
+            return str(qualified)
+    raise InvalidInputError(
+        f"This server has no text search configuration {language!r}. Chinese, Japanese and Korean work under any of "
+        f"those that it has: {', '.join(qualified for _, qualified in known)}."
+    )
+
+
+def create_collection(connection: Connection, kind: str, name: str, language: str, source: VectorSource | None) -> None:
+    """Create the collection, unless another writer just has."""
+    created = connection.rows(
+        """insert into memdb.collections (kind, name, language) values (:kind::text, :name::text, :language::text)
+           on conflict do nothing returning id""",
+        kind=kind,
+        name=name,
+        language=language,
+    )
+    if created and source is not None:
+        create_vector_set(connection, created[0][0], source, "active")
+
+
+def create_vector_set(connection: Connection, collection: int, source: VectorSource, state: str) -> int:
+    [(set_id,)] = connection.rows(
+        """insert into memdb.vector_sets (collection_id, embedder, loadable, dimensions, state)
+           values (:collection::bigint, :embedder::text, :loadable::boolean, :dimensions::int, :state::text)
+           returning id""",
+        collection=collection,
+        embedder=source.embedder,
+        loadable=source.loadable,
+        dimensions=source.dimensions,
+        state=state,
+    )
+    return int(set_id)
+
+
+def drop_collection(connection: Connection, collection: int) -> None:
+    connection.rows("delete from memdb.collections where id = :collection::bigint", collection=collection)

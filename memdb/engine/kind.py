@@ -1,0 +1,206 @@
+"""How a kind of record maps to an entry and to a row of the kind's own table."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import Enum
+from typing import Any, Generic
+
+from pydantic import ValidationError
+from sqlalchemy import JSON, Boolean, Column, Double, Integer
+
+from memdb.engine import values
+from memdb.engine.tables import KindRow
+from memdb.errors import InvalidInputError
+from memdb.records import R
+from memdb.settings import MAX_TEXT_BYTES
+
+# The SQL type of each JSON type that a field may have.
+TEXT, NUMBER, TIME = "text", "numeric", "timestamptz"
+
+
+@dataclass(frozen=True)
+class Field:
+    """A field that `where` may name: its SQL over entry `e` and kind's row `k`, and its type."""
+
+    sql: str
+    type: str
+    # Whether its table has an index on its first INDEXED_PREFIX characters.
+    prefix_indexed: bool = False
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A record, checked and taken apart for storing."""
+
+    key: str
+    text: str
+    metadata: dict[str, Any]
+    created_at: datetime | None
+    columns: dict[str, Any]
+
+    def to_json(self) -> str:
+        created_at = self.created_at and self.created_at.isoformat()
+        shared = {"key": self.key, "body": self.text, "metadata": self.metadata, "created_at": created_at}
+        return values.to_json(shared | self.columns)
+
+
+@contextmanager
+def named_problems() -> Iterator[None]:
+    """Raise pydantic's first complaint as memdb's own error."""
+    try:
+        yield
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InvalidInputError(f"{'.'.join(map(str, problem['loc'])) or error.title}: {problem['msg']}.") from error
+
+
+def text_hash(text: str) -> bytes:
+    """The same as memdb.text_hash in SQL."""
+    return hashlib.sha256(text.encode()).digest()[:16]
+
+
+def _column_type(column: Column[Any]) -> tuple[str, Callable[[Any, str], Any]]:
+    """A column's SQL type, and the check that its values pass."""
+    if isinstance(column.type, JSON):
+        return "json", lambda value, field: values.clean_json(value, field, MAX_TEXT_BYTES)
+    if isinstance(column.type, Boolean):
+        return "boolean", lambda value, field: bool(value)
+    if isinstance(column.type, Integer):
+        return "bigint", values.clean_integer
+    if isinstance(column.type, Double):
+        return "float8", values.clean_float
+    return "text", lambda value, field: values.clean_text(value.value if isinstance(value, Enum) else value, field)
+
+
+class Kind(Generic[R]):
+    """One kind of record. Each column of its table is the record's field of that name, unless a subclass says so."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        record: type[R],
+        table: type[KindRow] | None = None,
+        key: str = "key",
+        searched: Sequence[str],
+        prefix_indexed: Sequence[str] = (),
+    ) -> None:
+        self.name = name
+        self.record = record
+        self._field_names = tuple(record.model_fields)
+        self.key = key
+        self.searched = tuple(searched)
+        self.table = None if table is None else f"memdb.{table.__tablename__}"
+        own = (
+            [] if table is None else [c for c in table.metadata.tables[str(self.table)].c if not c.info.get("internal")]
+        )
+        self._checks = {column.name: (_column_type(column)[1], column.nullable) for column in own}
+        self.columns = {column.name: _column_type(column)[0] for column in own}
+        self._json_columns = [name for name, type_ in self.columns.items() if type_ == "json"]
+
+        self.fields = {
+            "key": Field("e.key", TEXT),
+            "created_at": Field("e.created_at", TIME),
+            key: Field("e.key", TEXT),
+        }
+        if len(self.searched) == 1:
+            self.fields[self.searched[0]] = Field("e.text", TEXT)
+        for column, type_ in self.columns.items():
+            if type_ in {"text", "bigint", "float8"}:
+                self.fields[column] = Field(
+                    f'k."{column}"', TEXT if type_ == "text" else NUMBER, column in prefix_indexed
+                )
+        # What `update` may set, besides metadata.PATH.
+        self.settable = [name for name in record.model_fields if name != key and name not in self.searched]
+
+        # SQL for what `to_record` reads, given entry `e` and, by `join`, the kind's row `k`.
+        typed = [f'k."{column}"' + ("::text" if type_ == "json" else "") for column, type_ in self.columns.items()]
+        # In the session's time zone a time may fall outside Python's years, or be spelt as no driver reads it.
+        in_utc = "e.created_at at time zone 'UTC' as created_at"
+        self.selection = ", ".join(["e.key", "e.text", "e.metadata::text", in_utc, *typed])
+        # OFFSET 0 holds the planner to one index lookup for each entry, whatever it believes of the tables.
+        self.join = (
+            f"cross join lateral (select * from {self.table} "
+            "where (collection_id, entry_id) = (e.collection_id, e.id) offset 0) k"
+            if self.table
+            else ""
+        )
+
+    def to_entry(self, record: R) -> Entry:
+        if not isinstance(record, self.record):
+            raise values.wrong_type(f"Each item of {self.name}", f"a memdb.{self.record.__name__}", record)
+        if type(record) is not self.record and (
+            extra := {*type(record).model_fields, *(record.model_extra or ())}.difference(self._field_names)
+        ):
+            raise InvalidInputError(
+                f"{type(record).__name__} has fields that {self.name} would not keep ({', '.join(sorted(extra))}). "
+                "Put them in metadata."
+            )
+        # A field may have been assigned to since the record was built, and what is stored must read back.
+        record = self.validated({name: getattr(record, name) for name in self._field_names})
+        key = values.clean_key(self.key_of(record), self.key)
+        text = self.text_of(record)
+        columns = self.columns_of(record)
+        for name, (check, nullable) in self._checks.items():
+            if columns[name] is not None or not nullable:
+                columns[name] = check(columns[name], name)
+        created_at = self.time_of(record)
+        return Entry(
+            key=key,
+            text=text,
+            metadata=values.clean_json(record.metadata, "metadata") if record.metadata else {},
+            created_at=None if created_at is None else values.clean_time(created_at, "created_at"),
+            columns=columns,
+        )
+
+    def validated(self, fields: dict[str, Any]) -> R:
+        with named_problems():
+            return self.record(**fields)
+
+    def to_record(self, row: Sequence[Any]) -> R:
+        """The record in a row that starts with `selection`."""
+        fields = dict(zip(self.columns, row[4:], strict=False))
+        for name in self._json_columns:
+            if fields[name] is not None:
+                fields[name] = json.loads(fields[name])
+        fields[self.key] = row[0]
+        if len(self.searched) == 1:
+            fields[self.searched[0]] = row[1]
+        fields["metadata"] = {} if row[2] == "{}" else json.loads(row[2])
+        fields["created_at"] = row[3].replace(tzinfo=UTC)
+        return self.record(**self.fields_of(fields))
+
+    def key_of(self, record: R) -> object:
+        return getattr(record, self.key)
+
+    def text_of(self, record: R) -> str:
+        """The searched text: the searched fields that are not empty, a line each."""
+        return "\n".join(filter(None, (values.clean_text(getattr(record, name), name) for name in self.searched)))
+
+    def time_of(self, record: R) -> datetime | None:
+        return record.created_at
+
+    def columns_of(self, record: R) -> dict[str, Any]:
+        return {name: getattr(record, name) for name in self.columns}
+
+    def fields_of(self, columns: dict[str, Any]) -> dict[str, Any]:
+        """The reverse of `columns_of`; what is not a column passes through."""
+        return columns
+
+    def assign(self, fields: dict[str, Any], name: str, value: object) -> None:
+        """Put one of `update`'s settable values into a record's fields."""
+        fields[name] = value
+
+    def check_changes(self, changes: Mapping[str, Any]) -> None:
+        if not isinstance(changes, Mapping) or not changes:
+            raise InvalidInputError('set must be a dict of at least one field, such as {"metadata.seen": True}.')
+        for name in changes:
+            if name not in self.settable and not (isinstance(name, str) and name.startswith("metadata.")):
+                fixed = name == "key" or name == self.key or name in self.searched
+                why = "is the key or searched text: add the record again to change it" if fixed else "is unknown"
+                known = ", ".join([*self.settable, "metadata.PATH"])
+                raise InvalidInputError(f"Field {name!r} {why}. An update of {self.name} may set: {known}.")

@@ -1,0 +1,1 @@
+"""Exact, keyword, vector and hybrid search."""

@@ -1,0 +1,23 @@
+"""Finding identical text."""
+
+from memdb.connections.connection import COLLECTION_ID, Connection
+from memdb.engine.filters import Filter
+from memdb.engine.kind import Kind, text_hash
+from memdb.records import Hit, R
+
+
+def search_exact(
+    connection: Connection, kind: Kind[R], name: str, text: str, k: int, where: Filter | None
+) -> list[Hit[R]]:
+    # OFFSET 0 keeps the planner from walking the whole collection in time order instead.
+    rows = connection.rows(
+        f"""select {kind.selection} from (
+              select * from memdb.entries where collection_id = {COLLECTION_ID} and text_hash = :hash::bytea offset 0
+            ) e {kind.join} where {where.condition if where else "true"}
+            order by e.created_at desc, e.key limit {k:d}""",
+        kind=kind.name,
+        name=name,
+        hash=text_hash(text),
+        arguments=where and where.arguments,
+    )
+    return [Hit(item=kind.to_record(row), score=1.0) for row in rows if row[1] == text]

@@ -1,0 +1,131 @@
+"""Keyword, vector and hybrid search. The functions that these statements call are in the migrations."""
+
+import unicodedata
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from memdb.connections.connection import Connection
+from memdb.engine.filters import Filter
+from memdb.engine.kind import Kind
+from memdb.records import Hit, R
+
+# Hybrid search takes at least this many candidates from each side.
+HYBRID_CANDIDATES = 50
+# As much of a text as memdb.analyze reads.
+ANALYZED_CHARACTERS = 32_000
+
+# No row, and so no hit, if the ids that the client remembered are stale.
+_GIVEN = """
+given as materialized (
+  select query, {filter} as filter from (
+    select {query} query from memdb.collections c
+    where c.id = :collection::bigint and :vector_set::bigint is not distinct from (
+      select id from memdb.vector_sets where collection_id = c.id and state = 'active') offset 0) weighed)"""
+
+_KEYWORD = """
+hits as (
+  select entry_id, score, score keyword_score, null::float8 vector_score
+  from given, memdb.keyword_scores(:collection::bigint, query,
+    memdb.keyword_candidates(:collection::bigint, query, :k::int, filter))
+  where score > 0 order by score desc, key collate "C" limit (select :k::int))"""
+
+_VECTOR = """
+hits as (
+  select entry_id, score, null::float8 keyword_score, score vector_score
+  from given, memdb.vector_hits(:collection::bigint, :vector_set::bigint, :vector::real[], :k::int,
+    greatest(100, :k::int + 40), filter)
+  where score >= :min_similarity::float8)"""
+
+# Every candidate gets both scores. Each score is scaled to 0..1 over the candidates, and the two are averaged.
+# The graph is walked less far than in a vector search, since the keyword side finds much of what that misses.
+_HYBRID = """
+near as materialized (
+  select entry_id, score
+  from given, memdb.vector_hits(:collection::bigint, :vector_set::bigint, :vector::real[], :candidates::int,
+    :candidates::int + 20, filter)
+), scored as materialized (
+  select entry_id, key collate "C" as key, score from given, memdb.keyword_scores(:collection::bigint, query,
+    memdb.keyword_candidates(:collection::bigint, query, :candidates::int, filter) || array(select entry_id from near))
+), far as materialized (
+  select array(
+    select entry_id from (
+      select entry_id from scored where score > 0 order by score desc, key limit (select :candidates::int)) best
+    where entry_id not in (select entry_id from near)) ids
+), candidates as (
+  select entry_id, key, scored.score keyword_score, compared.score vector_score
+  from scored full join (
+    select * from near union all
+    select entry_id, score from unnest((table far)) entry_id full join
+      memdb.vector_scores(:collection::bigint, :vector_set::bigint, :vector::real[], (table far)) using (entry_id)
+  ) compared using (entry_id)
+  where compared.entry_id is not null and key is not null and coalesce(compared.score, -1) >= :min_similarity::float8
+), hits as (
+  select entry_id,
+    (1 - :weight::float8) * coalesce((keyword_score - min(keyword_score) over ())
+      / nullif(max(keyword_score) over () - min(keyword_score) over (), 0), sign(keyword_score))
+    + :weight::float8 * coalesce((vector_score - min(vector_score) over ())
+      / nullif(max(vector_score) over () - min(vector_score) over (), 0), (vector_score is not null)::int) score,
+    keyword_score, vector_score
+  from candidates order by score desc, keyword_score desc, vector_score desc, key limit (select :k::int))"""
+
+
+@dataclass(frozen=True)
+class Query:
+    """What to look for. With `text` alone it is a keyword search, with `vector` alone a vector search."""
+
+    text: str | None
+    vector: npt.NDArray[np.float32] | None
+    k: int
+    where: Filter | None
+    min_similarity: float | None = None
+    vector_weight: float = 0.5
+
+
+def latin_share(text: str) -> float:
+    """How much of a text an English model can be expected to understand."""
+    if text.isascii():
+        return 1.0
+    letters = [character for character in text[:ANALYZED_CHARACTERS] if character.isalpha()]
+    return sum("LATIN" in unicodedata.name(letter, "") for letter in letters) / len(letters) if letters else 1.0
+
+
+@cache
+def _statement(kind: Kind[Any], by_text: bool, by_vector: bool, filtered: bool) -> str:
+    given = _GIVEN.format(
+        query="memdb.weigh_query(c.id, :text::text)" if by_text else "null::memdb.query",
+        filter="memdb.size_up_filter(:collection::bigint, :every::text, :among::text, :arguments::jsonb, query)"
+        if filtered
+        else "null::memdb.filter",
+    )
+    return f"""
+        with {given}, {_HYBRID if by_text and by_vector else _KEYWORD if by_text else _VECTOR}
+        select {kind.selection}, hits.score, keyword_score, vector_score
+        from hits, lateral (select * from memdb.entries
+                            where (collection_id, id) = (:collection::bigint, hits.entry_id) offset 0) e {kind.join}
+        order by hits.score desc, keyword_score desc, vector_score desc, e.key limit (select :k::int)"""
+
+
+def search_ranked(
+    connection: Connection, kind: Kind[R], identity: tuple[int, int | None], query: Query
+) -> list[Hit[R]]:
+    """The hits in the collection and vector set that `identity` names, or none if those are not current."""
+    where = query.where
+    rows = connection.rows(
+        _statement(kind, query.text is not None, query.vector is not None, where is not None),
+        collection=identity[0],
+        vector_set=identity[1],
+        text=query.text and query.text[:ANALYZED_CHARACTERS],
+        vector=query.vector,
+        k=query.k,
+        candidates=max(HYBRID_CANDIDATES, query.k),
+        min_similarity=-1.0 if query.min_similarity is None else query.min_similarity,
+        weight=query.vector_weight,
+        every=where and where.every,
+        among=where and where.among,
+        arguments=where and where.arguments,
+    )
+    return [Hit(item=kind.to_record(row), score=row[-3], keyword_score=row[-2], vector_score=row[-1]) for row in rows]

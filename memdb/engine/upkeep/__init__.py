@@ -1,0 +1,1 @@
+"""Work outside the caller's transaction: building indexes, vacuuming and repairing."""

@@ -1,0 +1,106 @@
+"""Finding the indexes that are missing or invalid, and restoring them from the models."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sqlalchemy import PrimaryKeyConstraint, UniqueConstraint
+from sqlalchemy.dialects.postgresql.base import PGDialect
+from sqlalchemy.schema import CreateIndex
+
+from memdb.connections.connection import Connection
+from memdb.connections.revisions import HEAD
+from memdb.engine.tables import Base
+
+
+@dataclass(frozen=True)
+class BrokenIndex:
+    name: str
+    state: str  # "missing" or "invalid"
+    statements: tuple[str, ...]
+    # Whether the connection's role may run them.
+    allowed: bool
+
+
+def _declared(connection: Connection) -> Iterator[tuple[str, str, tuple[str, ...]]]:
+    """Each index's table and name, and the statements that create it."""
+    dialect = PGDialect(paramstyle="named")  # type: ignore[no-untyped-call]
+    for table in Base.metadata.tables.values():
+        for index in table.indexes:
+            statements = [str(CreateIndex(index).compile(dialect=dialect))]
+            # A function's result has statistics of its own, which would keep samples of deleted text.
+            statements += [
+                f"ALTER INDEX memdb.{index.name} ALTER {position} SET STATISTICS 0"
+                for position, part in enumerate(index.expressions, 1)
+                if re.search(r'[\w"]\(', str(part))
+            ]
+            yield table.name, str(index.name), tuple(statements)
+        for key in table.constraints:
+            if isinstance(key, PrimaryKeyConstraint | UniqueConstraint) and len(key):
+                # SQLAlchemy's own DDL would move a serial column to the front of a primary key.
+                name = str(key.name or f"{table.name}_pkey")
+                sort = "UNIQUE" if isinstance(key, UniqueConstraint) else "PRIMARY KEY"
+                columns = ", ".join(dialect.identifier_preparer.quote(column.name) for column in key.columns)
+                yield table.name, name, (f"ALTER TABLE {table.fullname} ADD CONSTRAINT {name} {sort} ({columns})",)
+    for (own,) in connection.rows("select table_name from memdb.vector_sets where table_name ~ '^vectors_[0-9]+$'"):
+        yield own, f"{own}_pkey", (f"ALTER TABLE memdb.{own} ADD PRIMARY KEY (entry_id)",)
+
+
+def broken_indexes(connection: Connection) -> list[BrokenIndex]:
+    """All but HNSW indexes, which `memdb.index_vectors` builds."""
+    declared = sorted(_declared(connection))
+    rows = connection.rows("""
+        select t.relname::text, pg_has_role(t.relowner, 'usage'), has_table_privilege(t.oid, 'maintain'),
+          array(select c.relname::text from pg_catalog.pg_index join pg_catalog.pg_class c on c.oid = indexrelid
+                where indrelid = t.oid and indisvalid),
+          array(select c.relname::text from pg_catalog.pg_index join pg_catalog.pg_class c on c.oid = indexrelid
+                where indrelid = t.oid and not indisvalid)
+        from pg_catalog.pg_class t where relnamespace = 'memdb'::regnamespace and relkind = 'r'""")
+    tables = {row[0]: row[1:] for row in rows}
+    # A newer release may have dropped an index on purpose.
+    newer = connection.rows("select 1 from memdb.alembic_version where version_num > :head::text", head=HEAD)
+    broken = []
+    for table, name, statements in declared:
+        if table in tables:
+            owns, maintains, valid, invalid = tables[table]
+            if name in invalid:
+                broken.append(BrokenIndex(name, "invalid", (f"REINDEX INDEX memdb.{name}",), maintains))
+            elif name not in valid and not newer:
+                broken.append(BrokenIndex(name, "missing", statements, owns))
+    return broken
+
+
+def restore(connection: Connection, name: str) -> None:
+    """Call it in a transaction of its own. Writers wait while the index is built."""
+    connection.rows("select set_config('lock_timeout', '5s', true)")
+    connection.rows("select 1 from pg_advisory_xact_lock(hashtextextended('memdb restores an index', 0))")
+    for index in broken_indexes(connection):
+        if index.name == name:
+            for statement in index.statements:
+                connection.rows(statement)
+
+
+def vector_index_state(connection: Connection, collection: int, from_rows: int) -> str | None:
+    """What is amiss with the active set: its table is "lost", or its HNSW index "missing", "invalid" or "due"."""
+    rows = connection.rows(
+        """select case
+             when table_name is null then case when memdb.needs_index(v, :from_rows::int) then 'due' end
+             when own is null then 'lost'
+             else (select case bool_or(indisvalid) when true then null when false then 'invalid' else 'missing' end
+                   from pg_catalog.pg_index join pg_catalog.pg_class c on c.oid = indexrelid
+                     join pg_catalog.pg_am a on a.oid = relam
+                   where indrelid = own and amname = 'hnsw') end
+           from memdb.vector_sets v, to_regclass('memdb.' || quote_ident(table_name)) own
+           where collection_id = :collection::bigint and state = 'active'""",
+        collection=collection,
+        from_rows=from_rows,
+    )
+    return rows[0][0] if rows else None
+
+
+def forget_lost_vector_tables(connection: Connection, collection: int) -> None:
+    connection.rows(
+        """update memdb.vector_sets set table_name = null where collection_id = :collection::bigint
+           and table_name is not null and to_regclass('memdb.' || quote_ident(table_name)) is null""",
+        collection=collection,
+    )

@@ -1,0 +1,74 @@
+"""Checking a collection's BM25 index, and that of its metadata numbers, against its rows, and building them anew.
+
+Triggers keep the two equal. They part only where triggers were off, or the index's tables were edited.
+"""
+
+from memdb.connections.connection import Connection
+
+_REBUILD_BATCH = 4096
+
+
+def agrees_with_rows(connection: Connection, collection: int) -> bool:
+    """Compares sums of hashes: one pass and one snapshot, with no sort and no lock, while writers go on."""
+    [(agrees,)] = connection.rows(
+        """with entries as (
+             select count(*) entries, coalesce(sum(length), 0) tokens,
+               count(*) filter (where text_hash <> memdb.text_hash(text)) edited
+             from memdb.entries where collection_id = :collection::bigint
+           ), due as (
+             select coalesce(sum(hash_record_extended((lexeme collate "C", e.id, cardinality(positions)::smallint,
+                      e.length, memdb.dilution(cardinality(positions), e.length)), 0)), 0) postings,
+               coalesce(sum(hashtextextended(lexeme collate "C", 0)), 0) counts
+             from memdb.entries e, unnest(e.lexemes) where collection_id = :collection::bigint
+           ), posted as (
+             select coalesce(sum(hash_record_extended((lexeme, entry_id, tf, length, dilution), 0)), 0) postings
+             from memdb.postings where collection_id = :collection::bigint
+           ), numbers_due as (
+             select coalesce(sum(hash_record_extended((path, value, entry_id), 0)), 0) numbers
+             from (select array_agg(id) ids, array_agg(metadata) documents from memdb.entries
+                   where collection_id = :collection::bigint group by id >> 9) part, memdb.numbers_in(ids, documents)
+           ), numbered as (
+             select coalesce(sum(hash_record_extended((path, value, entry_id), 0)), 0) numbers
+             from memdb.numbers where collection_id = :collection::bigint
+           ), counted as (
+             select coalesce(sum(entries) filter (where lexeme = ''), 0) entries, coalesce(sum(tokens), 0) tokens,
+               coalesce(sum(entries::numeric * hashtextextended(lexeme, 0)) filter (where lexeme <> ''), 0) counts
+             from memdb.counts where collection_id = :collection::bigint)
+           select (e.edited, e.entries, e.tokens, due.postings, due.counts, numbers_due.numbers)
+                = (0, counted.entries, counted.tokens, posted.postings, counted.counts, numbered.numbers)
+           from entries e, due, posted, counted, numbers_due, numbered""",
+        collection=collection,
+    )
+    return bool(agrees)
+
+
+def rebuild(connection: Connection, collection: int) -> None:
+    """The caller holds the collection's lock alone."""
+    connection.rows(
+        """update memdb.entries e set (text_hash, lexemes, length) = (
+             select memdb.text_hash(e.text), lexemes, memdb.token_count(lexemes)
+             from memdb.collections c, memdb.analyze(c.language::regconfig, e.text) lexemes
+             where c.id = :collection::bigint)
+           where collection_id = :collection::bigint and text_hash <> memdb.text_hash(text)""",
+        collection=collection,
+    )
+    for table in ("postings", "counts", "numbers"):
+        connection.rows(f"delete from memdb.{table} where collection_id = :collection::bigint", collection=collection)
+    connection.rows(
+        """select count(memdb.index_numbers(:collection::bigint, 1, ids, documents))
+           from (select array_agg(id) ids, array_agg(metadata) documents from memdb.entries
+                 where collection_id = :collection::bigint group by id >> 9) part""",
+        collection=collection,
+    )
+    last = 0
+    while rows := connection.rows(
+        """select max(id), memdb.index_entries(
+               :collection::bigint, 1, array_agg(id), array_agg(lexemes), array_agg(length)) is null
+           from (select id, lexemes, length from memdb.entries
+                 where collection_id = :collection::bigint and id > :last::bigint order by id limit :most::int) batch
+           having count(*) > 0""",
+        collection=collection,
+        last=last,
+        most=_REBUILD_BATCH,
+    ):
+        last = rows[0][0]

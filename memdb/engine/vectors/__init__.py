@@ -1,0 +1,1 @@
+"""Making vectors, storing them, and changing a collection's embedder."""

@@ -1,0 +1,83 @@
+"""A knowledge base: documents, cut into passages, searched and asked."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from memdb.collection import Collection
+from memdb.connections.twins import twin
+from memdb.documents.finding import Listing, PathArgument
+from memdb.engine import values
+from memdb.engine.filters import Where
+from memdb.engine.kind import Kind
+from memdb.engine.search.searching import RerankerArgument
+from memdb.engine.writing.adding import Progress
+from memdb.inference.llms import as_llm
+from memdb.kinds.knowledge import documents
+from memdb.kinds.knowledge.answers import Answer, answer
+from memdb.kinds.knowledge.ingestion import Ingestion, IngestReport, Outcome, check_text, remove_source
+from memdb.kinds.knowledge.tables import PassageRow
+from memdb.records import Passage
+
+
+class Knowledge(Collection[Passage]):
+    """Documents, cut into passages that are found by heading and text."""
+
+    kind = Kind(
+        documents.KIND, record=Passage, table=PassageRow, searched=["heading", "text"], prefix_indexed=["source"]
+    )
+
+    def ingest(
+        self,
+        paths: PathArgument | Iterable[PathArgument],
+        *,
+        root: PathArgument | None = None,
+        prune: bool = False,
+        metadata: dict[str, Any] | None = None,
+        password: str | None = None,
+        encoding: str | None = None,
+        progress: Progress | None = None,
+    ) -> IngestReport:
+        """Add files and folders, each file in one transaction. One that cannot be read is reported, not raised.
+
+        A source is the file's resolved path, relative to `root` if that is given. `prune` removes the documents that
+        are gone from the given folders. `progress` is told a stage, how much of it is done, and its size.
+        """
+        if not isinstance(prune, bool):
+            raise values.wrong_type("prune", "True or False", prune)
+        ingestion = Ingestion(self._scope, metadata, progress)
+        return ingestion.add_files(Listing(paths, root), prune=prune, password=password, encoding=encoding)
+
+    def add_text(self, source: str, text: str, *, metadata: dict[str, Any] | None = None) -> Outcome:
+        """Store a text as the document `source`, as Markdown if that ends in .md, and say what became of it."""
+        check_text(source, text)
+        return Ingestion(self._scope, metadata).add_text(source, text)
+
+    def sources(self) -> list[str]:
+        """The source of every document, sorted."""
+        return self._scope.provider.read(lambda connection: documents.list_sources(connection, self.name))
+
+    def remove(self, source: str) -> int:
+        """Remove the document that `sources()` lists under this name, and return how many passages it had."""
+        return remove_source(self._scope, values.clean_text(source, "source"))
+
+    def ask(
+        self,
+        question: str,
+        *,
+        llm: object | None = None,
+        k: int = 5,
+        where: Where | None = None,
+        min_similarity: float | None = None,
+        rerank: RerankerArgument = None,
+    ) -> Answer:
+        """An answer that cites the `k` best passages. Without an LLM, it is those passages."""
+        model, question = as_llm(llm), values.clean_text(question, "question")
+        return answer(
+            question, self.search(question, k, where=where, min_similarity=min_similarity, rerank=rerank), model
+        )
+
+    aingest = twin(ingest)
+    aadd_text = twin(add_text)
+    asources = twin(sources)
+    aremove = twin(remove)
+    aask = twin(ask)

@@ -1,0 +1,161 @@
+"""The documents of a knowledge base: what each source's passages were made from. Writers hold the collection's lock."""
+
+import json
+from datetime import UTC
+from typing import Any, NamedTuple
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+
+from memdb.connections.connection import COLLECTION_ID, Connection, Row
+from memdb.engine import values
+from memdb.engine.catalog import Catalog
+from memdb.engine.writing import entries as writes
+
+KIND = "knowledge"
+
+
+class StoredDocument(BaseModel):
+    """One row of memdb.documents. `model_dump(mode="json")` and `model_validate` carry it through an export."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    source: str
+    content_hash: str
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    is_file: bool = False
+    root: str | None = None
+    encoding: str | None = None
+    embedder: str | None = None
+    pages_without_text: list[int] = Field(default_factory=list)
+    passages_hash: str | None = None
+    created_at: AwareDatetime | None = None
+    updated_at: AwareDatetime | None = None
+
+
+class SourceState(NamedTuple):
+    """A source's document, if it has one, and the hash of the passages that it has now, if any."""
+
+    document: StoredDocument | None
+    passages_hash: str | None
+
+    @property
+    def exists(self) -> bool:
+        return self.passages_hash is not None or self.intact
+
+    @property
+    def intact(self) -> bool:
+        """Whether the passages are still those that were made from the document."""
+        return self.document is not None and self.document.passages_hash == self.passages_hash
+
+
+_SELECTION = ", ".join("metadata::text" if name == "metadata" else name for name in StoredDocument.model_fields)
+
+
+def _to_document(row: Row) -> StoredDocument:
+    fields = dict(zip(StoredDocument.model_fields, row, strict=True))
+    times = {name: fields[name].astimezone(UTC) for name in ("created_at", "updated_at")}
+    return StoredDocument(**fields | times | {"metadata": json.loads(fields["metadata"])})
+
+
+def put_document(connection: Connection, collection: int, document: StoredDocument) -> None:
+    """Store a document as it is given, before or after its passages. A time that is left out is the present."""
+    connection.rows(
+        """insert into memdb.documents (collection_id, source_hash, source, content_hash, metadata, is_file, encoding,
+             embedder, pages_without_text, passages_hash, root, created_at, updated_at)
+           values (:collection::bigint, memdb.text_hash(:source::text), :source::text, :content_hash::text,
+             :metadata::jsonb, :is_file::boolean, :encoding::text, :embedder::text, :pages_without_text::int[],
+             :passages_hash::text, :root::text, coalesce(:created_at::timestamptz, statement_timestamp()),
+             coalesce(:updated_at::timestamptz, statement_timestamp()))
+           on conflict (collection_id, source_hash) do update set
+             (content_hash, metadata, is_file, encoding, embedder, pages_without_text, passages_hash, root,
+              created_at, updated_at)
+             = (excluded.content_hash, excluded.metadata, excluded.is_file, excluded.encoding, excluded.embedder,
+                excluded.pages_without_text, excluded.passages_hash, excluded.root, excluded.created_at,
+                excluded.updated_at)""",
+        collection=collection,
+        **dict(document) | {"metadata": values.to_json(values.clean_json(document.metadata, "metadata"))},
+    )
+
+
+def read_source(connection: Connection, name: str, source: str) -> SourceState:
+    [(passages_hash, *row)] = connection.rows(
+        f"""select memdb.passages_hash(c.id, :source::text), d.* from (select {COLLECTION_ID} id) c
+            left join lateral (select {_SELECTION} from memdb.documents
+              where (collection_id, source_hash) = (c.id, memdb.text_hash(:source::text)) offset 0) d on true""",
+        kind=KIND,
+        name=name,
+        source=source,
+    )
+    return SourceState(None if row[0] is None else _to_document(tuple(row)), passages_hash)
+
+
+def list_sources(connection: Connection, name: str) -> list[str]:
+    """The sources that have passages, however those were added, and the documents that are empty."""
+    rows = connection.rows(
+        f"""select source collate "C" from memdb.passages where collection_id = {COLLECTION_ID}
+            union select source from memdb.documents where collection_id = {COLLECTION_ID} and passages_hash is null
+            order by 1""",
+        kind=KIND,
+        name=name,
+    )
+    return [row[0] for row in rows]
+
+
+def list_files(connection: Connection, name: str, root: str | None) -> list[str]:
+    """The sources that were read from files, under this root or with none."""
+    rows = connection.rows(
+        f"""select source collate "C" from memdb.documents where collection_id = {COLLECTION_ID} and is_file
+            and (root is null or root = :root::text) order by 1""",
+        kind=KIND,
+        name=name,
+        root=root,
+    )
+    return [row[0] for row in rows]
+
+
+def move_root(connection: Connection, collection: int, old: str, new: str | None, source: str | None) -> None:
+    """Give the documents of one root to another: the one with this source, or with None all of them."""
+    only = "" if source is None else "and source_hash = memdb.text_hash(:source::text)"
+    connection.rows(
+        f"""update memdb.documents set root = :new::text
+            where collection_id = :collection::bigint and root = :old::text {only}""",
+        collection=collection,
+        old=old,
+        new=new,
+        **({} if source is None else {"source": source}),
+    )
+
+
+def delete_passages(connection: Connection, collection: int, source: str, *, keep: list[str]) -> int:
+    """Remove a source's passages, but for those with a key in `keep`."""
+    rows = connection.rows(
+        """select wanted.id, e.key from unnest(memdb.source_entries(:collection::bigint, :source::text)) wanted(id),
+             lateral (select key from memdb.entries
+                      where (collection_id, id) = (:collection::bigint, wanted.id) offset 0) e""",
+        collection=collection,
+        source=source,
+    )
+    kept = set(keep)
+    return writes.delete_entries(connection, collection, [id_ for id_, key in rows if key not in kept])
+
+
+def delete_source(connection: Connection, collection: int, source: str) -> int:
+    """Remove a document and its passages. Returns how many passages there were."""
+    connection.rows(
+        """delete from memdb.documents
+           where (collection_id, source_hash) = (:collection::bigint, memdb.text_hash(:source::text))""",
+        collection=collection,
+        source=source,
+    )
+    return delete_passages(connection, collection, source, keep=[])
+
+
+def vectors_of_texts(connection: Connection, catalog: Catalog, hashes: list[bytes]) -> dict[bytes, list[float]]:
+    """The vectors that the collection already has for the texts with these hashes."""
+    rows = connection.rows(
+        "select * from memdb.vectors_of_texts(:collection::bigint, :vector_set::bigint, :hashes::bytea[])",
+        collection=catalog.id,
+        vector_set=catalog.vectors and catalog.vectors.id,
+        hashes=hashes,
+    )
+    return {bytes(text_hash): numbers for text_hash, numbers in rows}

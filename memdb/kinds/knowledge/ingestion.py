@@ -1,0 +1,280 @@
+"""Keeping a knowledge base's passages in step with files and texts. Each document is one transaction."""
+
+import codecs
+import hashlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from memdb.connections.connection import Connection
+from memdb.connections.provider import Provider
+from memdb.documents import DEFAULT_WINDOW, Document, estimate_tokens, read_document, read_text, split_passages
+from memdb.documents.decoding import check_encoding
+from memdb.documents.finding import Listing, holds_file, is_folder
+from memdb.documents.reading import hash_file, is_markdown, is_text
+from memdb.engine import values
+from memdb.engine.catalog import Catalog, VectorSource
+from memdb.engine.kind import text_hash
+from memdb.engine.reference import Scope
+from memdb.engine.writing import entries as writes
+from memdb.engine.writing.adding import Progress, adding
+from memdb.errors import DocumentError, InvalidInputError
+from memdb.inference.embedders import token_window
+from memdb.kinds.knowledge import documents
+from memdb.kinds.knowledge.documents import SourceState, StoredDocument
+from memdb.records import Passage
+
+Outcome = Literal["added", "updated", "unchanged"]
+
+# Some embedders read thousands of tokens, but a passage that long is too coarse to find, cite or put in a prompt.
+MAX_WINDOW = 512
+# Every passage repeats its source. No path is longer than this.
+MAX_SOURCE_CHARACTERS = 4096
+# With a hash and a number after it, this much of a source still fits a key.
+_SOURCE_IN_KEY = 460
+# The progress within a document is shown from this many passages.
+_LONG_DOCUMENT = 500
+_ATTEMPTS = 3
+
+
+class IngestFailure(BaseModel):
+    """A file or folder that could not be read. An earlier version of it stays."""
+
+    source: str
+    reason: str
+
+
+class IngestReport(BaseModel):
+    """What `ingest` did, by source. `pages_without_text` names the scanned pages of PDFs that went in without them."""
+
+    added: list[str] = Field(default_factory=list)
+    updated: list[str] = Field(default_factory=list)
+    unchanged: list[str] = Field(default_factory=list)
+    removed: list[str] = Field(default_factory=list)
+    failed: list[IngestFailure] = Field(default_factory=list)
+    pages_without_text: dict[str, list[int]] = Field(default_factory=dict)
+
+
+class _Overtaken(Exception):
+    """Another writer stored another version while this one was being read, and that may be the newer one."""
+
+
+def check_text(source: object, text: object) -> None:
+    if not isinstance(source, str):
+        raise values.wrong_type("source", "a string", source)
+    if not 0 < len(source) <= MAX_SOURCE_CHARACTERS:
+        raise InvalidInputError(f"source has {len(source):,} characters; it must have 1 to {MAX_SOURCE_CHARACTERS:,}.")
+    if values.clean_text(source, "source") != source:
+        raise InvalidInputError(f"source {source!r} holds a NUL or a lone surrogate, which PostgreSQL cannot store.")
+    values.clean_text(text, f"The text of {source!r}")
+
+
+def passage_key(source: str, number: int) -> str:
+    """Keys sort in reading order. A shortened source is longer than any whole one, so no two can collide."""
+    if len(source) > _SOURCE_IN_KEY:
+        source = f"{source[:_SOURCE_IN_KEY]}~{text_hash(source).hex()}"
+    return f"{source}#{number:06}"
+
+
+def remove_source(scope: Scope[Passage], source: str) -> int:
+    def locked(connection: Connection) -> int:
+        catalog = scope.lock(connection, exclusive=True)
+        return 0 if catalog is None else documents.delete_source(connection, catalog.id, source)
+
+    return scope.provider.write(locked)
+
+
+def _analyze(provider: Provider) -> None:
+    provider.write(writes.analyze_grown_tables)
+
+
+class Ingestion:
+    """One call of `ingest` or `add_text`."""
+
+    def __init__(self, scope: Scope[Passage], metadata: dict[str, Any] | None, progress: Progress | None = None):
+        if not isinstance(metadata, dict | None):
+            raise values.wrong_type("metadata", "a dict", metadata)
+        self._scope = scope
+        self._metadata = None if metadata is None else values.clean_json(metadata, "metadata")
+        self._progress = progress or (lambda *_: None)
+        catalog = scope.refresh(primary=True)
+        self._vectors: VectorSource | None = scope.choice.new_source() if catalog is None else None
+        if catalog is not None:
+            scope.check_language(catalog)
+            self._vectors = catalog.source
+
+    def add_text(self, source: str, text: str) -> Outcome:
+        content_hash = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+        state = self._state(source)
+        wanted = self._wanted(state, source, content_hash, is_file=False, encoding=None)
+        if _is_current(state, wanted):
+            return "unchanged"
+        return self._replace(wanted, read_text(text, markdown=is_markdown(source)), None)
+
+    def add_files(self, listing: Listing, *, prune: bool, password: str | None, encoding: str | None) -> IngestReport:
+        for name, value in (("password", password), ("encoding", encoding)):
+            if not isinstance(value, str | None):
+                raise values.wrong_type(name, "a string", value)
+        if encoding is not None:
+            check_encoding(encoding)
+            encoding = codecs.lookup(encoding).name
+        report, failures, written = IngestReport(), dict(listing.failures), 0
+        for done, (source, path) in enumerate(sorted(listing.files.items()), 1):
+            try:
+                outcome, scanned = self._add_file(
+                    source, path, listing.root, password, encoding if is_text(path) else None
+                )
+            except DocumentError as error:
+                failures[source] = str(error)
+            else:
+                getattr(report, outcome).append(source)
+                if scanned:
+                    report.pages_without_text[source] = scanned
+                if outcome != "unchanged":
+                    written += 1
+                    # No one small document makes `add` analyze, yet together they outgrow the plans made for the first.
+                    if written >= 16 and written.bit_count() == 1:
+                        self._scope.provider.after_commit(_analyze)
+            self._progress("files", done, len(listing.files))
+        report.failed = [IngestFailure(source=source, reason=reason) for source, reason in sorted(failures.items())]
+        # Last, so that a renamed file has taken over the vectors of its old name.
+        if prune:
+            report.removed = self._prune(listing)
+        return report
+
+    def _add_file(
+        self, source: str, path: Path, root: str | None, password: str | None, encoding: str | None
+    ) -> tuple[Outcome, list[int]]:
+        for _ in range(_ATTEMPTS):
+            state = self._state(source)
+            wanted = self._wanted(state, source, hash_file(path), is_file=True, encoding=encoding)
+            wanted = wanted.model_copy(update={"root": self._settle_root(state.document, wanted.content_hash, root)})
+            if state.document is not None and _is_current(state, wanted):
+                return "unchanged", state.document.pages_without_text
+            document = read_document(path, password=password, encoding=wanted.encoding)
+            if hash_file(path) == wanted.content_hash:
+                try:
+                    return self._replace(wanted, document, state), list(document.pages_without_text)
+                except _Overtaken:
+                    continue
+        raise DocumentError("The file kept changing while it was being read. Add it again once it is saved.")
+
+    def _settle_root(self, stored: StoredDocument | None, content_hash: str, root: str | None) -> str | None:
+        """The root that a file's document belongs to. A file that has moved takes it along; a namesake does not."""
+        if stored is None or stored.root is None or stored.root == root:
+            return root
+        scope, old, same = self._scope, stored.root, stored.content_hash == content_hash
+        if holds_file(old, stored.source):
+            if same:
+                return old
+            raise DocumentError(
+                f"The source is taken by a different file, under the root {old}. Give a root that holds both folders, "
+                "or none. To replace that document, remove it first."
+            )
+        if same:
+            # When the whole folder has moved, the files deleted meanwhile are now this root's to prune.
+            only = stored.source if is_folder(old) else None
+
+            def locked(connection: Connection) -> None:
+                if (catalog := scope.lock(connection, exclusive=True)) is not None:
+                    documents.move_root(connection, catalog.id, old, root, only)
+
+            scope.provider.write(locked)
+        return root
+
+    def _state(self, source: str) -> SourceState:
+        scope = self._scope
+        return scope.provider.read(lambda c: documents.read_source(c, scope.name, source), primary=True)
+
+    def _wanted(
+        self, state: SourceState, source: str, content_hash: str, *, is_file: bool, encoding: str | None
+    ) -> StoredDocument:
+        """What to store. An option that was left out stays as it was, but an encoding only for the same bytes."""
+        stored, metadata = state.document, self._metadata
+        if stored is not None and metadata is None:
+            metadata = stored.metadata
+        if stored is not None and is_file and encoding is None and stored.content_hash == content_hash:
+            encoding = stored.encoding
+        return StoredDocument(
+            source=source,
+            content_hash=content_hash,
+            metadata=metadata or {},
+            is_file=is_file,
+            encoding=encoding,
+            embedder=self._vectors.embedder if self._vectors else None,
+        )
+
+    def _window(self) -> tuple[int, Callable[[str], int]]:
+        scope = self._scope
+        known = self._vectors and token_window(scope.choice.embedder_for(self._vectors, scope.label))
+        return (min(known[0], MAX_WINDOW), known[1]) if known else (DEFAULT_WINDOW, estimate_tokens)
+
+    def _replace(self, wanted: StoredDocument, document: Document, seen: SourceState | None) -> Outcome:
+        scope, source = self._scope, wanted.source
+        window, count_tokens = self._window()
+        keys: list[str] = []
+
+        def passages() -> Iterator[Passage]:
+            for number, chunk in enumerate(split_passages(document, window=window, count_tokens=count_tokens), 1):
+                keys.append(passage_key(source, number))
+                place: dict[str, Any] = {"source": source, "page": chunk.page, "heading": chunk.heading}
+                yield Passage(key=keys[-1], text=chunk.text, metadata=wanted.metadata, **place)
+
+        def progress(stage: str, done: int, total: int) -> None:
+            if total >= _LONG_DOCUMENT:
+                self._progress(stage, done, total)
+
+        def known_vectors(catalog: Catalog, hashes: list[bytes]) -> dict[bytes, list[float]]:
+            return scope.provider.read(lambda c: documents.vectors_of_texts(c, catalog, hashes), primary=True)
+
+        def replace(connection: Connection, catalog: Catalog) -> Outcome:
+            before = documents.read_source(connection, scope.name, source)
+            if _is_current(before, wanted):
+                return "unchanged"
+            stored = before.document
+            if seen and stored and stored != seen.document and stored.content_hash != wanted.content_hash:
+                raise _Overtaken
+            addition.write(connection, catalog)
+            documents.delete_passages(connection, catalog.id, source, keep=keys)
+            made = {
+                "pages_without_text": list(document.pages_without_text),
+                "passages_hash": documents.read_source(connection, scope.name, source).passages_hash,
+                "created_at": stored.created_at if stored else None,
+            }
+            documents.put_document(connection, catalog.id, wanted.model_copy(update=made))
+            return "updated" if before.exists else "added"
+
+        with adding(scope, passages(), progress=progress) as addition:
+            addition.known_vectors = known_vectors
+            return addition.commit(replace, exclusive=True)
+
+    def _prune(self, listing: Listing) -> list[str]:
+        scope = self._scope
+
+        def locked(connection: Connection) -> list[str]:
+            catalog = scope.lock(connection, exclusive=True)
+            if catalog is None:
+                return []
+            gone = listing.gone(documents.list_files(connection, scope.name, listing.root))
+            for source in gone:
+                documents.delete_source(connection, catalog.id, source)
+            return gone
+
+        return scope.provider.write(locked)
+
+
+def _is_current(state: SourceState, wanted: StoredDocument) -> bool:
+    def origin(document: StoredDocument) -> tuple[object, ...]:
+        metadata = _typed(document.metadata)
+        return document.content_hash, document.is_file, document.encoding, document.embedder, metadata
+
+    return state.document is not None and state.intact and origin(state.document) == origin(wanted)
+
+
+def _typed(value: object) -> object:
+    """A JSON value in a form that compares as filters do: to Python, True equals 1."""
+    if isinstance(value, dict):
+        return {name: _typed(member) for name, member in value.items()}
+    return [_typed(member) for member in value] if isinstance(value, list) else (isinstance(value, bool), value)

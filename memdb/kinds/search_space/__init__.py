@@ -1,0 +1,1 @@
+"""The states of a search, linked in a graph and claimed by workers."""

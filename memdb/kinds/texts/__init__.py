@@ -1,0 +1,1 @@
+"""Any texts, by key."""

@@ -1,0 +1,9 @@
+from memdb.collection import Collection
+from memdb.engine.kind import Kind
+from memdb.records import Text
+
+
+class Texts(Collection[Text]):
+    """Any texts, by key."""
+
+    kind = Kind("texts", record=Text, searched=["text"])

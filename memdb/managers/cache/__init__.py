@@ -1,0 +1,1 @@
+"""`exp_cache`, and the strategies that it takes."""

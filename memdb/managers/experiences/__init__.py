@@ -1,0 +1,1 @@
+"""`ExperienceManager`, and MetaGPT's pools on disk."""

@@ -1,0 +1,161 @@
+"""`ExperienceManager.storage`: a collection of experiences with the methods of MetaGPT's engine."""
+
+import functools
+import logging
+from collections.abc import AsyncIterator, Iterable
+from contextlib import nullcontext
+from typing import Any
+from uuid import uuid4
+
+from memdb.client import Database
+from memdb.engine.filters import Where
+from memdb.engine.search.searching import Mode
+from memdb.errors import EmbedderMismatchError
+from memdb.inference.bridge import run_sync
+from memdb.inference.llms import LLM
+from memdb.inference.rerankers import LLMReranker
+from memdb.kinds.experiences.collection import Experiences
+from memdb.managers.experiences.config import ExperiencePoolConfig
+from memdb.managers.experiences.rows import ORIGINAL_REQ, original_req_digest, rekeyed, to_experience
+from memdb.managers.lazy_database import LazyDatabase
+from memdb.managers.retrievers.nodes import NodeWithScore, query_text, to_scored_node
+from memdb.records import MAX_SCORE, Experience, Hit
+
+logger = logging.getLogger("memdb")
+
+_MODES: dict[str, Mode] = {"hybrid": "hybrid", "bm25": "keyword", "vector": "vector", "chroma": "vector"}
+# Most requests have fewer answers than the first page holds, so one query reads them all.
+_FIRST_PAGE, _LARGEST_PAGE = 16, 1024
+
+
+def score_of(exp: Any) -> int | None:
+    return exp.metric.score.val if exp.metric and exp.metric.score else None
+
+
+def _merit(hit: Hit[Experience]) -> tuple[bool, bool, int]:
+    # The scale is not enforced, and only its top counts as perfect: an 11 must not hide a 10.
+    score = score_of(hit.item)
+    return score == MAX_SCORE, score is not None, score or 0
+
+
+class ExperienceStorage:
+    """Appends experiences to the collection that `config` names, and finds them."""
+
+    def __init__(self, config: ExperiencePoolConfig, db: LazyDatabase, llm: LLM | None) -> None:
+        self._config = config
+        self._db = db
+        self._llm = llm
+
+    @property
+    def collection(self) -> Experiences:
+        """The pool, with all of a collection's verbs."""
+        return self._db.get().experiences(self._config.collection_name)
+
+    def add_objs(self, objs: Iterable[Any]) -> None:
+        """Append experiences. One whose uuid is taken gets a new one, and keeps the old in its metadata."""
+        records = [to_experience(obj) for obj in objs]
+        # The insert itself tells whether a single uuid is taken.
+        stored = self._stored(records) if len(records) > 1 else {}
+        while records:
+            taken = {None, *stored}
+            for position, record in enumerate(records):
+                if record.uuid in taken:
+                    records[position] = rekeyed(record, uuid4())
+                taken.add(record.uuid)
+            written = self._insert(records)
+            if written == len(records):
+                return
+            stored = self._stored(records)
+            if written:
+                # Another writer took some of the uuids since they were looked up.
+                records = [record for record in records if stored.get(record.uuid) != record]
+
+    def retrieve(self, query: Any, *, where: Where | None = None, exact: bool = False) -> list[NodeWithScore]:
+        """`aretrieve`, for sync code."""
+        return run_sync(lambda: self.aretrieve(query, where=where, exact=exact))
+
+    async def aretrieve(self, query: Any, *, where: Where | None = None, exact: bool = False) -> list[NodeWithScore]:
+        """Up to `top_k` nodes: answers to this very request, best score first, then similar ones unless `exact`."""
+        req, k = query_text(query), self._config.top_k
+        hits = await self._best_identical(req, where, k)
+        if not exact and len(hits) < k:
+            answered = bool(hits) and score_of(hits[0].item) == MAX_SCORE
+            reranker = self._reranker if self._config.use_llm_ranker and not answered else None
+            mode, known = _MODES[self._config.retrieval_type], {hit.item.uuid for hit in hits}
+            found = await self.collection.asearch(req, k, mode=mode, where=where, rerank=reranker)
+            top = max([1.0, *(hit.score for hit in found)])
+            hits = [hit.model_copy(update={"score": top}) for hit in hits]
+            # A request that reads like this one only since U+FFFD was put into it would pass a judge as identical.
+            hits += [hit for hit in found if hit.item.uuid not in known and hit.item.req != req]
+        return [to_scored_node(hit) for hit in hits[:k]]
+
+    async def identical(self, req: str, where: Where | None = None) -> AsyncIterator[Experience]:
+        """Every answer to this very request, newest first."""
+        size, after = _FIRST_PAGE, None
+        while True:
+            hits = await self._identical(req, size, where, after)
+            for hit in hits:
+                yield hit.item
+            if len(hits) < size:
+                return
+            time, key = hits[-1].item.created_at, hits[-1].item.uuid
+            after = {"$or": [{"created_at": {"$lt": time}}, {"created_at": time, "key": {"$gt": key}}]}
+            size = min(4 * size, _LARGEST_PAGE)
+
+    def persist(self, persist_dir: object = None, **kwargs: object) -> None:
+        """Nothing is left to do: each write is committed when it returns."""
+
+    def count(self) -> int:
+        return self.collection.count()
+
+    def clear(self, **kwargs: object) -> int:
+        """Remove every experience, and return how many there were."""
+        return self.collection.clear()
+
+    @functools.cached_property
+    def _reranker(self) -> LLMReranker | None:
+        if self._llm is None:
+            # MetaGPT's config has the flag on by default, so this is no error.
+            logger.warning("use_llm_ranker is ignored, as there is no LLM. Pass llm=, or set MEMDB_LLM_MODEL.")
+            return None
+        return LLMReranker(self._llm)
+
+    def _stored(self, records: list[Experience]) -> dict[Any, Experience]:
+        keys = [record.uuid for record in records if record.uuid]
+        db = self._db.get()
+        # A transaction reads from the primary. A replica may not know yet that a uuid is taken.
+        with db.transaction() if isinstance(db, Database) else nullcontext(db) as primary:
+            found = primary.experiences(self._config.collection_name).scan({"key": {"$in": keys}})
+            return {record.uuid: record for record in found}
+
+    def _insert(self, records: list[Experience]) -> int:
+        if self._config.retrieval_type == "bm25":
+            keyword_only = self._db.get().experiences(self._config.collection_name, embedder=None)
+            try:
+                return keyword_only.add(records, on_conflict="skip")
+            except EmbedderMismatchError:
+                logger.debug("The pool was created with vectors, so new rows get them too.")
+        return self.collection.add(records, on_conflict="skip")
+
+    async def _best_identical(self, req: str, where: Where | None, k: int) -> list[Hit[Experience]]:
+        size = max(k + 1, _FIRST_PAGE)
+        found = page = await self._identical(req, size, where)
+        if len(page) == size:
+            found = await self._identical(req, k, where, {"score": MAX_SCORE}) + page
+        while True:
+            found = sorted({hit.item.uuid: hit for hit in found}.values(), key=_merit, reverse=True)[:k]
+            if len(page) < size or (floor := score_of(found[-1].item)) == MAX_SCORE:
+                return found
+            # Exact search gives the newest, so keep asking for better than the worst that is held.
+            better = {"$exists": True} if floor is None else {"$gt": floor}
+            page = await self._identical(req, size, where, {"score": better | {"$ne": MAX_SCORE}})
+            found += page
+
+    async def _identical(self, req: str, k: int, *filters: Where | None) -> list[Hit[Experience]]:
+        parts = [part for part in filters if part]
+        if (digest := original_req_digest(req)) or "\ufffd" in req:
+            parts.append({f"metadata.{ORIGINAL_REQ}": digest or {"$exists": False}})
+        hits = await self.collection.asearch(req, k, mode="exact", where={"$and": parts} if parts else None)
+        for hit in hits:
+            hit.item.req = req
+        return hits

@@ -1,0 +1,1 @@
+"""MetaGPT's retriever interfaces, and a retriever over any collection."""

@@ -1,0 +1,141 @@
+"""MetaGPT's `SkillManager`, over a collection of skills."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from memdb import signatures
+from memdb.client import Database
+from memdb.engine import values
+from memdb.engine.search.searching import Mode
+from memdb.errors import InvalidInputError, NotFoundError
+from memdb.inference.llms import as_llm
+from memdb.kinds.skills.collection import Skills
+from memdb.managers.lazy_database import LazyDatabase
+from memdb.managers.live_objects import LiveObjects
+from memdb.managers.skills.descriptions import describe
+from memdb.managers.subclass_fields import as_base
+from memdb.records import Hit, Skill
+from memdb.settings import MAX_K
+
+
+class _ResultCountError(InvalidInputError, TypeError):
+    """MetaGPT's callers catch a TypeError when they ask for no results."""
+
+
+class SkillManager:
+    """Stores an agent's skills, and finds the ones that suit a task.
+
+    A skill is a `Skill`, a function, or any object with `name` and `desc`. The process that added one gets that same
+    object back while the stored row matches it. Otherwise the answer is a `Skill`.
+    """
+
+    def __init__(
+        self, collection_name: str = "skill_manager", *, db: Database | None = None, llm: object = None
+    ) -> None:
+        self.collection_name = values.clean_key(collection_name, "collection_name")
+        self._db = LazyDatabase(db)
+        self._llm = as_llm(llm)
+
+    def add_skill(self, skill: Any) -> None:
+        """Store a skill, replacing the one with its name."""
+        self.add_skills([skill])
+
+    def add_skills(self, skills: Iterable[Any]) -> None:
+        """Store several skills, all or none."""
+        if isinstance(skills, str | Mapping | BaseModel) or not isinstance(skills, Iterable):
+            raise InvalidInputError(f"Pass a list of skills, not one {type(skills).__name__}, or use add_skill.")
+        added = [(_to_record(skill), skill) for skill in skills]
+        self._skills().add(record for record, _ in added)
+        live = self._live()
+        for record, skill in added:
+            live.remember(record, skill)
+
+    def del_skill(self, skill_name: str) -> None:
+        """Remove a skill. An unknown name is a `NotFoundError`, which is a `KeyError`."""
+        removed = self._skills().delete([skill_name])
+        self._live().forget(skill_name)
+        if not removed:
+            raise NotFoundError(f"There is no skill {skill_name!r} in skills/{self.collection_name}.")
+
+    def get_skill(self, skill_name: str) -> Any:
+        """The skill with this name, or None."""
+        record = self._skills().get(skill_name)
+        return None if record is None else self._resolve([record])[0]
+
+    def get_all_skills(self) -> list[Any]:
+        """Every skill, in order of name."""
+        return self._resolve(self._skills().scan())
+
+    def retrieve_skill(self, desc: str, n_results: int = 2, *, mode: Mode = "hybrid") -> list[Any]:
+        """The skills that best suit a task, best first."""
+        return self._resolve(hit.item for hit in self._search(desc, n_results, mode))
+
+    def retrieve_skill_scored(self, desc: str, n_results: int = 2, *, mode: Mode = "hybrid") -> dict[str, Any]:
+        """The same skills in the same order, as names and squared L2 distances in the shape of a Chroma result."""
+        hits = self._search(desc, n_results, mode)
+        return {
+            "ids": [[hit.item.name for hit in hits]],
+            "distances": [[_distance(hit) for hit in hits]],
+            "metadatas": [[{"name": hit.item.name, "desc": hit.item.desc} for hit in hits]],
+            "documents": [[hit.item.desc for hit in hits]],
+            "embeddings": None,
+            "uris": None,
+            "data": None,
+        }
+
+    def generate_skill_desc(self, skill: Any) -> str:
+        """A description from the LLM if there is one, else from name, signature and docstring. Nothing is stored."""
+        return describe(_name_of(skill), skill, self._llm)
+
+    def _skills(self) -> Skills:
+        return self._db.get().skills(self.collection_name)
+
+    def _live(self) -> LiveObjects[Skill]:
+        return LiveObjects(self._db.get(), self._skills())
+
+    def _search(self, desc: str, n_results: int, mode: Mode) -> list[Hit[Skill]]:
+        try:
+            values.clean_integer(n_results, "n_results", 1, MAX_K)
+        except InvalidInputError as error:
+            raise _ResultCountError(str(error)) from None
+        return self._skills().search(desc, n_results, mode=mode)
+
+    def _resolve(self, records: Iterable[Skill]) -> list[Any]:
+        live = self._live()
+        skills = []
+        for record in records:
+            skill = live.resolve(record)
+            # An object that was changed after it was added is no longer the skill that is stored.
+            unchanged = skill is record or _is_function(skill) or live.resolve(_to_record(skill)) is skill
+            skills.append(skill if unchanged and _name_of(skill) == record.name else record)
+        return skills
+
+
+def _is_function(skill: object) -> bool:
+    return callable(skill) and not hasattr(skill, "name") and not hasattr(skill, "desc")
+
+
+def _name_of(skill: Any) -> str:
+    if not (callable(skill) or hasattr(skill, "name") or hasattr(skill, "desc")):
+        raise values.wrong_type("A skill", "a Skill, a function, or an object with name and desc", skill)
+    return values.clean_key(getattr(skill, "name", None) or signatures.definition_of(skill).__name__, "A skill's name")
+
+
+def _to_record(skill: Any) -> Skill:
+    if isinstance(skill, Skill):
+        record: Skill = as_base(skill, Skills.kind)
+        return record
+    if _is_function(skill):
+        return Skill.from_function(skill)
+    name = _name_of(skill)
+    return Skill(name=name, desc=values.clean_text(getattr(skill, "desc", None) or "", f"The desc of skill {name!r}"))
+
+
+def _distance(hit: Hit[Skill]) -> float:
+    if hit.vector_score is None:
+        # No vector was compared. This falls as the keyword score rises, within the range of related texts.
+        return 2 / (1 + hit.score)
+    # Between unit vectors. Half precision can put a cosine just above 1.
+    return max(0.0, 2 - 2 * hit.vector_score)

@@ -1,0 +1,1 @@
+"""The reporting views, and the report that is made from them."""

@@ -1,1 +1,0 @@
-"""What is stored and how it is described to PostgreSQL: models, kinds, values, filters and migrations."""

@@ -1,1 +1,0 @@
-"""Each mode of search as one statement, a function of a connection."""

@@ -1,1 +1,0 @@
-"""Reads and writes, each a function of a connection. None of them commits or embeds."""

@@ -1,0 +1,152 @@
+import pytest
+
+import memdb
+from tests.migrations.tools import psql, schema_of
+from tests.support.commands import memdb_command
+from tests.support.databases import run_sql
+from tests.support.samples import keyed, keys, numbered
+
+UNTRIGGERED = "set session_replication_role = replica; "
+
+
+def complaints(url):
+    ran = memdb_command("doctor", "--json", "--url", url)
+    found = [finding for finding in ran.json if finding["status"] != "ok"]
+    assert ran.status == any(finding["status"] == "problem" for finding in found)
+    assert all(finding["remedy"] for finding in found)
+    return "\n".join(f"{finding['status']}: {finding['message']} {finding['remedy']}" for finding in found)
+
+
+def scores(texts):
+    return [(hit.item.key, hit.keyword_score, hit.vector_score) for hit in texts.search("note w3 w4", k=10)]
+
+
+def invalidate(index):
+    """What a failed concurrent build leaves."""
+    return f"update pg_index set indisvalid = false where indexrelid = 'memdb.{index}'::regclass"
+
+
+@pytest.fixture
+def indexed(db, thresholds):
+    thresholds(index_from_rows=5)
+    db.texts().add([*numbered(8), *keyed(blank="", gone="soon")])
+    db.texts().delete(["gone"])
+    return db.texts()
+
+
+def test_a_healthy_database_has_no_complaint_and_needs_no_repair(run, indexed, caplog):
+    ran = run("doctor")
+    assert ran.status == 0
+    checks = ["connection", "versions", "privileges", "schema", "indexes", "collections"]
+    assert [line.split()[:2] for line in ran.out.splitlines()] == [["ok", check] for check in checks]
+    indexed.optimize()
+    assert caplog.messages == []
+
+
+def test_each_damage_to_a_collection_is_found_and_optimize_repairs_it(indexed, url, sql):
+    before = scores(indexed)
+    for damage, complaint in [
+        ("delete from memdb.postings where lexeme = 'w3'", "BM25 index of texts/default disagrees"),
+        ("update memdb.postings set tf = 2 where lexeme = 'w3'", "BM25"),
+        ("update memdb.postings set entry_id = entry_id + 1 where lexeme = 'w3'", "BM25"),
+        ("update memdb.counts set entries = entries + 1 where lexeme = 'w3'", "BM25"),
+        ("update memdb.counts set tokens = tokens + 1 where lexeme = ''", "BM25"),
+        ("drop index memdb.{own}_hnsw", "HNSW index of texts/default is missing"),
+        (invalidate("{own}_hnsw"), "HNSW index of texts/default is invalid"),
+        ("alter table memdb.{own} drop constraint {own}_pkey", "_pkey is missing"),
+        ("delete from memdb.{own}", "have no vector: 8"),
+        ("drop table memdb.{own}", "vectors of texts/default is gone"),
+    ]:
+        sql(damage.format(own=sql("select table_name from memdb.vector_sets")[0][0]))
+        assert complaint in complaints(url), damage
+        indexed.optimize()
+        assert complaints(url) == "", damage
+        assert scores(indexed) == before, damage
+
+
+def test_rows_changed_while_triggers_were_off_are_indexed_again(indexed, url, sql):
+    sql(UNTRIGGERED + "update memdb.entries set text = 'zebra' where key = 'k00002'")
+    sql(UNTRIGGERED + "delete from memdb.entries where key = 'k00003'")
+    assert "BM25" in complaints(url)
+    indexed.optimize()
+    assert complaints(url) == ""
+    assert keys(indexed.search("zebra w2 w3", mode="keyword")) == ["k00002"]
+    assert indexed.search("zebra", mode="vector")[0].vector_score == pytest.approx(1, abs=0.01)
+    assert indexed.count() == 8
+
+
+def test_every_dropped_index_comes_back_as_the_migrations_made_it(db, url, sql):
+    before = schema_of(url)
+    dropped = sql("""select c.relname, case when k.oid is null then format('drop index %s', indexrelid::regclass)
+                       else format('alter table %s drop constraint %I', indrelid::regclass, conname) end
+                     from pg_index join pg_class c on c.oid = indexrelid
+                       left join pg_constraint k on conindid = indexrelid and contype in ('p', 'u')
+                     where relnamespace = 'memdb'::regnamespace and indrelid <> 'memdb.alembic_version'::regclass
+                       and not exists (select from pg_constraint where conindid = indexrelid and contype = 'f')""")
+    sql(";".join(statement for _, statement in dropped))
+    sql(invalidate("entries_pkey"))
+    found = complaints(url)
+    assert len(dropped) > 10 and [name for name, _ in dropped if f"Index {name} is missing" not in found] == []
+    assert "entries_pkey is invalid" in found
+    db.texts().optimize()
+    assert complaints(url) == ""
+    assert schema_of(url) == before
+
+
+def test_an_index_that_a_newer_release_dropped_is_not_missed(url, sql):
+    sql("drop index memdb.entries_created_at_idx; update memdb.alembic_version set version_num = '9000'")
+    assert complaints(url) == ""
+
+
+def test_a_writer_repairs_what_it_may_and_says_what_is_left(indexed, url, sql, create_role, caplog):
+    role, writer_url = create_role(url)
+    assert "lacks a writer's rights on schema memdb" in complaints(writer_url)
+    psql(url, memdb_command("grants", "--writer", role).out)
+    assert complaints(writer_url) == ""
+    [(own,)] = sql("select table_name from memdb.vector_sets")
+    sql(f"drop index memdb.entries_created_at_idx; delete from memdb.counts; delete from memdb.{own}")
+    sql(invalidate("entries_text_hash_idx"))
+    with memdb.connect(writer_url) as db:
+        db.texts().optimize()
+    assert "as the owner" in caplog.text and "still have no vector" in caplog.text
+    missing, unembedded = complaints(writer_url).splitlines()
+    assert "entries_created_at_idx is missing" in missing and 'embedder object "words"' in unembedded
+    sql(f"revoke delete on memdb.postings from {role}")
+    assert "rights on memdb.postings." in complaints(writer_url)
+
+
+def test_the_sql_that_a_finding_gives_cures_it(url, sql):
+    for damage, complaint in [
+        ("alter table memdb.entries disable trigger added", "Triggers on memdb.entries are disabled"),
+        ("alter table memdb.skills disable trigger all", "Have a superuser"),
+        ("drop index memdb.entries_metadata_idx", "entries_metadata_idx is missing"),
+    ]:
+        sql(damage)
+        found = complaints(url)
+        assert complaint in found
+        sql(found.rpartition(": ")[2])
+        assert complaints(url) == ""
+    sql("grant execute on function memdb.index_vectors to public")
+    assert "Any role may call memdb.index_vectors()" in complaints(url)
+    psql(url, memdb_command("grants", "--writer", sql("select current_user")[0][0]).out)
+    assert complaints(url) == ""
+    sql("drop table memdb.counts cascade")
+    assert "Tables are missing: memdb.counts" in complaints(url)
+
+
+def test_a_large_collection_without_its_index_is_a_warning(db, url, thresholds):
+    db.texts().add(numbered(5))
+    thresholds(index_from_rows=5)
+    assert complaints(url).startswith("warning: texts/default is large enough for an HNSW index")
+
+
+def test_locale_c_and_a_missing_schema_are_named(create_database):
+    url = create_database("template template0 encoding 'UTF8' locale 'C'")
+    locale, schema = complaints(url).splitlines()
+    assert locale.startswith("warning: The database's locale is C") and "memdb migrate" in schema
+    assert run_sql(url, "select to_regnamespace('memdb')") == [(None,)]
+    assert "locale" not in complaints(create_database("template template0 encoding 'UTF8' locale 'C.UTF-8'"))
+
+
+def test_an_unreachable_server_is_the_one_finding(tmp_path):
+    assert complaints(f"postgresql://app:hunter2@/app?host={tmp_path}").startswith("problem: Cannot reach PostgreSQL")

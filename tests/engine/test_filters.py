@@ -1,0 +1,227 @@
+"""`where`, against a reading of its rules in Python."""
+
+import operator
+import random
+from datetime import UTC, datetime
+from uuid import UUID
+
+import pytest
+
+from memdb import Experience, ExperienceType, InvalidInputError, Metric, Score, Text
+from tests.support.samples import MODES, keys
+
+ABSENT = object()
+SCALARS = [None, True, False, 0, 1, 1.0, 2.5, 25, "", "1", "a", "B", "é", "true"]
+VALUES = [*SCALARS, [], [1], ["a", 1, None], [True], [[1]], [{"x": 1}], {}, {"x": 1}, {"x": "a", "y": [1]}]
+TIMES = [datetime(2026, 1, day, tzinfo=UTC) for day in (1, 2, 3)]
+DEEP = [{"x": {"0": 1}}, {"x": {"0": "a"}}, {"x": {"0": None}}, {"x": [1]}, {"x": [{"0": 1}]}]
+OPERANDS = {
+    "key": [str(UUID(int=n)) for n in (0, 3, 7, 60, 999)],
+    "created_at": TIMES,
+    "tag": ["", "a", "B", "é"],
+    "exp_type": ["success", "failure"],
+    "score": [1, 5, 9],
+    "time_cost": [0, 0.1, 7],
+    **dict.fromkeys(["metadata.a", "metadata.b", "metadata.a.x", "metadata.a.0", "metadata.a.x.0"], VALUES),
+}
+ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
+
+
+def json_type(value):
+    return float if type(value) is int else type(value)
+
+
+def same(a, b):
+    if json_type(a) is not json_type(b):
+        return False
+    if isinstance(a, list):
+        return len(a) == len(b) and all(map(same, a, b))
+    if isinstance(a, dict):
+        return a.keys() == b.keys() and all(same(a[name], b[name]) for name in a)
+    return a == b
+
+
+def stored(item, field):
+    if field.startswith("metadata."):
+        value = item.metadata
+        for step in field.split(".")[1:]:
+            value = value.get(step, ABSENT) if isinstance(value, dict) else ABSENT
+        return value
+    metric = item.metric
+    return {
+        "key": str(item.uuid),
+        "created_at": item.created_at,
+        "tag": item.tag,
+        "exp_type": item.exp_type.value,
+        "score": metric.score.val if metric and metric.score else ABSENT,
+        "time_cost": metric.time_cost if metric else ABSENT,
+    }[field]
+
+
+def holds(value, name, operand):
+    match name:
+        case "$eq" | "$ne":
+            return same(value, operand) == (name == "$eq")
+        case "$in" | "$nin":
+            return any(same(value, option) for option in operand) == (name == "$in")
+        case "$contains":
+            return isinstance(value, list) and any(same(member, operand) for member in value)
+        case "$exists":
+            return (value is not ABSENT) == operand
+        case "$not":
+            return not all(holds(value, *condition) for condition in operand.items())
+    return json_type(value) is json_type(operand) and ORDERINGS[name](value, operand)
+
+
+def passes(item, where):
+    def part(name, operand):
+        if name in {"$and", "$or"}:
+            return (all if name == "$and" else any)(passes(item, inner) for inner in operand)
+        if name == "$not":
+            return not passes(item, operand)
+        return all(holds(stored(item, name), *condition) for condition in operand.items())
+
+    return all(part(*pair) for pair in where.items())
+
+
+def random_condition(rng, field):
+    options, in_metadata = OPERANDS[field], field.startswith("metadata.")
+    names = ["$eq", "$eq", "$ne", "$in", "$in", "$nin", "$exists", "$not", *ORDERINGS]
+    name = rng.choice(names + ["$contains"] * 3 * in_metadata)
+    if name in ORDERINGS:
+        return {name: rng.choice([o for o in options if json_type(o) in {float, str, datetime}])}
+    if name in {"$in", "$nin"}:
+        return {name: rng.choices(options, k=rng.randrange(4))}
+    if name == "$not":
+        return {name: random_condition(rng, field)}
+    return {name: rng.choice([True, False] if name == "$exists" else options)}
+
+
+def random_filter(rng, depth=0):
+    where = {}
+    for name in rng.choices([*OPERANDS, *["$and", "$or", "$or", "$not"] * (depth < 2)], k=rng.choice([1, 1, 2])):
+        if name == "$not":
+            where[name] = random_filter(rng, depth + 1)
+        elif name in {"$and", "$or"}:
+            where[name] = [random_filter(rng, depth + 1) for _ in range(rng.randint(1, 3))]
+        else:
+            where[name] = random_condition(rng, name) | (random_condition(rng, name) if rng.random() < 0.2 else {})
+    return where
+
+
+def random_experience(rng, n):
+    score = rng.choice([None, *(Score(val=val) for val in OPERANDS["score"])])
+    return Experience(
+        uuid=UUID(int=n),
+        req="same words",
+        resp="",
+        tag=rng.choice(OPERANDS["tag"]),
+        exp_type=rng.choice(OPERANDS["exp_type"]),
+        metric=rng.choice([None, Metric(score=score), Metric(score=score, time_cost=rng.choice([0.1, 7]))]),
+        metadata={name: rng.choice(VALUES + DEEP) for name in "ab" if rng.random() < 0.8},
+        created_at=rng.choice(TIMES),
+    )
+
+
+# A search applies a filter in one way to a small collection, and in others to a larger one.
+@pytest.mark.parametrize(("size", "filters"), [(40, 120), (150, 80)])
+def test_every_verb_agrees_with_the_rules(shared_db, own_name, size, filters):
+    rng = random.Random(size)
+    items = [random_experience(rng, n) for n in range(size)]
+    pool = shared_db.experiences(own_name)
+    pool.add(items)
+    shared_db.experiences(f"{own_name} neighbour").add(items)
+    sizes = set()
+    for turn in range(filters):
+        where = random_filter(rng)
+        expected = [item for item in items if passes(item, where)]
+        sizes.add(len(expected))
+        assert pool.count(where) == len(expected), where
+        assert list(pool.scan(where)) == expected, where
+        hits = pool.search("same words", size, mode=MODES[turn % 4], where=where)
+        assert sorted((hit.item for hit in hits), key=lambda item: item.uuid) == expected, where
+        if turn % 5 == 0:
+            assert pool.delete(where=where) == len(expected), where
+            assert list(pool.scan()) == [item for item in items if item not in expected], where
+            pool.add(expected)
+    assert len(sizes) > 20
+
+
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ({"$gt": 20}, ["100", "25"]),
+        ({"$gte": "a"}, ["'n/a'"]),
+        (3, ["3"]),
+        ("3", []),
+        (1, []),
+        (None, ["None"]),
+        ([3], ["[3]"]),
+        ({"$contains": 3}, ["[3]"]),
+        ({"$contains": "n"}, []),
+        ({"$exists": False}, ["absent"]),
+        ({"$nin": [3, 25, 100, "n/a", True, [3]]}, ["None", "absent"]),
+        ({"$in": list(range(20, 5000))}, ["100", "25"]),
+    ],
+)
+def test_json_types_are_never_coerced(texts, condition, expected):
+    items = [Text(key=repr(value), text="", metadata={"v": value}) for value in (3, 25, 100, "n/a", None, True, [3])]
+    texts.add([*items, Text(key="absent", text="")])
+    assert keys(texts.scan({"metadata.v": condition})) == expected
+    assert texts.count({"metadata.v": condition}) == len(expected)
+
+
+def test_a_records_own_values_may_be_enums_uuids_and_iso_times(shared_db, own_name):
+    pool, item = shared_db.experiences(own_name), Experience(req="r", resp="", created_at=TIMES[0])
+    pool.add([item, Experience(req="r", resp="", exp_type="failure", metric=Metric(score=Score()))])
+    for where in (
+        {"exp_type": ExperienceType.SUCCESS, "entry_type": item.entry_type},
+        {"uuid": item.uuid},
+        {"created_at": "2026-01-01T09:00+09:00"},
+        {"score": None},
+    ):
+        assert list(pool.scan(where)) == [item]
+
+
+def test_paths_and_values_stay_text(texts):
+    awkward = "x'); -- $1 :name %s {a,b} \\\""
+    metadata = {awkward: awkward, "a": {"*": {f"{awkward}\n\x01😀": 1}}}
+    texts.add([Text(key=awkward, text="word", metadata=metadata), Text(key="other", text="word")])
+    for where in ({f"metadata.{awkward}": awkward}, {f"metadata.a.*.{awkward}\n\x01😀": 1}, {"key": awkward}):
+        assert keys(texts.scan(where)) == keys(texts.search("word", where=where)) == [awkward]
+
+
+def test_the_largest_filter_is_answered(texts):
+    texts.add([Text(key="a", text="")])
+    assert texts.count({f"metadata.{n}" + ".a" * 63: {"$exists": False} for n in range(1000)}) == 1
+
+
+def negated(times):
+    return {"$not": negated(times - 1)} if times else {"key": "a"}
+
+
+@pytest.mark.parametrize(
+    ("where", "message"),
+    [
+        ({"colour": 1}, "colour.*key, created_at, text, metadata.PATH"),
+        ({"key": {"$like": "a"}}, r"\$like.*\$eq \$ne"),
+        ({"key": {"$eq": "a", "other": 1}}, "other"),
+        ({"key": 3}, "key must be a string"),
+        ({"key": {"$in": "abc"}}, "a list"),
+        ({"key": {"$contains": "a"}}, "membership"),
+        ({"metadata.": 1}, "none empty"),
+        ({"metadata.a": {"$gt": None}}, "a number or a string"),
+        ({"metadata.a": {"$exists": 1}}, "true or false"),
+        ({"metadata.a": float("nan")}, "metadata.a"),
+        ({"created_at": {"$gt": "2026-01-01"}}, "time zone"),
+        ({"$or": []}, "at least one"),
+        ({"$and": [{}]}, "at least one"),
+        ({"$or": [{"key": "a"}] * 1001}, "1,000 conditions"),
+        (negated(64), "64 levels"),
+        ("key = 'a'", "must be a dict"),
+    ],
+)
+def test_a_bad_filter_is_explained(texts, where, message):
+    for verb in (texts.count, texts.scan, lambda w: texts.search("x", where=w), lambda w: texts.delete(where=w)):
+        with pytest.raises(InvalidInputError, match=message):
+            verb(where)

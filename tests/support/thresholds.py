@@ -1,0 +1,22 @@
+"""The one place where tests lower memdb's internal thresholds, so that a few rows reach the code for many."""
+
+import pytest
+
+# For each threshold, the module constant that holds it.
+THRESHOLDS = {
+    "index_from_rows": "memdb.engine.vectors.sets.INDEX_FROM_ROWS",
+    "claims_per_sweep": "memdb.kinds.search_space.collection._CLAIMS_PER_SWEEP",
+    "conflict_attempts": "memdb.connections.pool._CONFLICT_ATTEMPTS",
+    "recheck_seconds": "memdb.connections.pool._RECHECK_SECONDS",
+}
+
+
+def set_thresholds(monkeypatch, **values):
+    for name, value in values.items():
+        monkeypatch.setattr(THRESHOLDS[name], value)
+
+
+@pytest.fixture
+def thresholds(monkeypatch):
+    """Sets thresholds by name until the test ends, as in `thresholds(index_from_rows=5)`."""
+    return lambda **values: set_thresholds(monkeypatch, **values)
