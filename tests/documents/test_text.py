@@ -39,7 +39,10 @@ def test_utf16_needs_no_byte_order_mark(tmp_path, text, encoding):
     assert read(tmp_path, text.encode(encoding)) == read_text(text, markdown=True)
 
 
-def test_an_ambiguous_file_asks_for_its_encoding(tmp_path):
+def test_an_ambiguous_file_asks_for_its_encoding(tmp_path, monkeypatch):
+    # Which bytes chardet finds ambiguous changes with its version, so the tie is given here.
+    tie = [{"encoding": name, "confidence": 0.5} for name in ("gb18030", "cp1252")]
+    monkeypatch.setattr("chardet.detect_all", lambda data, **options: tie)
     data = "堡; z".encode("gb18030")
     with pytest.raises(DocumentError, match=r"ambiguous.*encoding="):
         read(tmp_path, data)
