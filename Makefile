@@ -3,17 +3,19 @@ SIZE ?= full
 WORKERS ?= 2
 # Pinned, because the newest torch brings several GB of CUDA libraries that the tests do not use.
 TORCH := torch==2.13.0
-BIN := .venv/bin
+VENV := .venv
+BIN := $(VENV)/bin
+LOCK := constraints-dev.txt
 PYTEST := $(BIN)/pytest -n $(WORKERS)
 # The tests that never use the database fixtures, and so gain nothing from another PostgreSQL.
 NO_DATABASE := tests/documents tests/embedded tests/inference
 
-.PHONY: demo lint test test-all bench
+.PHONY: demo lint test test-all test-newest lock bench
 
-demo: .venv/.installed
+demo: $(VENV)/.installed
 	$(BIN)/python examples/demo.py
 
-lint: .venv/.installed-dev
+lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -26,20 +28,31 @@ test-all: test
 	$(BIN)/pytest -m system
 	MEMDB_TEST_POSTGRES=17 env -u MEMDB_TEST_URL $(PYTEST) -m "not system" $(addprefix --ignore=,$(NO_DATABASE))
 
+# Tries the newest versions that pyproject.toml allows. To adopt them: make lock VENV=.venv-newest
+test-newest: | .venv-newest/bin/python
+	.venv-newest/bin/python -m pip install --quiet --upgrade --upgrade-strategy eager $(TORCH) --editable ".[dev]"
+	touch .venv-newest/.installed-dev
+	$(MAKE) test VENV=.venv-newest
+
+# Pins what is installed in VENV. A suffix such as +cpu is dropped, because only one index would have that build.
+lock:
+	pins=$$($(BIN)/python -m pip list --format=freeze --exclude memdb --exclude pip) && \
+	{ echo '# The versions that development uses. Written by `make lock`.'; echo "$$pins" | sed 's/+.*//'; } > $(LOCK)
+
 bench: .venv-bench/.installed
 	.venv-bench/bin/python -m benchmarks.speed --size $(SIZE)
 
-.venv/bin/python .venv-bench/bin/python:
+.venv/bin/python .venv-newest/bin/python .venv-bench/bin/python:
 	$(PYTHON) -m venv $(@:/bin/python=)
 
 # An environment is brought up to date in place, never wiped.
-.venv/.installed: pyproject.toml | .venv/bin/python
-	$(BIN)/python -m pip install --quiet --editable .
+$(VENV)/.installed: pyproject.toml $(LOCK) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint $(LOCK) --editable .
 	touch $@
 
-.venv/.installed-dev: pyproject.toml | .venv/bin/python
-	$(BIN)/python -m pip install --quiet $(TORCH) --editable ".[dev]"
-	touch $@ .venv/.installed
+$(VENV)/.installed-dev: pyproject.toml $(LOCK) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint $(LOCK) $(TORCH) --editable ".[dev]"
+	touch $@ $(VENV)/.installed
 
 .venv-bench/.installed: pyproject.toml benchmarks/speed/requirements.txt | .venv-bench/bin/python
 	.venv-bench/bin/python -m pip install --quiet --requirement benchmarks/speed/requirements.txt --editable .
