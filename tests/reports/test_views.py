@@ -212,7 +212,7 @@ def test_search_is_closed_to_other_roles_and_the_tables_to_a_reporter(rows):
 
 
 def test_the_documented_queries_give_the_right_answers(rows):
-    page = (DOCS / "queries.md").read_text("utf-8")
+    page = (DOCS / "reporting.md").read_text("utf-8").partition("## Useful queries")[2]
     assert [rows(query) for query in re.findall(r"```sql\n(.*?)```", page, re.DOTALL)] == [
         [("coder", "sql", 1, Decimal("0.67")), ("coder", "", 0, None)],
         [(date(2026, 3, 2), 2, 5.5), (date(2026, 3, 9), 1, 7)],
