@@ -3,7 +3,12 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.support.databases", "tests.support.command_fixtures", "tests.support.thresholds"]
+pytest_plugins = [
+    "tests.support.releases",
+    "tests.support.databases",
+    "tests.support.command_fixtures",
+    "tests.support.thresholds",
+]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

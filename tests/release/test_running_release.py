@@ -1,0 +1,54 @@
+"""During a deploy, processes of the old release go on working while the new one migrates their database."""
+
+import pytest
+
+import memdb
+from memdb.connections.revisions import HEAD
+from tests.release.sample import HashEmbedder
+from tests.support import audit
+from tests.support.databases import run_sql
+
+START = """
+from tests.embedders import WordEmbedder
+from tests.every_verb import use_every_verb
+from tests.release import sample
+db = memdb.connect(url, embedder=WordEmbedder())
+db.migrate()
+kept = memdb.connect(url, embedder=sample.HashEmbedder())
+sample.fill(kept, folder)
+# The sample's own claims would lapse during a slow test.
+kept.search_space("plan").update(["held", "lapsed"], set={"status": "open"})
+space = kept.search_space("plan")
+[claim] = space.claim(keys=["leaf"], lease=3600)
+"""
+
+
+def test_one_process_of_the_first_release_works_before_and_after_the_migration(released, create_database, tmp_path):
+    url = create_database()
+    released(START, url=url, folder=str(tmp_path))
+    # Repeating makes psycopg prepare the statements, which then have to outlive the migration.
+    released("use_every_verb(db, repeats=6)")
+    before = released("sample.read_back(kept)")
+    assert run_sql(url, "select version_num from memdb.alembic_version") == [("0004",)]
+
+    with memdb.connect(url, embedder=HashEmbedder()) as current:
+        current.migrate()
+        assert run_sql(url, "select version_num from memdb.alembic_version") == [(HEAD,)]
+
+        assert released("sample.read_back(kept)") == before
+        released("use_every_verb(db)")
+        assert released("sample.ingest(kept.knowledge('handbook'), folder)") == [["manual.md"], "unchanged"]
+        released("space.complete(claim, children=[memdb.Node(key='old', content='gasket')])")
+        assert current.search_space("plan").search("gasket", 1)[0].item.key == "old"
+        current.texts("notes").add([memdb.Text(key="new", text="gasket")])
+        assert released("kept.texts('notes').search('gasket', 1)[0].item.key") == "new"
+
+    # A process that restarts checks the schema anew, and may run its own `migrate`.
+    assert released("again = memdb.connect(url); again.migrate(); again.texts('notes').get('new').text") == "gasket"
+    assert audit.faults(url) == {}
+
+
+def test_a_schema_that_breaks_the_first_release_is_noticed(released, url, sql):
+    sql("alter table memdb.skills rename entrypoint to target")
+    with pytest.raises(AssertionError, match=r"(?s)The release failed.*entrypoint"):
+        released("memdb.connect(url, embedder=None).skills().add([memdb.Skill(name='a', desc='b')])", url=url)

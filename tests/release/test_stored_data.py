@@ -1,0 +1,105 @@
+"""What a release stored or exported opens whole, and gives the results that it gave."""
+
+import json
+
+import pytest
+
+import memdb
+from tests.release import sample
+from tests.release.record import load, recordings
+from tests.support import audit
+from tests.support.commands import memdb_command
+from tests.support.databases import run_sql
+
+pytestmark = pytest.mark.parametrize("recording", recordings(), ids=lambda folder: folder.name)
+
+# These hold the caller's own JSON, where an added key is a change.
+_CALLERS_OWN = ("metadata", "parameters", "example")
+
+
+def differences(released, current, path=""):
+    """Later releases add fields and columns, so only the released ones are compared."""
+    if isinstance(released, dict) and isinstance(current, dict) and not path.endswith(_CALLERS_OWN):
+        parts = [(name, value, current.get(name, "<missing>")) for name, value in released.items()]
+    elif isinstance(released, list) and isinstance(current, list) and len(released) == len(current):
+        parts = zip(range(len(released)), released, current, strict=True)
+    else:
+        # Processors round sums of half-precision numbers differently.
+        expected = pytest.approx(released, abs=1e-5) if isinstance(released, float) else released
+        return [] if current == expected else [f"{path}: was {released!r}, is {current!r}"]
+    return [found for name, old, new in parts for found in differences(old, new, f"{path}/{name}")]
+
+
+def exports(recording):
+    return {file.stem.replace(".", "/"): file for file in sorted(recording.glob("exports/*.jsonl"))}
+
+
+def lines_of(export):
+    lines = [json.loads(line) for line in export.read_bytes().splitlines()]
+    del lines[0]["_memdb"]["format"]
+    return lines
+
+
+def export_differences(recording, url, folder):
+    """Exports show what no verb does: each vector's bits, and each document's hash."""
+    found = []
+    for label, file in exports(recording).items():
+        assert memdb_command("export", label, folder / file.name, "--url", url).status == 0
+        found += differences(lines_of(file), lines_of(folder / file.name), label)
+    return found
+
+
+@pytest.fixture
+def upgraded(recording, create_database):
+    """The URL of the release's database, after today's `migrate`."""
+    url = create_database()
+    run_sql(url, (recording / "database.sql").read_text(encoding="utf-8"))
+    with memdb.connect(url) as db:
+        db.migrate()
+    return url
+
+
+def test_a_released_database_is_whole_and_searches_the_same(recording, upgraded, tmp_path):
+    with memdb.connect(upgraded, embedder=sample.HashEmbedder()) as db:
+        assert differences(load(recording, "contents.json"), sample.read_back(db)) == []
+    assert differences(load(recording, "reports.json"), sample.report_rows(upgraded)) == []
+    assert export_differences(recording, upgraded, tmp_path) == []
+    assert audit.faults(upgraded) == {}
+    assert len(audit.hnsw_indexes(upgraded)) == 1
+
+
+def test_work_goes_on_in_a_released_database(upgraded, tmp_path):
+    [(token,)] = run_sql(upgraded, "select token from memdb.frontier where leased_until > now()")
+    with memdb.connect(upgraded, embedder=sample.HashEmbedder()) as db:
+        assert sample.ingest(db.knowledge("handbook"), tmp_path) == (["manual.md"], "unchanged")
+        space = db.search_space("plan")
+        assert sorted(claim.node.key for claim in space.claim(5)) == ["lapsed", "leaf"]
+        space.complete(memdb.Claim(space.get("held"), token, 60), children=[memdb.Node(key="next")])
+        assert [node.key for node in space.children("held")] == ["leaf", "next"]
+        indexed = db.texts("indexed")
+        assert indexed.add([memdb.Text(key="k00", text="a new gasket"), memdb.Text(key="new", text="gasket")]) == 2
+        assert [hit.item.key for hit in indexed.search("gasket", 2)] == ["new", "k00"]
+    assert audit.faults(upgraded) == {}
+
+
+def test_released_exports_restore_whole_and_search_the_same(recording, url, tmp_path):
+    for label, file in exports(recording).items():
+        added = memdb_command("add", label, file, "--url", url)
+        assert added.status == 0, added.err
+    expected = load(recording, "contents.json")
+    # A node that was claimed is open again after a restore.
+    [held] = [node for node in expected["search_space/plan"]["records"] if node["status"] == "claimed"]
+    held["status"] = "open"
+    with memdb.connect(url, embedder=sample.HashEmbedder()) as db:
+        assert differences(expected, sample.read_back(db)) == []
+    assert export_differences(recording, url, tmp_path) == ["search_space/plan/1/status: was 'claimed', is 'open'"]
+
+
+def test_a_lost_edge_vector_or_key_is_noticed(recording, upgraded):
+    [table] = audit.hnsw_indexes(upgraded)
+    run_sql(upgraded, f"delete from memdb.edges; delete from memdb.{table}")
+    with memdb.connect(upgraded, embedder=sample.HashEmbedder()) as db:
+        db.skills().update(["prime"], set={"metadata.stray": 1})
+        found = "\n".join(differences(load(recording, "contents.json"), sample.read_back(db)))
+    for path in ("/children/root", "/texts/indexed/searches/vector", "/skills/default/records/1/metadata"):
+        assert path in found
