@@ -10,7 +10,7 @@ PYTEST := $(BIN)/pytest -n $(WORKERS)
 # The tests that never use the database fixtures, and so gain nothing from another PostgreSQL.
 NO_DATABASE := tests/documents tests/embedded tests/inference
 
-.PHONY: demo lint test test-all test-newest lock bench
+.PHONY: revision demo lint test test-all test-newest lock bench
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/demo.py
@@ -38,6 +38,10 @@ test-newest: | .venv-newest/bin/python
 lock:
 	pins=$$($(BIN)/python -m pip list --format=freeze --exclude memdb --exclude pip) && \
 	{ echo '# The versions that development uses. Written by `make lock`.'; echo "$$pins" | sed 's/+.*//'; } > $(LOCK)
+
+# Writes migrations/versions/NNNN_$(NAME) from what changed in the sql/ folders. See docs/architecture.md.
+revision: $(VENV)/.installed-dev
+	$(BIN)/python -m tools.revision $(NAME)
 
 bench: .venv-bench/.installed
 	.venv-bench/bin/python -m benchmarks.speed --size $(SIZE)

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -28,6 +29,15 @@ def psql(url, script):
 def schema_of(url):
     command = [_programs() / "pg_dump", "--schema-only", "--restrict-key=same", "--dbname", url]
     return subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout
+
+
+def sort_columns(dump):
+    """ADD COLUMN puts a column last, wherever today's file has it."""
+
+    def in_order(table):
+        return "\n".join([table[1], *sorted(line.rstrip(",") for line in table[2].splitlines()), ")"])
+
+    return re.sub(r"^(CREATE TABLE \S+ \()\n(.*?)\n\)", in_order, dump, flags=re.MULTILINE | re.DOTALL)
 
 
 def start_alembic(url, *arguments, folder=ROOT):

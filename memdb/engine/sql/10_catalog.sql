@@ -1,0 +1,37 @@
+-- A release may use a schema newer than its own, provided that the release knows the highest revision in this table.
+create table memdb.compatibility (oldest_revision text primary key);
+insert into memdb.compatibility values ('0001');
+
+create table memdb.collections (
+  id bigserial primary key,
+  kind text not null,
+  name text collate "C" not null,
+  language text not null,  -- not regconfig, which blocks pg_upgrade
+  analyzer_version int not null default 1,
+  created_at timestamptz not null default now(),
+  constraint collections_name_key unique (kind, name)
+);
+
+-- A vector set is a collection's vectors from one embedder. They are its rows in memdb.embeddings, plus all rows of
+-- the table that table_name names, which a large set gets for its HNSW index.
+create table memdb.vector_sets (
+  collection_id bigint not null references memdb.collections on delete cascade,
+  id bigserial,
+  embedder text,  -- null where the caller supplies the vectors
+  loadable boolean not null,  -- whether `embedder` names a model that memdb may load; false for a caller's own object
+  dimensions int not null,
+  state text not null check (state in ('active', 'building')),
+  table_name text,
+  primary key (collection_id, id),
+  constraint vector_sets_state_key unique (collection_id, state)
+);
+
+-- Advisory locks and clients identify a collection by kind and name, and its stored lexemes depend on its language.
+create function memdb.collection_edited() returns trigger language plpgsql as $$
+begin
+  raise exception 'A collection cannot change its kind, name or language. Export it, and add it to a new one.';
+end $$;
+
+create trigger edited before update on memdb.collections for each row
+  when ((new.kind, new.name, new.language) <> (old.kind, old.name, old.language))
+  execute function memdb.collection_edited();

@@ -1,0 +1,78 @@
+-- One row for each lexeme of each entry; tf is how often it occurs there. The primary key puts a lexeme's
+-- highest-scoring postings first, so a search can stop reading early.
+create table memdb.postings (
+  collection_id bigint,
+  entry_id bigint,
+  dilution smallint,
+  tf smallint,
+  length smallint,
+  lexeme text collate "C",
+  primary key (collection_id, lexeme, dilution, tf, length, entry_id)
+) with (autovacuum_vacuum_insert_scale_factor = 0.02, autovacuum_vacuum_scale_factor = 0.05);
+alter table memdb.postings
+  alter collection_id set statistics 0, alter lexeme set statistics 0, alter entry_id set statistics 0,
+  alter dilution set statistics 0, alter tf set statistics 0, alter length set statistics 0;
+
+-- The sort key of postings: the higher a posting's BM25 weight, the lower this is.
+-- It leaves out the collection's mean length, which changes with every write, so its order is only close to BM25's.
+-- No score is computed from it.
+create function memdb.dilution(tf int, length int) returns smallint language sql immutable parallel safe
+return least((length + 16) / tf, 32767);
+
+-- How many entries hold each lexeme. Concurrent writers may each insert a row for a lexeme, so readers sum its rows.
+-- The rows of lexeme '' hold the number of entries and tokens in the whole collection.
+create table memdb.counts (
+  collection_id bigint not null,
+  entries bigint not null,
+  tokens bigint not null,
+  lexeme text collate "C" not null
+) with (fillfactor = 70);
+create index counts_lexeme_idx on memdb.counts (collection_id, lexeme);
+alter table memdb.counts replica identity full;
+alter table memdb.counts
+  alter collection_id set statistics 0, alter lexeme set statistics 0,
+  alter entries set statistics 0, alter tokens set statistics 0;
+
+-- Adds entries to the BM25 index (sign 1) or takes them out (sign -1).
+-- Its lookups need nested loops, which its caller memdb.entries_changed turns off.
+create function memdb.index_entries(collection bigint, sign int, ids bigint[], vectors tsvector[], lengths smallint[])
+returns void language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off
+set work_mem = '32MB' set enable_nestloop = on as $$
+declare
+  -- At stricter isolation levels, touching a row that another writer changed would abort.
+  may_fold constant boolean := current_setting('transaction_isolation') = 'read committed';
+  terms text[];
+  entry_deltas bigint[];
+  token_deltas bigint[];
+  free_rows tid[];
+begin
+  if sign = 1 then
+    insert into memdb.postings (collection_id, lexeme, dilution, tf, length, entry_id)
+    select collection, lexeme collate "C", memdb.dilution(cardinality(positions), length), cardinality(positions), length, id
+    from unnest(ids, vectors, lengths) e(id, lexemes, length), unnest(lexemes) order by 2, 3, 4, 5, 6;
+  else
+    delete from memdb.postings where collection_id = collection and ctid = any (array(
+      select p.ctid from unnest(ids, vectors, lengths) e(id, lexemes, length), unnest(lexemes) t,
+        lateral (select ctid from memdb.postings p
+                 where (p.collection_id, p.lexeme, p.dilution, p.tf, p.length, p.entry_id)
+                     = (collection, t.lexeme collate "C", memdb.dilution(cardinality(positions), e.length),
+                        cardinality(positions), e.length, e.id) limit 1) p));
+  end if;
+  -- A writer adds to a row of counts that nobody holds, or else inserts one, so writers never wait for each other.
+  select array_agg(lexeme), array_agg(entries), array_agg(coalesce(tokens, 0)),
+    array_agg((select ctid from memdb.counts c where may_fold and (c.collection_id, c.lexeme) = (collection, d.lexeme)
+               limit 1 for update skip locked))
+  into terms, entry_deltas, token_deltas, free_rows
+  from (select lexeme collate "C" lexeme, sign * count(*) entries, sign * sum(length) filter (where lexeme = '') tokens
+        from (select unnest(tsvector_to_array(lexemes) || ''::text) lexeme, length
+              from unnest(vectors, lengths) e(lexemes, length)) t group by 1 order by 1) d;
+  -- A statement of its own: the one above may have locked a version of a row that is newer than its snapshot.
+  with delta as materialized (
+    select * from unnest(terms, entry_deltas, token_deltas, free_rows) d(lexeme, entries, tokens, free_row)
+  ), folded as (
+    update memdb.counts c set entries = c.entries + d.entries, tokens = c.tokens + d.tokens
+    from delta d where c.ctid = d.free_row)
+  insert into memdb.counts (collection_id, lexeme, entries, tokens)
+  select collection, lexeme, entries, tokens from delta where free_row is null;
+end $$;

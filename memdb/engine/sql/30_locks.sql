@@ -1,0 +1,26 @@
+create function memdb.lock_key(kind text, name text) returns bigint language sql immutable parallel safe
+return hashtextextended('memdb/' || kind || '/' || name, 0);
+
+create view memdb.catalog as
+select c.kind, c.name, c.id, c.language,
+  (select coalesce(sum(entries), 0)::bigint from memdb.counts where collection_id = c.id and lexeme = '') entries,
+  v.id set_id, v.embedder, v.loadable, v.dimensions, v.table_name
+from memdb.collections c left join memdb.vector_sets v on v.collection_id = c.id and v.state = 'active';
+
+-- A function, so that the catalog is read with a snapshot taken after the wait for the lock.
+create function memdb.lock_collection(of_kind text, of_name text, exclusive boolean) returns setof memdb.catalog
+language plpgsql set enable_seqscan = off set jit = off as $$
+begin
+  if exclusive then
+    perform pg_advisory_xact_lock(memdb.lock_key(of_kind, of_name));
+  else
+    perform pg_advisory_xact_lock_shared(memdb.lock_key(of_kind, of_name));
+  end if;
+  if current_setting('transaction_isolation') <> 'read committed' then
+    -- Fails if the vectors have moved since the snapshot, which would otherwise send new ones to the old place.
+    perform from memdb.collections c left join lateral (
+      select from memdb.vector_sets where collection_id = c.id for share) v on true
+    where (c.kind, c.name) = (of_kind, of_name) for share of c;
+  end if;
+  return query select * from memdb.catalog c where (c.kind, c.name) = (of_kind, of_name);
+end $$;

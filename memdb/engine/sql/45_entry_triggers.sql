@@ -1,0 +1,99 @@
+create function memdb.forget_entries(collection bigint, ids bigint[], vectors tsvector[], lengths smallint[])
+returns void language plpgsql set enable_seqscan = off set jit = off as $$
+declare
+  v memdb.vector_sets;
+begin
+  perform memdb.index_entries(collection, -1, ids, vectors, lengths);
+  for v in select * from memdb.vector_sets where collection_id = collection loop
+    delete from memdb.embeddings where (collection_id, set_id) = (collection, v.id) and entry_id = any (ids);
+    if v.table_name is not null then
+      execute format('delete from memdb.%I where entry_id = any ($1)', v.table_name) using ids;
+    end if;
+  end loop;
+end $$;
+
+-- Triggers keep the index right whoever writes, plain SQL included. Slices of 4096 rows bound the arrays' size.
+create function memdb.entries_changed() returns trigger language plpgsql set jit = off set enable_nestloop = off as $$
+declare
+  part record;
+begin
+  if tg_op = 'INSERT' then
+    for part in
+      select collection_id, array_agg(id) ids, array_agg(lexemes) vectors, array_agg(length) lengths
+      from (select collection_id, id, lexemes, length, (row_number() over () - 1) / 4096 slice from new_rows) e
+      group by collection_id, slice
+    loop
+      perform memdb.index_entries(part.collection_id, 1, part.ids, part.vectors, part.lengths);
+    end loop;
+  elsif tg_op = 'DELETE' then
+    for part in
+      select collection_id, array_agg(id) ids, array_agg(lexemes) vectors, array_agg(length) lengths
+      from (select collection_id, id, lexemes, length, (row_number() over () - 1) / 4096 slice from old_rows
+            where collection_id in (select id from memdb.collections)) e
+      group by collection_id, slice
+    loop
+      perform memdb.forget_entries(part.collection_id, part.ids, part.vectors, part.lengths);
+    end loop;
+  else
+    for part in
+      select collection_id, array_agg(id) ids, array_agg(old_lexemes) old_vectors, array_agg(old_length) old_lengths,
+        array_agg(lexemes) vectors, array_agg(length) lengths
+      from (select collection_id, id, o.lexemes old_lexemes, o.length old_length, n.lexemes, n.length,
+              (row_number() over () - 1) / 4096 slice
+            from old_rows o join new_rows n using (collection_id, id) where o.text_hash <> n.text_hash) e
+      group by collection_id, slice
+    loop
+      perform memdb.forget_entries(part.collection_id, part.ids, part.old_vectors, part.old_lengths);
+      perform memdb.index_entries(part.collection_id, 1, part.ids, part.vectors, part.lengths);
+    end loop;
+  end if;
+  return null;
+end $$;
+
+create trigger added after insert on memdb.entries referencing new table as new_rows
+  for each statement execute function memdb.entries_changed();
+create trigger changed after update on memdb.entries referencing old table as old_rows new table as new_rows
+  for each statement execute function memdb.entries_changed();
+create trigger removed after delete on memdb.entries referencing old table as old_rows
+  for each statement execute function memdb.entries_changed();
+
+create function memdb.text_edited() returns trigger language plpgsql as $$
+begin
+  if (new.collection_id, new.id) <> (old.collection_id, old.id) then
+    raise exception 'An entry cannot move to another id or collection. Add it there, and delete it here.';
+  end if;
+  new.text_hash := memdb.text_hash(new.text);
+  new.lexemes := memdb.analyze((select language::regconfig from memdb.collections where id = new.collection_id), new.text);
+  new.length := memdb.token_count(new.lexemes);
+  return new;
+end $$;
+
+create trigger edited before update of text, id, collection_id on memdb.entries for each row
+  when (new.text_hash = old.text_hash and (new.text, new.id, new.collection_id) <> (old.text, old.id, old.collection_id))
+  execute function memdb.text_edited();
+
+create function memdb.entries_truncated() returns trigger language plpgsql as $$
+begin
+  delete from memdb.postings;
+  delete from memdb.counts;
+  delete from memdb.embeddings;
+  update memdb.vector_sets set table_name = null;
+  return null;
+end $$;
+
+create trigger truncated after truncate on memdb.entries for each statement execute function memdb.entries_truncated();
+
+-- Deletes the index rows of a removed collection or vector set in one range, which is far quicker than entry by entry.
+create function memdb.owner_removed() returns trigger language plpgsql as $$
+begin
+  if tg_table_name = 'collections' then
+    delete from memdb.postings where collection_id = old.id;
+    delete from memdb.counts where collection_id = old.id;
+  else
+    delete from memdb.embeddings where (collection_id, set_id) = (old.collection_id, old.id);
+  end if;
+  return null;
+end $$;
+
+create trigger removed after delete on memdb.collections for each row execute function memdb.owner_removed();
+create trigger removed after delete on memdb.vector_sets for each row execute function memdb.owner_removed();

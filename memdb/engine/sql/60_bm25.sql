@@ -1,0 +1,49 @@
+-- A query's lexemes that occur in the collection, rarest first.
+create type memdb.query as (
+  terms text[],
+  frequencies bigint[],  -- how many entries hold each term
+  weights float8[],      -- inverse document frequency, times the term's count in the query
+  weight_of jsonb,       -- the same by term, for lookup in logarithmic time
+  entries float8,
+  mean_length float8
+);
+
+create function memdb.weigh_query(collection bigint, body text) returns memdb.query language plpgsql stable
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+declare
+  weighed memdb.query;
+begin
+  select array_agg(lexeme), array_agg(df), array_agg(weight), jsonb_object_agg(lexeme, weight), min(n),
+    min(mean_length)
+  into weighed
+  from (select t.lexeme, df, cardinality(positions) * ln(1 + (n - df + 0.5) / (df + 0.5::float8)) weight, n, mean_length
+        from (select sum(entries)::float8 n, sum(tokens)::float8 / nullif(sum(entries), 0)::float8 mean_length
+              from memdb.counts where collection_id = collection and lexeme = '') whole,
+          unnest(memdb.analyze((select language::regconfig from memdb.collections where id = collection), body)) t,
+          lateral (select sum(entries)::bigint df from memdb.counts c
+                   where c.collection_id = collection and c.lexeme = t.lexeme collate "C") c
+        where df > 0 order by df, t.lexeme collate "C") terms;
+  return weighed;
+end $$;
+
+-- BM25's weight for a term's count in an entry, with k1 = 1.2 and b = 0.75, and without the constant factor k1 + 1.
+create function memdb.saturation(tf float8, length float8, mean_length float8) returns float8
+language sql immutable parallel safe
+return tf / (tf + 0.3::float8 + 0.9::float8 * length / mean_length);
+
+-- The exact BM25 score of each of these entries.
+create function memdb.keyword_scores(collection bigint, query memdb.query, ids bigint[])
+returns table (entry_id bigint, key text, score float8) language plpgsql stable
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+declare
+  terms constant text[] := query.terms;
+  weight_of constant jsonb := query.weight_of;
+  mean_length constant float8 := query.mean_length;
+begin
+  return query
+  select e.id, e.key, (
+    select coalesce(sum((weight_of -> lexeme)::float8 * memdb.saturation(cardinality(positions), e.length, mean_length)), 0)
+    from unnest(ts_filter(setweight(e.lexemes, 'A', (select terms[:])), '{a}')))
+  from (select distinct unnest(ids) id) wanted,
+    lateral (select * from memdb.entries where (collection_id, id) = (collection, wanted.id) offset 0) e;
+end $$;

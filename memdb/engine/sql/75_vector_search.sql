@@ -1,0 +1,98 @@
+-- The cosine similarity of each of these entries that has a vector.
+create function memdb.vector_scores(collection bigint, vector_set bigint, numbers real[], ids bigint[])
+returns table (entry_id bigint, score float8) language plpgsql stable
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off
+set max_parallel_workers_per_gather = 0 as $$
+declare
+  query constant memdb.embeddings.embedding%type := memdb.as_vector(numbers);
+  own constant text := (select table_name from memdb.vector_sets where (collection_id, id) = (collection, vector_set));
+begin
+  return query select e.entry_id, 1 - memdb.distance(e.embedding, query) from memdb.embeddings e
+  where (e.collection_id, e.set_id) = (collection, vector_set) and e.entry_id = any (ids);
+  if own is not null then
+    -- The subquery spares the planner an estimate for each id.
+    return query execute format('select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%I
+      where entry_id = any ((select $2)::bigint[])', own) using query, ids;
+  end if;
+end $$;
+
+-- At least the `most` nearest vectors of a set, in no order: exactly from embeddings, by HNSW from its own table.
+-- `effort` is the ef_search for up to 100,000 entries. An entry may be returned more than once.
+create function memdb.nearest(collection bigint, vector_set bigint, numbers real[], most int, effort int)
+returns table (entry_id bigint, score float8) language plpgsql stable
+set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set plan_cache_mode = force_generic_plan
+set jit = off set max_parallel_workers_per_gather = 0 set hnsw.ef_search = 100 set hnsw.iterative_scan = off as $$
+declare
+  query constant memdb.embeddings.embedding%type := memdb.as_vector(numbers);
+  own constant text := (select table_name from memdb.vector_sets where (collection_id, id) = (collection, vector_set));
+  walk text;
+  found_rows bigint := 0;
+begin
+  -- Entries that tie at the cut are kept, up to a point, so that their keys decide and not the order of adding.
+  return query
+  select best.entry_id, 1 - distance from (
+    select e.entry_id, memdb.distance(e.embedding, query) distance from memdb.embeddings e
+    where (e.collection_id, e.set_id) = (collection, vector_set) order by 2, 1 limit most + 200) best
+  order by distance fetch first (most) rows with ties;
+  if own is null then
+    return;
+  end if;
+  walk := format(
+    'select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%I order by memdb.distance(embedding, $1) limit $2', own);
+  -- A larger graph needs a longer walk for the same recall. Resetting ef_search tells what the server, database,
+  -- role or connection asks for, which counts if it is more.
+  perform set_config('hnsw.ef_search', least(1000, greatest(
+    effort * greatest(1, sum(entries)::float8 / 100000) ^ 0.25, set_config('hnsw.ef_search', null, true)::int))::int::text, true)
+  from memdb.counts where collection_id = collection and lexeme = '';
+  -- A walk that can be resumed keeps every vector that it rejects, which takes an eighth longer.
+  if most < 1000 then
+    return query execute walk using query, most;
+    get diagnostics found_rows = row_count;
+  end if;
+  if found_rows < most then
+    perform set_config('hnsw.iterative_scan', 'relaxed_order', true);
+    return query execute walk using query, most;
+    get diagnostics found_rows = row_count;
+  end if;
+  -- A graph with many dead or equal vectors can come up short; then nothing but reading them all will do.
+  if found_rows < most then
+    return query execute format(
+      'select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%I order by 2 desc, 1 limit $2', own) using query, most;
+  end if;
+end $$;
+
+-- The `wanted` entries most similar to a vector, and any that tie with the last.
+create function memdb.vector_hits(
+  collection bigint, vector_set bigint, numbers real[], wanted int, effort int, filter memdb.filter)
+returns table (entry_id bigint, score float8) language plpgsql stable set jit = off as $$
+declare
+  ids bigint[] := filter.ids;
+  reach int;
+  near bigint[];
+begin
+  if filter.every is null then
+    return query select distinct * from memdb.nearest(collection, vector_set, numbers, wanted, effort) n
+    order by n.score desc fetch first (wanted) rows with ties;
+    return;
+  end if;
+  if ids is null then
+    reach := ceil((1.3 * wanted + 10) / filter.share);
+  end if;
+  while ids is null loop
+    if reach > 5000 then  -- from here, scoring all that pass is quicker than walking the graph
+      ids := memdb.passing(collection, filter.every, filter.arguments);
+    else
+      near := array(
+        select n.entry_id
+        from (select distinct * from memdb.nearest(collection, vector_set, numbers, reach, greatest(160, reach + 40))) n
+        order by n.score desc fetch first (reach) rows with ties);
+      ids := memdb.passing(collection, filter.among, filter.arguments, near);
+      if cardinality(ids) < wanted and cardinality(near) >= reach then
+        ids := null;
+        reach := reach * 4;
+      end if;
+    end if;
+  end loop;
+  return query select * from memdb.vector_scores(collection, vector_set, numbers, ids) s
+  order by s.score desc fetch first (wanted) rows with ties;
+end $$;

@@ -1,0 +1,37 @@
+create view memdb_report.nodes as
+select c.name as collection, e.key, n.instruction, n.content, n.example::jsonb as example, n.expected_type,
+  n.value, n.visits, case when n.visits > 0 then n.value / n.visits end as mean_value,
+  case when f.leased_until > statement_timestamp() then 'claimed' else n.status end as status,
+  e.metadata, e.created_at
+from memdb.collections c
+join memdb.nodes n on n.collection_id = c.id
+join memdb.entries e on (e.collection_id, e.id) = (n.collection_id, n.entry_id)
+left join memdb.frontier f on (f.collection_id, f.entry_id) = (n.collection_id, n.entry_id)
+where c.kind = 'search_space';
+
+comment on view memdb_report.nodes is 'One row for each node of a search space.';
+comment on column memdb_report.nodes.collection is 'The name of the search space.';
+comment on column memdb_report.nodes.key is 'The key. It is unique within a search space.';
+comment on column memdb_report.nodes.instruction is 'The instruction, which is searched.';
+comment on column memdb_report.nodes.content is 'The content, which is searched.';
+comment on column memdb_report.nodes.example is 'The example, any JSON value. NULL if not recorded.';
+comment on column memdb_report.nodes.expected_type is 'The name of the expected type.';
+comment on column memdb_report.nodes.value is 'The value that it was added with, plus all rewards since.';
+comment on column memdb_report.nodes.visits is 'How many rewards have reached it.';
+comment on column memdb_report.nodes.mean_value is 'value / visits. NULL if it was never visited.';
+comment on column memdb_report.nodes.status is 'open, claimed (while a lease runs), done, or a status of your own.';
+comment on column memdb_report.nodes.metadata is 'The metadata, a JSON object.';
+comment on column memdb_report.nodes.created_at is 'The time given with it, or else when it was first added.';
+
+create view memdb_report.edges as
+select c.name as collection, parent.key as parent, child.key as child
+from memdb.collections c
+join memdb.edges edge on edge.collection_id = c.id
+join memdb.entries parent on (parent.collection_id, parent.id) = (edge.collection_id, edge.parent_id)
+join memdb.entries child on (child.collection_id, child.id) = (edge.collection_id, edge.child_id)
+where c.kind = 'search_space';
+
+comment on view memdb_report.edges is 'One row for each link in a search space. Links form no cycle.';
+comment on column memdb_report.edges.collection is 'The name of the search space.';
+comment on column memdb_report.edges.parent is 'The key of the parent node.';
+comment on column memdb_report.edges.child is 'The key of the child node.';
