@@ -17,8 +17,8 @@ from tests.support.servers import programs_cache
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# On these pages, the comment after a `print` is exactly the line that it prints.
-PRINTS_CHECKED = {"README.md", "api.md"}
+# A `print` shows its output in a comment: one line at its end, or several lines directly below it.
+SHOWN = re.compile(r"^ *print\(.*\)(?:  # (.*)|((?:\n *#.*)+))$", re.MULTILINE)
 
 
 def read(page):
@@ -42,6 +42,13 @@ def script_of(page):
             if not re.fullmatch(r"<!-- not run: .+ -->", source[fence - 1].strip()):
                 lines += [""] * (fence + 1 - len(lines)) + token.content.splitlines()
     return "\n".join(lines)
+
+
+def output_shown(script):
+    shown = []
+    for beside, below in SHOWN.findall(script):
+        shown += [line.lstrip()[2:] for line in below.splitlines()[1:]] if below else [beside]
+    return shown
 
 
 def code_of(pages):
@@ -89,10 +96,14 @@ def run_python(url, tmp_path):
 def test_the_examples_run(page, run_python, tmp_path):
     script = tmp_path / f"page_{page.stem}.py"
     script.write_text(script_of(page), "utf-8")
-    printed = run_python(script)
-    if page.name in PRINTS_CHECKED:
-        promised = re.findall(r"^\s*print\(.*\)  # (.*)$", read(script), re.MULTILINE)
-        assert printed == promised
+    assert run_python(script) == output_shown(read(script))
+
+
+def test_the_flowchart_shown_is_that_of_the_first_example(run_python, tmp_path):
+    page = ROOT / "docs" / "search-spaces.md"
+    first, chart = (next(t.content for t in tokens(page) if t.info == info) for info in ("python", "mermaid"))
+    (tmp_path / "chart.py").write_text(f"{first}print(space.to_mermaid().strip())", "utf-8")
+    assert run_python(tmp_path / "chart.py") == output_shown(first) + chart.splitlines()
 
 
 def test_the_demo_finds_what_it_says(run_python):
