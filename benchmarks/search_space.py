@@ -78,11 +78,11 @@ def grow_tree(space: Nodes, size: int) -> None:
     space.add(Node(key=str(i), content=f"state {i}", value=2.0 if i < inner else chance.random()) for i in range(size))
 
     def link(connection: Connection) -> None:
-        catalog = space._scope.lock(connection, exclusive=True)
+        catalog = space._ref.lock(connection, exclusive=True)
         assert catalog is not None
         link_many(connection, catalog.id, ((str((i - 1) // BRANCHING), str(i)) for i in range(1, size)))
 
-    space._scope.provider.write(link)
+    space._ref.provider.write(link)
     space.update(map(str, range(inner)), set={"status": "done"})
 
 

@@ -2,28 +2,37 @@
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from typing import TYPE_CHECKING, Self
+from datetime import date
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from sqlalchemy import URL, Connection, Engine
 from sqlalchemy.orm import Session
 
 from memdb import settings
+from memdb.admin.diagnosis import Finding, diagnose
+from memdb.admin.schema import Confirm, migrate_pool
+from memdb.collection import Collection
+from memdb.connections import requirements
 from memdb.connections.joined import OwnTransaction, borrow, in_own_thread
 from memdb.connections.pool import Pool
 from memdb.connections.provider import Provider
 from memdb.embedded import default_server
-from memdb.engine.catalog import list_collections
+from memdb.engine.catalog import Address, list_collections
 from memdb.engine.vectors.choice import EmbedderArgument, EmbedderChoice
 from memdb.errors import InvalidInputError
+from memdb.kinds import parse_label
 from memdb.kinds.experiences.collection import Experiences
 from memdb.kinds.knowledge.collection import Knowledge
 from memdb.kinds.search_space.collection import Nodes
 from memdb.kinds.skills.collection import Skills
 from memdb.kinds.texts.collection import Texts
 from memdb.records import CollectionInfo
+from memdb.reports.report import Report, read_report
 
 if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession
+
+C = TypeVar("C", bound=Collection[Any])
 
 
 class Handle:
@@ -34,25 +43,34 @@ class Handle:
         self._choice = choice
 
     def texts(self, name: str = "default", *, embedder: EmbedderArgument = ..., language: str | None = None) -> Texts:
-        return Texts(self._provider, name, EmbedderChoice.of(embedder, self._choice), language)
+        return self._open(Texts, name, embedder, language)
 
     def experiences(
         self, name: str = "default", *, embedder: EmbedderArgument = ..., language: str | None = None
     ) -> Experiences:
-        return Experiences(self._provider, name, EmbedderChoice.of(embedder, self._choice), language)
+        return self._open(Experiences, name, embedder, language)
 
     def skills(self, name: str = "default", *, embedder: EmbedderArgument = ..., language: str | None = None) -> Skills:
-        return Skills(self._provider, name, EmbedderChoice.of(embedder, self._choice), language)
+        return self._open(Skills, name, embedder, language)
 
     def search_space(
         self, name: str = "default", *, embedder: EmbedderArgument = ..., language: str | None = None
     ) -> Nodes:
-        return Nodes(self._provider, name, EmbedderChoice.of(embedder, self._choice), language)
+        return self._open(Nodes, name, embedder, language)
 
     def knowledge(
         self, name: str = "default", *, embedder: EmbedderArgument = ..., language: str | None = None
     ) -> Knowledge:
-        return Knowledge(self._provider, name, EmbedderChoice.of(embedder, self._choice), language)
+        return self._open(Knowledge, name, embedder, language)
+
+    def collection(
+        self, label: str, *, embedder: EmbedderArgument = ..., language: str | None = None
+    ) -> Collection[Any]:
+        """The collection that "KIND/NAME" stands for; "KIND" alone is that kind's default one."""
+        return self._open(*parse_label(label), embedder, language)
+
+    def _open(self, collection: type[C], name: str, embedder: EmbedderArgument, language: str | None) -> C:
+        return collection(self._provider, name, EmbedderChoice.of(embedder, self._choice), language)
 
 
 class Database(Handle):
@@ -75,14 +93,36 @@ class Database(Handle):
         """Close memdb's own connections. An Engine that was passed in, and the embedded server, stay up."""
         self._pool.close()
 
-    def migrate(self) -> None:
-        """Create memdb's schema, or bring it up to date."""
-        self._pool.migrate()
+    @property
+    def url(self) -> str:
+        """Where it is connected, without the password or options."""
+        return str(self._pool)
+
+    def migrate(self, to: str | None = None, *, confirm: Confirm | None = None) -> tuple[str, str]:
+        """Bring memdb's schema up to date, or to the revision `to`. Returns the revisions before and after.
+
+        `confirm` is told the collections that a downgrade would destroy, and raises to keep them.
+        """
+        return migrate_pool(self._pool, to, confirm)
+
+    def check_schema(self) -> str:
+        """Raise `SchemaError` unless this release works on the schema as it is. Returns its state, in words."""
+        with self._pool.unchecked() as connection:
+            requirements.check_server(connection)
+            return requirements.check_schema(connection)
+
+    def doctor(self) -> list[Finding]:
+        """Check the server, the schema, the rights and the indexes. It changes nothing."""
+        return list(diagnose(self._pool))
+
+    def report(self, collection: str | None = None, *, since: date | None = None) -> Report:
+        """The figures of every collection, or of "KIND/NAME". `since` leaves out experiences before that UTC day."""
+        found = None if collection is None else parse_label(collection)
+        return read_report(self._pool, found and Address(found[0].kind.name, found[1]), since)
 
     def collections(self) -> list[CollectionInfo]:
         """Every collection, by kind and name."""
-        rows = self._pool.read(list_collections)
-        return [CollectionInfo(**dict(zip(CollectionInfo.model_fields, row, strict=True))) for row in rows]
+        return self._pool.read(list_collections)
 
     @contextmanager
     def transaction(self) -> Iterator[Handle]:

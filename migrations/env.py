@@ -4,15 +4,13 @@ from alembic import context
 from alembic.util import CommandError
 from sqlalchemy import Connection, text
 
-from memdb import settings
+from memdb import kinds, settings  # noqa: F401 (the kinds declare their tables)
 from memdb.connections.drivers import AlchemyConnection
 from memdb.connections.engines import create_engine
 from memdb.connections.migrating import migration_connection
 from memdb.connections.requirements import check_schema, current_revision
 from memdb.engine.tables import SCHEMA, Base, is_declared
 from memdb.errors import MemdbError
-from memdb.kinds.knowledge import tables as document_models  # noqa: F401 (they declare their tables)
-from memdb.kinds.search_space import tables as graph_models  # noqa: F401 (they declare their tables)
 
 # Every setting lasts for this transaction only.
 PREAMBLE = """

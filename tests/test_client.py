@@ -83,3 +83,18 @@ def test_the_callers_engine_serves_every_verb_and_is_left_as_it_was(url, embedde
     with engine.connect() as connection:
         assert connection.exec_driver_sql("show transaction_isolation").scalar() == "serializable"
     engine.dispose()
+
+
+def test_a_collection_is_opened_by_its_label(shared_db):
+    assert [(type(c), c.name) for c in map(shared_db.collection, ["skills", "search_space/a/b"])] == [
+        (memdb.Skills, "default"),
+        (memdb.Nodes, "a/b"),
+    ]
+    for label in ("notes", "texts/", None):
+        with pytest.raises(memdb.InvalidInputError, match=r"kind|no name"):
+            shared_db.collection(label)
+
+
+def test_public_classes_name_a_public_module():
+    classes = [value for name in memdb.__all__ if isinstance(value := getattr(memdb, name), type)]
+    assert {value.__module__ for value in classes} == {"memdb", "memdb.records", "memdb.errors"}

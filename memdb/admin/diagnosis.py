@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from memdb.admin import grants, installation
@@ -10,11 +11,12 @@ from memdb.connections import requirements
 from memdb.connections.connection import Connection
 from memdb.connections.pool import Pool
 from memdb.engine import catalog as catalogs
-from memdb.engine.catalog import Catalog
+from memdb.engine.catalog import Address
 from memdb.engine.upkeep import indexes, keyword_index
-from memdb.engine.vectors import filling as reembedding
-from memdb.engine.vectors import sets as vector_sets
+from memdb.engine.upkeep.indexes import IndexState
+from memdb.engine.vectors import filling, sets
 from memdb.errors import MemdbError, SchemaError
+from memdb.kinds import KINDS
 
 _NAMES_SHOWN = 4
 _MOST_COUNTED = 100_000
@@ -29,6 +31,10 @@ class Finding:
     message: str
     remedy: str | None = None
 
+    @property
+    def is_problem(self) -> bool:
+        return self.status == "problem"
+
 
 def diagnose(pool: Pool) -> Iterator[Finding]:
     """The checks in order, up to the first problem that would make the rest meaningless."""
@@ -40,7 +46,7 @@ def diagnose(pool: Pool) -> Iterator[Finding]:
     }
     for name, check in essentials.items():
         try:
-            if pool.embedded is not None and name == "privileges":
+            if pool.embedded is not None and check is _privileges:
                 pool.migrate()  # as any first use of the embedded server does
             with pool.unchecked() as connection:
                 findings = list(check(connection))
@@ -49,7 +55,7 @@ def diagnose(pool: Pool) -> Iterator[Finding]:
             message, _, remedy = str(error).rpartition(". ")
             findings = [Finding(name, "problem", f"{message}." if message else remedy, remedy if message else None)]
         yield from findings
-        if any(finding.status == "problem" for finding in findings):
+        if any(finding.is_problem for finding in findings):
             return
     yield from pool.read(lambda connection: list(_surroundings(connection)), primary=True)
     yield from _collections(pool)
@@ -127,13 +133,9 @@ def _surroundings(connection: Connection) -> Iterator[Finding]:
 
 def _collections(pool: Pool) -> Iterator[Finding]:
     listed, sound = pool.read(catalogs.list_collections, primary=True), True
-    for kind, name, *_ in listed:
-
-        def examine(connection: Connection, kind: str = kind, name: str = name) -> list[Finding]:
-            catalog = catalogs.read_catalog(connection, kind, name)
-            return [] if catalog is None else list(_collection(connection, catalog, f"{kind}/{name}"))
-
-        for finding in pool.read(examine, primary=True):
+    for info in listed:
+        examine = partial(_collection, Address(info.kind, info.name))
+        for finding in pool.read(lambda connection: list(examine(connection)), primary=True):  # noqa: B023
             sound = False
             yield finding
     if sound:
@@ -141,11 +143,16 @@ def _collections(pool: Pool) -> Iterator[Finding]:
         yield Finding("collections", "ok", message)
 
 
-def _collection(connection: Connection, catalog: Catalog, label: str) -> Iterator[Finding]:
+def _collection(address: Address, connection: Connection) -> Iterator[Finding]:
+    label, catalog = str(address), catalogs.read_catalog(connection, address)
+    if catalog is None:
+        return
     optimize = f"Run: memdb optimize {shlex.quote(label)}"
     if not keyword_index.agrees_with_rows(connection, catalog.id):
         yield Finding("collections", "problem", f"The BM25 index of {label} disagrees with its rows.", optimize)
-    if (building := reembedding.building_set(connection, catalog.id)) is not None:
+    if address.kind in KINDS and (drifted := KINDS[address.kind].kind.hooks.drift(connection, catalog.id)):
+        yield Finding("collections", "problem", f"The {drifted} of {label} disagrees with its rows.", optimize)
+    if (building := catalogs.building_set(connection, catalog.id)) is not None:
         message = f'A reembed of {label} to "{building.source.embedder}" is running, or was interrupted.'
         yield Finding("collections", "warning", message, "If it is not running, run it again: it resumes.")
     if catalog.vectors is None:
@@ -158,14 +165,14 @@ def _collection(connection: Connection, catalog: Catalog, label: str) -> Iterato
         embed = f'Open it with the embedder object "{source.embedder}", and call optimize().'
     else:
         embed = "Call optimize(), then add those records again with their vectors."
-    state = indexes.vector_index_state(connection, catalog.id, vector_sets.INDEX_FROM_ROWS)
-    if state == "lost":
+    state = indexes.vector_index_state(connection, catalog.id, sets.INDEX_FROM_ROWS)
+    if state is IndexState.LOST:
         yield Finding("collections", "problem", f"The table that held the vectors of {label} is gone.", embed)
         return
-    if state == "due":
+    if state is IndexState.DUE:
         yield Finding("indexes", "warning", f"{label} is large enough for an HNSW index, and has none yet.", optimize)
     elif state is not None:
         yield Finding("indexes", "problem", f"The HNSW index of {label} is {state}.", optimize)
-    if lacking := len(reembedding.unembedded_entries(connection, catalog.id, catalog.vectors.id, _MOST_COUNTED)):
+    if lacking := len(filling.unembedded_entries(connection, catalog.id, catalog.vectors.id, _MOST_COUNTED)):
         number = f"{lacking:,}{' or more' if lacking == _MOST_COUNTED else ''}"
         yield Finding("collections", "problem", f"Records of {label} that have no vector: {number}.", embed)

@@ -58,9 +58,11 @@ end $$;
 """
 
 
-def grants_script(writer: str | None, reporter: str | None) -> str:
+def grants_sql(*, writer: str | None = None, reporter: str | None = None) -> str:
     """SQL that gives existing roles their rights. Running it again does no harm."""
-    if writer is not None and writer == reporter:
+    if writer is None and reporter is None:
+        raise InvalidInputError("Name a writer, a reporter or both.")
+    if writer == reporter:
         raise InvalidInputError("The writer and the reporter must be two roles: the reporter may change nothing.")
     parts = ["-- Run this after `memdb migrate`, as the role that migrated or as a superuser.\nbegin;\n"]
     if writer is not None:

@@ -1,86 +1,81 @@
-"""A collection as the lines of an export."""
+"""Writing a collection as the lines of an export, oldest record first, all from one snapshot."""
 
-from collections.abc import Callable, Iterator
+import json
+import re
+from collections.abc import Iterator
 from typing import Any
 
-from memdb.backup import snapshots
-from memdb.backup.format import FORMAT, RESERVED, Extras, Header, StoredVector
+from memdb.arguments import Progress
+from memdb.backup.format import FORMAT, Extras, Header, StoredVector
 from memdb.connections.connection import Connection
-from memdb.engine import reads
+from memdb.engine import paging
 from memdb.engine.catalog import Catalog, read_catalog
-from memdb.engine.kind import Kind
+from memdb.engine.reference import Reference
+from memdb.engine.vectors import sets
 from memdb.errors import NotFoundError
-from memdb.records import Node, Passage, R, Record
+from memdb.formats.rows import RESERVED, File
+from memdb.formats.whole_file import whole_file
+from memdb.records import Record
 
-# A page starts small, and grows toward these.
-_PAGE_ROWS = 500
-_PAGE_CHARACTERS = 4 * 2**20
+# A page holds at most this many of its vectors' numbers.
 _PAGE_NUMBERS = 2**18
+# JSON allows these in a string, but some readers end a line at them, and a terminal may obey them.
+_UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+# A record, the reserved key's value, and the fields of the kind's attachment.
+_Line = tuple[Record | None, Extras, dict[str, Any]]
 
 
-def export(
-    connection: Connection,
-    kind: Kind[R],
-    name: str,
-    write: Callable[[dict[str, Any]], object],
-    progress: Callable[[str, int, int], None],
-) -> int:
-    """Hand each line to `write`, oldest record first, all from one snapshot. Returns how many records there were."""
-    with snapshots.snapshot(connection):
-        catalog = read_catalog(connection, kind.name, name)
+def export(ref: Reference[Any], file: File, progress: Progress) -> int:
+    """Returns how many records there were."""
+    with ref.provider.snapshot() as connection:
+        catalog = read_catalog(connection, ref.address)
         if catalog is None:
-            raise NotFoundError(f"There is no collection {kind.name}/{name}. `memdb ls` lists those that there are.")
-        source = vars(catalog.vectors.source) if catalog.vectors else {}
-        header = Header(kind=kind.name, name=name, language=catalog.language, **source)
-
-        # A line is held back until the next one shows that it is not the last.
-        pages, count = _pages(connection, kind, name, catalog), 0
-        held: tuple[R | None, Extras] = None, Extras()
-        for page in pages:
-            for line in page:
-                if count:
-                    write(_line(*held, header if count == 1 else None))
-                held, count = line, count + 1
-            progress("exporting", count, catalog.entries)
-        record, extras = held
-        extras.records = count
-        if kind.record is Passage:
-            extras.documents += snapshots.read_empty_documents(connection, catalog.id, name)
-        write(_line(record, extras, header if count <= 1 else None))
+            raise NotFoundError(f"There is no collection {ref.label}. `memdb ls` lists those that there are.")
+        source = vars(catalog.source) if catalog.source else {}
+        header = Header(kind=ref.kind.name, name=ref.address.name, language=catalog.language, **source)
+        with whole_file(file) as stream:
+            # A line is held back until the next one shows that it is not the last.
+            held: _Line = None, Extras(), {}
+            count = 0
+            for page in _pages(connection, ref, catalog):
+                for line in page:
+                    if count:
+                        stream.write(_spelt(ref, held, header if count == 1 else None))
+                    held, count = line, count + 1
+                progress("exporting", count, catalog.entries)
+            held[1].records = count
+            last = *held[:2], ref.kind.hooks.export_rest(connection, catalog.id, held[2])
+            stream.write(_spelt(ref, last, header if count <= 1 else None))
         return count
 
 
-def _line(record: Record | None, extras: Extras, header: Header | None) -> dict[str, Any]:
+def _spelt(ref: Reference[Any], line: _Line, header: Header | None) -> str:
+    record, extras, attached = line
     if header is not None:
         extras.format, extras.collection = FORMAT, header
     # A record is read with every field set, but for the costs that were never recorded.
     fields = {} if record is None else record.model_dump(mode="json", exclude_unset=True)
     shared = {name: fields.pop(name) for name in Record.model_fields if name in fields}
-    return fields | shared | {RESERVED: extras.model_dump(mode="json", exclude_defaults=True)}
+    reserved = extras.model_dump(mode="json", exclude_defaults=True)
+    reserved |= ref.kind.hooks.attachment(**attached).model_dump(mode="json", exclude_defaults=True)
+    spelt = json.dumps(fields | shared | {RESERVED: reserved}, ensure_ascii=False)
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", spelt) + "\n"
 
 
-def _pages(connection: Connection, kind: Kind[R], name: str, catalog: Catalog) -> Iterator[list[tuple[R, Extras]]]:
-    stored = catalog.vectors
-    query = stored and snapshots.vectors_query(connection, catalog.id, stored.id)
-    most = min(_PAGE_ROWS, _PAGE_NUMBERS // stored.source.dimensions) if stored else _PAGE_ROWS
-    after, size = None, 4
-    while True:
-        records, after, characters = reads.read_page(connection, kind, name, None, "created_at", after, size)
-        if not records:
-            return
+def _pages(connection: Connection, ref: Reference[Any], catalog: Catalog) -> Iterator[list[_Line]]:
+    kind, source = ref.kind, catalog.source
+    most = min(paging.PAGE_ROWS, _PAGE_NUMBERS // source.dimensions) if source else paging.PAGE_ROWS
+    order = paging.ordering("created_at")
+    for records in paging.pages(lambda read: read(connection), kind, ref.address, order, page_rows=most):
         keys = [str(kind.key_of(record)) for record in records]
-        vectors = snapshots.read_vectors(connection, catalog.id, query, keys) if query else {}
-        children = snapshots.read_children(connection, catalog.id, keys) if kind.record is Node else {}
-        documents = snapshots.read_documents(connection, catalog.id, name, keys) if kind.record is Passage else {}
+        vectors = sets.read_vectors(connection, catalog, keys) if source else {}
+        attached = kind.hooks.export(connection, catalog.id, keys)
         yield [
             (
                 record,
-                Extras(
-                    vector=StoredVector.of(vectors[key], kind.text_of(record)) if key in vectors else None,
-                    children=children.get(key, []),
-                    documents=[documents[key]] if key in documents else [],
-                ),
+                Extras(vector=StoredVector.of(vectors[key], kind.text_of(record)) if key in vectors else None),
+                attached.get(key, {}),
             )
             for key, record in zip(keys, records, strict=True)
         ]
-        size = max(1, min(4 * size, most, size * _PAGE_CHARACTERS // (characters + 1)))

@@ -11,10 +11,9 @@ from memdb.engine.catalog import VectorSource
 from memdb.engine.kind import text_hash
 from memdb.engine.vectors.embedding import Vector, unit_vector
 from memdb.errors import InvalidInputError
-from memdb.kinds.knowledge.documents import StoredDocument
+from memdb.formats.rows import RESERVED
 from memdb.settings import MAX_DIMENSIONS, MAX_KEY_CHARACTERS
 
-RESERVED = "_memdb"
 # Raise it with any change that an earlier release would refuse or misread.
 FORMAT = 1
 
@@ -64,11 +63,14 @@ class StoredVector(_Part):
 
 
 class Extras(_Part):
-    """The value of the reserved key. The first line has `format` and `collection`, and the last has `records`."""
+    """The value of the reserved key. The first line has `format` and `collection`, and the last has `records`.
+
+    Its other fields are the kind's `Attachment`.
+    """
+
+    model_config = ConfigDict(extra="allow")
 
     format: StrictInt | None = None
     collection: Header | None = None
     vector: StoredVector | None = None
-    children: list[_Name] = Field(default_factory=list)
-    documents: list[StoredDocument] = Field(default_factory=list)
     records: int | None = None

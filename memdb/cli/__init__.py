@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import click
 
 from memdb.cli.failures import exit_code
-from memdb.cli.input.options import url_option
+from memdb.cli.input.options import example, url_option
 from memdb.cli.output import prepare_streams
 
 # Each command, as "module:function" in this package. A module is imported only when it is needed.
@@ -47,13 +47,17 @@ class _Commands(click.Group):
         return command
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=_Commands,
+    epilog=example('search texts/notes "slow join"'),
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="memdb", message="memdb %(version)s")
 @url_option
 def cli() -> None:
     """An AI agent's memory in PostgreSQL, found again by BM25, by meaning, or both.
 
-    A collection is written KIND or KIND/NAME. The kinds are texts, experiences, skills, search_space and knowledge.
+    A collection is written KIND or KIND/NAME. `memdb ls` lists those that there are.
     """
 
 

@@ -2,30 +2,30 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
+from memdb.arguments import Progress
 from memdb.cli.output import note
 
-# Told the stage, the rows done, and the rows in all (0 if that is not known yet).
-Report = Callable[[str, int, int], None]
 _LOG_SECONDS = 5
 
 
 @contextmanager
-def progress_bar() -> Iterator[Report]:
+def progress_bar() -> Iterator[Progress]:
     with _bars() if sys.stderr.isatty() else _lines() as report:
         yield report
 
 
 @contextmanager
-def _bars() -> Iterator[Report]:
+def _bars() -> Iterator[Progress]:
     from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
+    from rich.progress import BarColumn, MofNCompleteColumn, TaskID, TextColumn, TimeRemainingColumn
+    from rich.progress import Progress as Bars
 
     stage_column = TextColumn("{task.description}", markup=False)
     columns = stage_column, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(elapsed_when_finished=True)
-    bars = Progress(*columns, console=Console(stderr=True), redirect_stdout=False, refresh_per_second=4)
+    bars = Bars(*columns, console=Console(stderr=True), redirect_stdout=False, refresh_per_second=4)
     tasks: dict[str, TaskID] = {}
 
     def report(stage: str, done: int, total: int) -> None:
@@ -43,7 +43,7 @@ def _bars() -> Iterator[Report]:
 
 
 @contextmanager
-def _lines() -> Iterator[Report]:
+def _lines() -> Iterator[Progress]:
     last = time.monotonic()
 
     def report(stage: str, done: int, total: int) -> None:

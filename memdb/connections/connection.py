@@ -1,12 +1,9 @@
-"""The little that storage and search need of a database connection."""
+"""What an operation needs of a database connection."""
 
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 Row = tuple[Any, ...]
-
-# SQL for the id of the collection `:kind`, `:name`. Looking it up in each statement leaves no id to go stale.
-COLLECTION_ID = "(select id from memdb.collections where (kind, name) = (:kind::text, :name::text))"
 
 
 class Connection(Protocol):

@@ -48,6 +48,10 @@ def is_missing_object(error: BaseException) -> bool:
     return _state(error) in _MISSING
 
 
+def is_missing_table(error: BaseException) -> bool:
+    return _state(error) == "42P01"
+
+
 def is_stale_statement(error: BaseException) -> bool:
     """A migration changed the type of a column that a prepared statement returns."""
     return _state(error) == "0A000"

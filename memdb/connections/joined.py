@@ -4,20 +4,20 @@ import asyncio
 import contextvars
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
 import sqlalchemy
 from sqlalchemy.orm import Session, scoped_session
 
 from memdb.connections import failures, requirements
-from memdb.connections.connection import Connection
+from memdb.connections.connection import Connection, Row
 from memdb.connections.drivers import AlchemyConnection
 from memdb.connections.provider import Operation, Provider, T
 from memdb.errors import ConflictError, InvalidInputError
-from memdb.inference.bridge import calling_loop
+from memdb.inference.bridge import calling_loop, running_here
 
 _checked_engines: weakref.WeakSet[sqlalchemy.Engine] = weakref.WeakSet()
 # Handles that borrow the same connection take turns, or their savepoints would interleave.
@@ -51,7 +51,7 @@ def _in_savepoint(connection: Connection, operation: Operation[T]) -> T:
         if failures.is_missing_object(error):
             with failures.translated(), connection.atomic():
                 requirements.check_schema(connection)
-            if "vectors_" in str(error).partition("\n")[0]:
+            if failures.is_missing_table(error):
                 raise ConflictError("The collection's vectors moved during this transaction. Run it again.") from error
         raise failures.translate(error)  # noqa: B904 (translate sets the cause)
 
@@ -61,7 +61,7 @@ class _Joined:
     joined = True
 
     def __init__(self) -> None:
-        self.catalogs: dict[tuple[str, str], Any] = {}
+        self.catalogs: dict[Any, Any] = {}
         self._one_at_a_time = threading.RLock()
 
     def _run(self, operation: Operation[T]) -> T:
@@ -73,6 +73,17 @@ class _Joined:
     def write(self, operation: Operation[T]) -> T:
         with self._one_at_a_time:
             return self._run(operation)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        # It stands in for the connection, which for an async session may be used only on its loop.
+        yield self
+
+    def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
+        return self.write(lambda connection: connection.rows(sql, **parameters))
+
+    def atomic(self) -> AbstractContextManager[object]:
+        return nullcontext()
 
     def after_commit(self, task: Callable[[Provider], None]) -> None:
         """The commit is the caller's, and is never seen. The next write of memdb's own does the upkeep."""
@@ -135,7 +146,7 @@ class BorrowedAsync(_Joined):
 
     def write(self, operation: Operation[T]) -> T:
         # Checked before the lock is waited for, which on the loop's own thread could be for ever.
-        if calling_loop.get(None) is None or not threading.current_thread().name.startswith("memdb"):
+        if calling_loop.get(None) is None or running_here():
             raise InvalidInputError("An async session needs the async verbs: await aadd, asearch and so on.")
         return super().write(operation)
 

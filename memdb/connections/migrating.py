@@ -5,14 +5,13 @@ from contextlib import contextmanager
 
 import sqlalchemy
 
-from memdb.connections import failures, requirements
-from memdb.connections import revisions as migrations
+from memdb.connections import failures, requirements, revisions
 from memdb.connections.drivers import AlchemyConnection
 from memdb.connections.revisions import HEAD
 from memdb.errors import SchemaError
 
-# Told the collections that a downgrade would destroy. It raises to keep them.
-Consent = Callable[[list[str]], None]
+# Told the revision that the schema is at and the one that it is about to move to. It raises to stop that.
+Consent = Callable[[str, str], None]
 
 
 @contextmanager
@@ -44,19 +43,11 @@ def migrate(connection: sqlalchemy.Connection, target: str | None, consent: Cons
                 "Run the downgrade with the newer release."
             )
         goal = max(before, HEAD) if target is None else target
-        doomed = _collections(database, migrations.kinds_lost(before, goal))
-    if doomed and consent is not None:
-        consent(doomed)
     if goal != before:
-        migrations.move(connection, before, goal)
+        if consent is not None:
+            consent(before, goal)
+        revisions.move(connection, before, goal)
     with connection.begin():
         if target is None:
             requirements.check_schema(database)
         return before, requirements.current_revision(database)
-
-
-def _collections(database: AlchemyConnection, kinds: list[str]) -> list[str]:
-    if not kinds:
-        return []
-    sql = "select kind || '/' || name from memdb.collections where kind = any (:kinds::text[]) order by kind, name"
-    return [label for (label,) in database.rows(sql, kinds=kinds)]

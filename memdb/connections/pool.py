@@ -6,7 +6,7 @@ import os
 import random
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from sqlalchemy import URL, Engine, event
@@ -16,6 +16,7 @@ from memdb.connections.connection import Connection
 from memdb.connections.drivers import AlchemyConnection, PsycopgConnection
 from memdb.connections.engines import create_engine, describe
 from memdb.connections.provider import Operation, Provider, T
+from memdb.connections.retrying import retry
 from memdb.embedded import Server
 from memdb.errors import InvalidInputError, MemdbError, SchemaError
 
@@ -33,7 +34,7 @@ class Pool:
     joined = False
 
     def __init__(self, source: str | URL | Engine | Server, replica: "Pool | None" = None) -> None:
-        self.catalogs: dict[tuple[str, str], Any] = {}
+        self.catalogs: dict[Any, Any] = {}
         self.embedded = source if isinstance(source, Server) else None
         self._owns_engine = not isinstance(source, Engine)
         if isinstance(source, Engine):
@@ -58,21 +59,21 @@ class Pool:
     def read(self, operation: Operation[T], *, primary: bool = False) -> T:
         if self._replica is not None and not primary:
             return self._replica.read(operation)
-        retried = False
-        while True:
+
+        def attempt(_: int) -> T:
             connection, release = self._acquire(transactional=False)
             try:
                 return operation(connection)
-            except failures.DRIVER_ERRORS as error:
-                if retried or not (self._recover(error) or failures.is_conflict(error)):
-                    raise failures.translate(error)  # noqa: B904 (translate sets the cause)
-                retried = True
             finally:
                 release()
 
+        try:
+            return retry(attempt, self._again)
+        except failures.DRIVER_ERRORS as error:
+            raise failures.translate(error)  # noqa: B904 (translate sets the cause)
+
     def write(self, operation: Operation[T]) -> T:
-        recovered, conflicts = False, 0
-        while True:
+        def attempt(_: int) -> T:
             committing = False
             connection, release = self._acquire(transactional=True)
             try:
@@ -83,45 +84,46 @@ class Pool:
             except failures.DRIVER_ERRORS as error:
                 if committing and failures.is_lost_connection(error):
                     raise failures.translate_committing(error)  # noqa: B904 (the cause is set)
-                conflicts += 1
-                if not (failures.is_conflict(error) and conflicts < _CONFLICT_ATTEMPTS):
-                    if recovered or not self._recover(error):
-                        raise failures.translate(error)  # noqa: B904 (translate sets the cause)
-                    recovered = True
+                raise
             finally:
                 release()
-            time.sleep(random.uniform(0, 0.01 * 2**conflicts))
+
+        with failures.translated():
+            return retry(attempt, self._again)
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
         """A connection in a transaction. An error of the caller's own passes through unchanged."""
-        for last_try in (False, True):
-            connection, release = self._acquire(transactional=True)
-            try:
-                transaction = connection.atomic()
-                try:
-                    transaction.__enter__()
-                    if not self._owns_engine:
-                        connection.rows("select 1")  # SQLAlchemy sends nothing until the first statement
-                except failures.DRIVER_ERRORS as error:
-                    if last_try or not self._recover(error):
-                        raise failures.translate(error)  # noqa: B904 (translate sets the cause)
-                    continue
-                try:
-                    yield connection
-                    with failures.translated():
-                        connection.rows("select 1")  # COMMIT of a transaction that has failed would not say so
-                except BaseException as error:
-                    with suppress(*failures.DRIVER_ERRORS):  # a lost connection has rolled back by itself
-                        transaction.__exit__(type(error), error, error.__traceback__)
-                    raise
-                try:
-                    transaction.__exit__(None, None, None)
-                except failures.DRIVER_ERRORS as error:
-                    raise failures.translate_committing(error)  # noqa: B904 (the cause is set)
-                return
-            finally:
-                release()
+
+        def begin(_: int) -> tuple[Connection, ExitStack]:
+            with ExitStack() as opened:
+                connection, release = self._acquire(transactional=True)
+                opened.callback(release)
+                opened.enter_context(connection.atomic())
+                if not self._owns_engine:
+                    connection.rows("select 1")  # SQLAlchemy sends nothing until the first statement
+                return connection, opened.pop_all()
+
+        with failures.translated():
+            connection, opened = retry(begin, self._again)
+        try:
+            yield connection
+            with failures.translated():
+                connection.rows("select 1")  # COMMIT of a transaction that has failed would not say so
+        except BaseException as error:
+            with suppress(*failures.DRIVER_ERRORS):  # a lost connection has rolled back by itself
+                opened.__exit__(type(error), error, error.__traceback__)
+            raise
+        try:
+            opened.close()
+        except failures.DRIVER_ERRORS as error:
+            raise failures.translate_committing(error)  # noqa: B904 (the cause is set)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        with self.transaction() as connection, failures.translated():
+            connection.rows("set transaction isolation level repeatable read, read only")
+            yield connection
 
     def after_commit(self, task: Callable[[Provider], None]) -> None:
         try:
@@ -203,29 +205,33 @@ class Pool:
         return PsycopgConnection(driver), release
 
     def _check(self) -> None:
-        self._checked = False
-        for last_try in (False, True):
+        def attempt(_: int) -> None:
             connection, release = self._open(transactional=False)
             try:
                 requirements.check_usable(connection)
-                break
-            except SchemaError:
-                if self.embedded is None or last_try:
-                    raise
-                self.migrate()
-            except failures.DRIVER_ERRORS as error:
-                if last_try or not self._recover(error):
-                    raise
             finally:
                 release()
+
+        self._checked = False
+        try:
+            retry(attempt, self._again)
+        except SchemaError:
+            if self.embedded is None:
+                raise
+            self.migrate()
         self._checked, self._checked_at = True, time.monotonic()
 
-    def _recover(self, error: BaseException) -> bool:
-        """Make ready to try again, if that could help."""
+    def _again(self, error: Exception, attempt: int) -> bool:
+        """Whether another attempt could succeed. If so, this makes ready for it."""
+        if not isinstance(error, failures.DRIVER_ERRORS):
+            return False
+        if failures.is_conflict(error) and attempt < _CONFLICT_ATTEMPTS:
+            time.sleep(random.uniform(0, 0.01 * 2**attempt))
+            return True
         lost = failures.is_lost_connection(error) or failures.is_stale_statement(error)
+        if attempt > 1 or not (lost or failures.is_missing_object(error)):
+            return False
         if lost and self._owns_engine:
             self._engine.dispose()  # the idle connections are no better than this one
-        if lost or failures.is_missing_object(error):
-            self._checked = False
-            return True
-        return False
+        self._checked = False
+        return True

@@ -1,6 +1,7 @@
 """What a collection needs from wherever its connections come."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeVar
 
 from memdb.connections.connection import Connection
@@ -12,8 +13,8 @@ Operation = Callable[[Connection], T]
 class Provider(Protocol):
     """Runs operations, which are functions of a connection. It may run one again, so they keep no state."""
 
-    # What was last read of each collection, by (kind, name). Whoever uses an entry has it checked by the server.
-    catalogs: dict[tuple[str, str], Any]
+    # What was last read of each collection, by its address. It may be stale, so each use is checked by the server.
+    catalogs: dict[Any, Any]
     # Whether memdb commits the writes, so that work may follow the commit.
     commits: bool
     # Whether every operation is part of one open transaction.
@@ -24,6 +25,9 @@ class Provider(Protocol):
 
     def write(self, operation: Operation[T]) -> T:
         """Run a write, all or nothing."""
+
+    def snapshot(self) -> AbstractContextManager[Connection]:
+        """A connection for many reads that must agree. In an open transaction, they agree as its isolation says."""
 
     def after_commit(self, task: Callable[["Provider"], None]) -> None:
         """Run upkeep once the writes so far are committed, if memdb commits them. It never fails them."""

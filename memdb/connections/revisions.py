@@ -12,14 +12,12 @@ from memdb.errors import InvalidInputError
 if TYPE_CHECKING:
     from alembic.config import Config
 
-# Every revision, with the kinds of collection that undoing it destroys. They are written out so that checking a
-# database does not have to import Alembic, and numbered so that a release can place one that it has never seen.
-REVISIONS: dict[str, tuple[str, ...]] = {
-    "0001": ("texts", "experiences", "skills"),
-    "0002": ("search_space",),
-    "0003": ("knowledge",),
-    "0004": (),
-}
+# A wheel holds the migrations inside the package; a checkout, beside it.
+_PACKAGE = Path(__file__).parents[1]
+FOLDER = _PACKAGE / "migrations" if (_PACKAGE / "migrations" / "env.py").exists() else _PACKAGE.parent / "migrations"
+# Read from the files' names, so that checking a database does not import Alembic. They are numbered so that a release
+# can place one that it has never seen.
+REVISIONS = sorted(file.name[:4] for file in (FOLDER / "versions").glob("[0-9][0-9][0-9][0-9]_*.py"))
 HEAD = max(REVISIONS)
 # The revision of a database that holds nothing of memdb's. It sorts before all others.
 BASE = ""
@@ -37,18 +35,11 @@ def resolve(name: str) -> str:
     return revision
 
 
-def kinds_lost(start: str, target: str) -> list[str]:
-    return [kind for revision, kinds in REVISIONS.items() if target < revision <= start for kind in kinds]
-
-
 def alembic_config() -> "Config":
     from alembic.config import Config
 
-    # A wheel holds the migrations inside the package; a checkout, beside it.
-    package = Path(__file__).parents[1]
-    folder = package / "migrations" if (package / "migrations" / "env.py").exists() else package.parent / "migrations"
     config = Config()
-    config.set_main_option("script_location", str(folder).replace("%", "%%"))
+    config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
     return config
 
 

@@ -28,7 +28,7 @@ def twin(verb: Callable[Concatenate[S, P], T]) -> Callable[Concatenate[S, P], Co
     @functools.wraps(verb)
     async def run(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> T:
         bound: Callable[P, T] = getattr(self, verb.__name__)  # by name, so that a subclass's override is called
-        return await offload(self._scope.provider, lambda: bound(*args, **kwargs))
+        return await offload(self._ref.provider, lambda: bound(*args, **kwargs))
 
     run.__name__ = f"a{verb.__name__}"
     run.__qualname__ = f"{verb.__qualname__.rpartition('.')[0]}.{run.__name__}"

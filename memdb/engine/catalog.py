@@ -4,8 +4,27 @@ from dataclasses import dataclass
 
 from memdb.connections.connection import Connection, Row
 from memdb.errors import InvalidInputError
+from memdb.records import CollectionInfo
 
+# SQL for the id of the collection at an `Address.lookup`. Looking it up in each statement leaves no id to go stale.
+COLLECTION_ID = "(select id from memdb.collections where (kind, name) = (:kind::text, :name::text))"
 _COLUMNS = "id, language, entries, set_id, embedder, loadable, dimensions, table_name"
+
+
+@dataclass(frozen=True)
+class Address:
+    """What a collection is known by, whether or not it exists."""
+
+    kind: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.name}"
+
+    @property
+    def lookup(self) -> dict[str, str]:
+        """The parameters of `COLLECTION_ID`."""
+        return {"kind": self.kind, "name": self.name}
 
 
 @dataclass(frozen=True)
@@ -16,8 +35,8 @@ class VectorSource:
     loadable: bool
     dimensions: int
 
-    def matches(self, other: "VectorSource") -> bool:
-        return (self.embedder, self.dimensions) == (other.embedder, other.dimensions)
+    def matches(self, other: "VectorSource | None") -> bool:
+        return other is not None and (self.embedder, self.dimensions) == (other.embedder, other.dimensions)
 
 
 @dataclass(frozen=True)
@@ -54,24 +73,29 @@ def _to_catalog(rows: list[Row]) -> Catalog | None:
     return Catalog(id_, language, entries, vectors)
 
 
-def read_catalog(connection: Connection, kind: str, name: str) -> Catalog | None:
+def read_catalog(connection: Connection, address: Address) -> Catalog | None:
     sql = f"select {_COLUMNS} from memdb.catalog where (kind, name) = (:kind::text, :name::text)"
-    return _to_catalog(connection.rows(sql, kind=kind, name=name))
+    return _to_catalog(connection.rows(sql, **address.lookup))
 
 
-def lock_collection(connection: Connection, kind: str, name: str, *, exclusive: bool) -> Catalog | None:
+def lock_collection(connection: Connection, address: Address, *, exclusive: bool) -> Catalog | None:
     """Take the lock that every write starts with, until the transaction ends.
 
     Writers that share it must lock their rows in one statement, in key order. Any other write takes it alone.
     """
     sql = f"select {_COLUMNS} from memdb.lock_collection(:kind::text, :name::text, :exclusive::boolean)"
-    return _to_catalog(connection.rows(sql, kind=kind, name=name, exclusive=exclusive))
+    return _to_catalog(connection.rows(sql, **address.lookup, exclusive=exclusive))
 
 
-def list_collections(connection: Connection) -> list[Row]:
-    return connection.rows("""
-        select kind, name, entries, language, embedder, dimensions from memdb.catalog
-        order by kind collate "C", name""")
+def list_collections(connection: Connection) -> list[CollectionInfo]:
+    sql = (
+        'select kind, name, entries, language, embedder, dimensions from memdb.catalog order by kind collate "C", name'
+    )
+    return [to_info(row) for row in connection.rows(sql)]
+
+
+def to_info(row: Row) -> CollectionInfo:
+    return CollectionInfo(**dict(zip(CollectionInfo.model_fields, row, strict=True)))
 
 
 def resolve_language(connection: Connection, language: str) -> str:
@@ -90,13 +114,12 @@ def resolve_language(connection: Connection, language: str) -> str:
     )
 
 
-def create_collection(connection: Connection, kind: str, name: str, language: str, source: VectorSource | None) -> None:
+def create_collection(connection: Connection, address: Address, language: str, source: VectorSource | None) -> None:
     """Create the collection, unless another writer just has."""
     created = connection.rows(
         """insert into memdb.collections (kind, name, language) values (:kind::text, :name::text, :language::text)
            on conflict do nothing returning id""",
-        kind=kind,
-        name=name,
+        **address.lookup,
         language=language,
     )
     if created and source is not None:
@@ -119,3 +142,27 @@ def create_vector_set(connection: Connection, collection: int, source: VectorSou
 
 def drop_collection(connection: Connection, collection: int) -> None:
     connection.rows("delete from memdb.collections where id = :collection::bigint", collection=collection)
+
+
+def building_set(connection: Connection, collection: int) -> VectorSet | None:
+    rows = connection.rows(
+        """select id, embedder, loadable, dimensions, table_name from memdb.vector_sets
+           where collection_id = :collection::bigint and state = 'building'""",
+        collection=collection,
+    )
+    return VectorSet(rows[0][0], VectorSource(*rows[0][1:4]), rows[0][4]) if rows else None
+
+
+def remove_set(connection: Connection, collection: int, state: str) -> None:
+    sql = "delete from memdb.vector_sets where collection_id = :collection::bigint and state = :state::text"
+    connection.rows(sql, collection=collection, state=state)
+
+
+def activate_building_set(connection: Connection, collection: int, *, loadable: bool) -> None:
+    remove_set(connection, collection, "active")
+    connection.rows(
+        """update memdb.vector_sets set state = 'active', loadable = :loadable::boolean
+           where collection_id = :collection::bigint""",
+        collection=collection,
+        loadable=loadable,
+    )

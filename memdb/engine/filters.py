@@ -1,21 +1,18 @@
 """Mongo-style `where` filters as SQL. The user's values and metadata paths never enter the SQL text."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
+from memdb.arguments import Where
 from memdb.engine import values
-from memdb.engine.kind import NUMBER, TEXT, TIME, Field, Kind
+from memdb.engine.kind import KEY, NUMBER, TEXT, TIME, Field, Kind
 from memdb.engine.tables import INDEXED_PREFIX
 from memdb.errors import InvalidInputError
 from memdb.settings import MAX_NESTING, MAX_TEXT_BYTES
 
-Where = Mapping[str, Any]
-
-_COMPARISONS = {"$gt": ">", "$gte": ">=", "$lt": "<", "$lte": "<="}
-_OPERATORS = "$eq $ne $gt $gte $lt $lte $in $nin $contains $exists $and $or $not"
 # Each condition is a subplan, and planning time grows faster than their number.
 _MAX_CONDITIONS = 1_000
 
@@ -41,6 +38,24 @@ class _Clause:
     on_key: bool = False
     # A metadata path, and a condition on the `value` that memdb.numbers holds for it.
     bounds: list[tuple[list[str], str]] = field(default_factory=list)
+
+
+class _Test(NamedTuple):
+    """One condition on one field."""
+
+    name: str
+    operator: str
+    sign: str
+    operand: Any
+
+    @property
+    def options(self) -> list[Any]:
+        if not isinstance(self.operand, list | tuple | set | frozenset):
+            raise values.wrong_type(f"$in or $nin on {self.name}", "a list", self.operand)
+        return list(self.operand)
+
+    def as_json(self, value: object) -> Any:
+        return values.clean_json(value, f"The value for {self.name}", MAX_TEXT_BYTES)
 
 
 def metadata_path(name: str) -> list[str]:
@@ -130,19 +145,19 @@ class _Compiler:
         _check_depth(depth)
         clauses = []
         for name, value in where.items():
-            if name == "$not":
+            if name == _NOT:
                 clauses.append(_not(self.filter(value, depth + 1)))
-            elif name in {"$and", "$or"}:
+            elif name in _JOINS:
                 if not isinstance(value, list | tuple) or not value:
                     raise InvalidInputError(f"{name} takes a list of at least one filter.")
-                clauses.append((_all if name == "$and" else _any)([self.filter(part, depth + 1) for part in value]))
+                clauses.append(_JOINS[name]([self.filter(part, depth + 1) for part in value]))
             elif name in self.kind.fields or (isinstance(name, str) and name.startswith("metadata.")):
                 clauses.append(self.conditions_on(name, value, depth))
             else:
                 known = ", ".join([*self.kind.fields, "metadata.PATH"])
                 raise InvalidInputError(
                     f"Unknown field or operator {str(name)[:100]!r} in where. "
-                    f"The fields of {self.kind.name} are: {known}. The operators are: {_OPERATORS}."
+                    f"The fields of {self.kind.name} are: {known}. The operators are: {_NAMES}."
                 )
         return _all(clauses)
 
@@ -153,48 +168,47 @@ class _Compiler:
         return _all(
             [
                 _not(self.conditions_on(name, operand, depth + 1))
-                if operator == "$not"
+                if operator == _NOT
                 else self.condition(name, operator, operand)
                 for operator, operand in value.items()
             ]
         )
 
-    def condition(self, name: str, operator: str, operand: Any) -> _Clause:
-        if operator in {"$ne", "$nin"}:
-            return _not(self.condition(name, "$eq" if operator == "$ne" else "$in", operand))
+    def condition(self, name: str, spelling: str, operand: Any) -> _Clause:
         self.conditions += 1
         if self.conditions > _MAX_CONDITIONS:
             raise InvalidInputError(f"where has more than the limit of {_MAX_CONDITIONS:,} conditions. Use $in.")
-        if operator not in {"$eq", "$in", "$contains", "$exists", *_COMPARISONS}:
+        if (operator := _OPERATORS.get(spelling)) is None:
             raise InvalidInputError(
-                f"Unknown operator {str(operator)[:100]!r} on {name}. The operators are: {_OPERATORS}; "
+                f"Unknown operator {str(spelling)[:100]!r} on {name}. The operators are: {_NAMES}; "
                 "$and and $or join whole filters."
             )
-        if operator == "$exists" and not isinstance(operand, bool):
-            raise values.wrong_type(f"$exists on {name}", "true or false", operand)
-        if operator == "$in":
-            if not isinstance(operand, list | tuple | set | frozenset):
-                raise values.wrong_type(f"$in or $nin on {name}", "a list", operand)
-            operand = list(operand)
-        if name in self.kind.fields:
-            return self.on_column(name, self.kind.fields[name], operator, operand)
-        return self.on_metadata(name, operator, values.clean_json(operand, f"The value for {name}", MAX_TEXT_BYTES))
+        test = _Test(name, spelling, operator.sign, operand)
+        if (column := self.kind.fields.get(name)) is not None:
+            self.reads_kind |= column.on_kind_row
+            clause = operator.on_column(self, column, test)
+        else:
+            clause = operator.on_metadata(self, metadata_path(name), test)
+        return _not(clause) if operator.negated else clause
 
-    def on_column(self, name: str, column: Field, operator: str, operand: Any) -> _Clause:
-        self.reads_kind |= "k." in column.sql
-        if operator == "$exists":
-            return _Clause(f"{column.sql} is {'not ' if operand else ''}null")
-        if operator == "$contains":
-            raise InvalidInputError(f"$contains tests membership in a metadata list, and {name} is not one.")
-        if operator in _COMPARISONS:
-            bound = self.argument(_column_value(name, column, operand), column.type)
-            collation = ' collate "C"' if column.type == TEXT else ""
-            return _Clause(f"{column.sql} {_COMPARISONS[operator]} {bound}{collation}")
+    def column_exists(self, column: Field, test: _Test) -> _Clause:
+        return _exists(column.sql, test)
 
-        options = operand if operator == "$in" else [operand]
-        listed = self.argument([_column_value(name, column, option) for option in options if option is not None])
+    def column_has_member(self, column: Field, test: _Test) -> _Clause:
+        raise InvalidInputError(f"{test.operator} tests membership in a metadata list, and {test.name} is not one.")
+
+    def column_compares(self, column: Field, test: _Test) -> _Clause:
+        bound = self.argument(_column_value(test.name, column, test.operand), column.type)
+        return _Clause(f"{column.sql} {test.sign} {bound}" + (' collate "C"' if column.type == TEXT else ""))
+
+    def column_equals(self, column: Field, test: _Test) -> _Clause:
+        return self.column_among(column, test._replace(operand=[test.operand]))
+
+    def column_among(self, column: Field, test: _Test) -> _Clause:
+        options = test.options
+        listed = self.argument([_column_value(test.name, column, option) for option in options if option is not None])
         each = f"from jsonb_array_elements_text({listed}) option"
-        if column.sql == "e.key":
+        if column is KEY:
             return _Clause(f"e.key = any (array(select option {each}))", on_key=True)
         # Inside a test for truth, the list is hashed once instead of joined.
         sql = f"({column.sql} in (select option::{column.type} {each})) is true"
@@ -210,38 +224,76 @@ class _Compiler:
         spelt = ".".join(["strict $", *map(values.to_json, path)])
         return f"jsonb_path_query_first(e.metadata, {self.argument(spelt, 'jsonpath')}, '{{}}', true)"
 
-    def on_metadata(self, name: str, operator: str, operand: Any) -> _Clause:
-        path = metadata_path(name)
-        stored = self.value_at(path)
-        if operator == "$exists":
-            return _Clause(f"{stored} is {'not ' if operand else ''}null")
-        if operator in _COMPARISONS:
-            if isinstance(operand, str):
-                ordered = (
-                    f"""({stored} #>> '{{}}') collate "C" {_COMPARISONS[operator]} {self.argument(operand, TEXT)}"""
-                )
-                return _Clause(f"(jsonb_typeof({stored}) = 'string' and {ordered})")
-            if isinstance(operand, bool) or not isinstance(operand, int | float):
-                raise values.wrong_type(f"{operator} on {name}", "a number or a string", operand)
-            ordered = f"{stored} {_COMPARISONS[operator]} {self.argument(operand)}"
-            # The index holds rounded numbers, so its bound includes the end.
-            bound = f"value {_COMPARISONS[operator][0]}= (select memdb.rounded({self.argument(operand, NUMBER)}))"
-            return _Clause(f"({ordered} and jsonb_typeof({stored}) = 'number')", bounds=[(path, bound)])
+    def metadata_exists(self, path: list[str], test: _Test) -> _Clause:
+        return _exists(self.value_at(path), test)
 
-        options = operand if operator == "$in" else [operand]
-        scalars = not any(isinstance(option, list | dict) for option in options)
-        if operator == "$eq":
-            sql = f"{stored} = {self.argument(operand)}"
-        elif operator == "$in":
-            sql = f"({stored} in (select jsonb_array_elements({self.argument(options)}))) is true"
-        else:
-            members = f"jsonb_array_elements(case when jsonb_typeof({stored}) = 'array' then {stored} end)"
-            sql = f"({self.argument(operand)} in (select {members})) is true"
-            options = [options]
-        for step in reversed(path):
-            options = [{step: option} for option in options]
-        # Every row that the index finds is checked against each option, so a long list is better served by a scan.
-        return _Clause(sql, [options] if scalars and len(options) <= 100 else [])
+    def metadata_compares(self, path: list[str], test: _Test) -> _Clause:
+        stored, operand = self.value_at(path), test.as_json(test.operand)
+        if isinstance(operand, str):
+            ordered = f"""({stored} #>> '{{}}') collate "C" {test.sign} {self.argument(operand, TEXT)}"""
+            return _Clause(f"(jsonb_typeof({stored}) = 'string' and {ordered})")
+        if isinstance(operand, bool) or not isinstance(operand, int | float):
+            raise values.wrong_type(f"{test.operator} on {test.name}", "a number or a string", operand)
+        ordered = f"{stored} {test.sign} {self.argument(operand)}"
+        # The index holds rounded numbers, so its bound includes the end.
+        bound = f"value {test.sign[0]}= (select memdb.rounded({self.argument(operand, NUMBER)}))"
+        return _Clause(f"({ordered} and jsonb_typeof({stored}) = 'number')", bounds=[(path, bound)])
+
+    def metadata_equals(self, path: list[str], test: _Test) -> _Clause:
+        operand = test.as_json(test.operand)
+        return _Clause(f"{self.value_at(path)} = {self.argument(operand)}", _contained(path, [operand]))
+
+    def metadata_among(self, path: list[str], test: _Test) -> _Clause:
+        options = test.as_json(test.options)
+        sql = f"({self.value_at(path)} in (select jsonb_array_elements({self.argument(options)}))) is true"
+        return _Clause(sql, _contained(path, options))
+
+    def metadata_has_member(self, path: list[str], test: _Test) -> _Clause:
+        stored, operand = self.value_at(path), test.as_json(test.operand)
+        members = f"jsonb_array_elements(case when jsonb_typeof({stored}) = 'array' then {stored} end)"
+        sql = f"({self.argument(operand)} in (select {members})) is true"
+        return _Clause(sql, _contained(path, [operand], in_list=True))
+
+
+class _Operator(NamedTuple):
+    on_column: Callable[[_Compiler, Field, _Test], _Clause]
+    on_metadata: Callable[[_Compiler, list[str], _Test], _Clause]
+    sign: str = ""
+    negated: bool = False
+
+
+_OPERATORS = {
+    "$eq": _Operator(_Compiler.column_equals, _Compiler.metadata_equals),
+    "$ne": _Operator(_Compiler.column_equals, _Compiler.metadata_equals, negated=True),
+    "$gt": _Operator(_Compiler.column_compares, _Compiler.metadata_compares, ">"),
+    "$gte": _Operator(_Compiler.column_compares, _Compiler.metadata_compares, ">="),
+    "$lt": _Operator(_Compiler.column_compares, _Compiler.metadata_compares, "<"),
+    "$lte": _Operator(_Compiler.column_compares, _Compiler.metadata_compares, "<="),
+    "$in": _Operator(_Compiler.column_among, _Compiler.metadata_among),
+    "$nin": _Operator(_Compiler.column_among, _Compiler.metadata_among, negated=True),
+    "$contains": _Operator(_Compiler.column_has_member, _Compiler.metadata_has_member),
+    "$exists": _Operator(_Compiler.column_exists, _Compiler.metadata_exists),
+}
+_JOINS = {"$and": _all, "$or": _any}
+_NOT = "$not"
+_NAMES = " ".join([*_OPERATORS, *_JOINS, _NOT])
+
+
+def _exists(stored: str, test: _Test) -> _Clause:
+    if not isinstance(test.operand, bool):
+        raise values.wrong_type(f"$exists on {test.name}", "true or false", test.operand)
+    return _Clause(f"{stored} is {'not ' if test.operand else ''}null")
+
+
+def _contained(path: list[str], options: list[Any], *, in_list: bool = False) -> list[list[Any]]:
+    """`_Clause.contains`, for a path that holds one of the options."""
+    # Every row that the index finds is checked against each option, so a long list is better served by a scan.
+    if len(options) > 100 or any(isinstance(option, list | dict) for option in options):
+        return []
+    options = [[option] for option in options] if in_list else options
+    for step in reversed(path):
+        options = [{step: option} for option in options]
+    return [options]
 
 
 def _check_depth(depth: int) -> None:

@@ -7,12 +7,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import Enum
-from typing import Any, Generic
+from typing import Any, Generic, NamedTuple
 
 from pydantic import ValidationError
-from sqlalchemy import JSON, Boolean, Column, Double, Integer
+from sqlalchemy import JSON, Boolean, Column, Double, Integer, Text
 
 from memdb.engine import values
+from memdb.engine.hooks import Hooks
 from memdb.engine.tables import KindRow
 from memdb.errors import InvalidInputError
 from memdb.records import R
@@ -30,6 +31,11 @@ class Field:
     type: str
     # Whether its table has an index on its first INDEXED_PREFIX characters.
     prefix_indexed: bool = False
+    # Whether `sql` reads `k`, which must then be joined.
+    on_kind_row: bool = False
+
+
+KEY = Field("e.key", TEXT)
 
 
 @dataclass(frozen=True)
@@ -63,33 +69,53 @@ def text_hash(text: str) -> bytes:
     return hashlib.sha256(text.encode()).digest()[:16]
 
 
-def _column_type(column: Column[Any]) -> tuple[str, Callable[[Any, str], Any]]:
-    """A column's SQL type, and the check that its values pass."""
-    if isinstance(column.type, JSON):
-        return "json", lambda value, field: values.clean_json(value, field, MAX_TEXT_BYTES)
-    if isinstance(column.type, Boolean):
-        return "boolean", lambda value, field: bool(value)
-    if isinstance(column.type, Integer):
-        return "bigint", values.clean_integer
-    if isinstance(column.type, Double):
-        return "float8", values.clean_float
-    return "text", lambda value, field: values.clean_text(value.value if isinstance(value, Enum) else value, field)
+class _ColumnType(NamedTuple):
+    sql: str
+    # The type of the `Field`, if `where` may name such a column.
+    filtered_as: str | None
+    check: Callable[[Any, str], Any]
+
+
+_JSON = _ColumnType("json", None, lambda value, field: values.clean_json(value, field, MAX_TEXT_BYTES))
+_COLUMN_TYPES: dict[type, _ColumnType] = {
+    JSON: _JSON,
+    Boolean: _ColumnType("boolean", None, lambda value, field: bool(value)),
+    Integer: _ColumnType("bigint", NUMBER, values.clean_integer),
+    Double: _ColumnType("float8", NUMBER, values.clean_float),
+    Text: _ColumnType("text", TEXT, lambda v, field: values.clean_text(v.value if isinstance(v, Enum) else v, field)),
+}
+
+
+def _column_type(column: Column[Any]) -> _ColumnType:
+    return next(type_ for declared, type_ in _COLUMN_TYPES.items() if isinstance(column.type, declared))
 
 
 class Kind(Generic[R]):
-    """One kind of record. Each column of its table is the record's field of that name, unless a subclass says so."""
+    """One kind of record. Each column of its table is the record's field of that name, unless a subclass says so.
+
+    `since` is the revision that added the kind. `shown` gives the headers and fields of a table of hits, by default the
+    key and the searched fields. With `single_writer`, every write locks the whole collection.
+    """
 
     def __init__(
         self,
         name: str,
         *,
+        since: str,
         record: type[R],
         table: type[KindRow] | None = None,
         key: str = "key",
         searched: Sequence[str],
         prefix_indexed: Sequence[str] = (),
+        shown: Mapping[str, str] | None = None,
+        single_writer: bool = False,
+        hooks: Hooks | None = None,
     ) -> None:
         self.name = name
+        self.since = since
+        self.shown = shown or {field: field for field in (key, *searched)}
+        self.single_writer = single_writer
+        self.hooks = hooks or Hooks()
         self.record = record
         self._field_names = tuple(record.model_fields)
         self.key = key
@@ -98,31 +124,30 @@ class Kind(Generic[R]):
         own = (
             [] if table is None else [c for c in table.metadata.tables[str(self.table)].c if not c.info.get("internal")]
         )
-        self._checks = {column.name: (_column_type(column)[1], column.nullable) for column in own}
-        self.columns = {column.name: _column_type(column)[0] for column in own}
-        self._json_columns = [name for name, type_ in self.columns.items() if type_ == "json"]
+        types = {column.name: _column_type(column) for column in own}
+        self._checks = {column.name: (types[column.name].check, column.nullable) for column in own}
+        self.columns = {name: type_.sql for name, type_ in types.items()}
+        self._json_columns = [name for name, type_ in types.items() if type_ is _JSON]
 
         self.fields = {
-            "key": Field("e.key", TEXT),
+            "key": KEY,
             "created_at": Field("e.created_at", TIME),
-            key: Field("e.key", TEXT),
+            key: KEY,
         }
         if len(self.searched) == 1:
             self.fields[self.searched[0]] = Field("e.text", TEXT)
-        for column, type_ in self.columns.items():
-            if type_ in {"text", "bigint", "float8"}:
-                self.fields[column] = Field(
-                    f'k."{column}"', TEXT if type_ == "text" else NUMBER, column in prefix_indexed
-                )
+        for column, type_ in types.items():
+            if type_.filtered_as is not None:
+                self.fields[column] = Field(f'k."{column}"', type_.filtered_as, column in prefix_indexed, True)
         # What `update` may set, besides metadata.PATH.
         self.settable = [name for name in record.model_fields if name != key and name not in self.searched]
 
         # SQL for what `to_record` reads, given entry `e` and, by `join`, the kind's row `k`.
-        typed = [f'k."{column}"' + ("::text" if type_ == "json" else "") for column, type_ in self.columns.items()]
+        typed = [f'k."{column}"' + ("::text" if type_ is _JSON else "") for column, type_ in types.items()]
         # In the session's time zone a time may fall outside Python's years, or be spelt as no driver reads it.
         in_utc = "e.created_at at time zone 'UTC' as created_at"
         self.selection = ", ".join(["e.key", "e.text", "e.metadata::text", in_utc, *typed])
-        # OFFSET 0 holds the planner to one index lookup for each entry, whatever it believes of the tables.
+        # OFFSET 0 makes the planner do one index lookup for each entry, even if its statistics are stale.
         self.join = (
             f"cross join lateral (select * from {self.table} "
             "where (collection_id, entry_id) = (e.collection_id, e.id) offset 0) k"

@@ -1,53 +1,73 @@
-"""One collection, as one handle sees it."""
+"""One collection, as one handle opened it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic
 
 from memdb.connections.connection import Connection
-from memdb.connections.provider import Provider
+from memdb.connections.provider import Provider, T
 from memdb.engine import catalog as catalogs
-from memdb.engine.catalog import Catalog, VectorSource
+from memdb.engine.catalog import Address, Catalog, VectorSource
 from memdb.engine.kind import Kind
 from memdb.engine.vectors.choice import EmbedderChoice
-from memdb.errors import InvalidInputError
+from memdb.errors import ConflictError, InvalidInputError
 from memdb.records import R
 
 DEFAULT_LANGUAGE = "english"
 
 
+class StaleCatalog(ConflictError):
+    """The collection was cleared, dropped or changed after an operation had read its catalog."""
+
+
 @dataclass(frozen=True)
-class Scope(Generic[R]):
+class Reference(Generic[R]):
     provider: Provider
     kind: Kind[R]
-    name: str
+    address: Address
     choice: EmbedderChoice
     language: str | None
 
     @property
     def label(self) -> str:
-        return f"{self.kind.name}/{self.name}"
+        return str(self.address)
 
     def remembered(self) -> Catalog | None:
         """The catalog as it was last read, which may be stale."""
-        return self.provider.catalogs.get((self.kind.name, self.name))
+        return self.provider.catalogs.get(self.address)
 
     def refresh(self, *, primary: bool = False) -> Catalog | None:
-        catalog = self.provider.read(lambda c: catalogs.read_catalog(c, self.kind.name, self.name), primary=primary)
+        catalog = self.provider.read(lambda c: catalogs.read_catalog(c, self.address), primary=primary)
         if catalog is None:
-            self.provider.catalogs.pop((self.kind.name, self.name), None)
+            self.provider.catalogs.pop(self.address, None)
         else:
-            self.provider.catalogs[self.kind.name, self.name] = catalog
+            self.provider.catalogs[self.address] = catalog
         return catalog
 
     def lock(self, connection: Connection, *, exclusive: bool) -> Catalog | None:
-        return catalogs.lock_collection(connection, self.kind.name, self.name, exclusive=exclusive)
+        return catalogs.lock_collection(connection, self.address, exclusive=exclusive or self.kind.single_writer)
 
     def lock_or_create(self, connection: Connection, source: VectorSource | None, *, exclusive: bool) -> Catalog:
         while (catalog := self.lock(connection, exclusive=exclusive)) is None:
             language = catalogs.resolve_language(connection, self.language or DEFAULT_LANGUAGE)
-            catalogs.create_collection(connection, self.kind.name, self.name, language, source)
+            catalogs.create_collection(connection, self.address, language, source)
         self.check_language(catalog)
         return catalog
+
+    def write(self, change: Callable[[Connection, Catalog], T], *, exclusive: bool) -> T | None:
+        """Run a change in one transaction, under the collection's lock. None if there is no such collection."""
+
+        def locked(connection: Connection) -> T | None:
+            catalog = self.lock(connection, exclusive=exclusive)
+            return None if catalog is None else change(connection, catalog)
+
+        return self.provider.write(locked)
+
+    def refuse_in_transaction(self, verb: str) -> None:
+        if self.provider.joined:
+            raise InvalidInputError(
+                f"{verb}() runs transactions of its own. Call it outside transaction() and using()."
+            )
 
     def check_language(self, catalog: Catalog) -> None:
         stored = catalog.language.replace('"', "").lower()

@@ -1,4 +1,4 @@
-"""The tables, as the migrations leave them. Functions and triggers are in the migrations alone."""
+"""The tables that all kinds share. Their SQL, with the functions and triggers, is in engine/sql."""
 
 import re
 from collections.abc import Mapping
@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 
 from pgvector.sqlalchemy import HALFVEC
 from sqlalchemy import (
-    JSON,
     BigInteger,
     CheckConstraint,
     Column,
@@ -169,32 +168,3 @@ def belongs_to_entry() -> ForeignKeyConstraint:
     return ForeignKeyConstraint(
         ["collection_id", "entry_id"], [EntryRow.collection_id, EntryRow.id], ondelete="CASCADE"
     )
-
-
-class ExperienceRow(KindRow):
-    __tablename__ = "experiences"
-    __table_args__ = (
-        belongs_to_entry(),
-        Index("experiences_tag_idx", "collection_id", text(f'"left"(tag, {INDEXED_PREFIX})')),
-    )
-
-    resp: Mapped[str]
-    tag: Mapped[str]
-    exp_type: Mapped[str]
-    entry_type: Mapped[str]
-    has_metric: Mapped[bool]
-    time_cost: Mapped[float | None]
-    money_cost: Mapped[float | None]
-    score: Mapped[int | None]
-    score_reason: Mapped[str | None]
-    traj: Mapped[dict[str, Any] | None] = mapped_column(JSON)
-    timestamp: Mapped[float | None]
-
-
-class SkillRow(KindRow):
-    __tablename__ = "skills"
-    __table_args__ = (belongs_to_entry(),)
-
-    desc: Mapped[str]
-    parameters: Mapped[dict[str, Any] | None] = mapped_column(JSON)
-    entrypoint: Mapped[str | None]

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from decimal import Decimal
 from numbers import Integral
@@ -24,7 +25,7 @@ def wrong_type(field: str, expected: str, value: object) -> InvalidInputError:
 
 
 def clean_key(value: object, field: str = "key") -> str:
-    """A key or name as it is. Mending one could merge it with another, so it is refused instead."""
+    """A key or name as it is. Replacing a character could make it equal to another, so it is refused instead."""
     if not isinstance(value, str):
         raise wrong_type(field, "a string", value)
     if len(value) > MAX_KEY_CHARACTERS:
@@ -32,6 +33,12 @@ def clean_key(value: object, field: str = "key") -> str:
     if _UNSTORABLE.search(value):
         raise InvalidInputError(f"{field} {value!r} holds a NUL or a lone surrogate, which PostgreSQL cannot store.")
     return value
+
+
+def clean_keys(keys: Iterable[str] | None) -> list[str] | None:
+    if isinstance(keys, str | bytes) or not isinstance(keys, Iterable | None):
+        raise InvalidInputError(f"keys must be a list of keys, not one {type(keys).__name__}.")
+    return None if keys is None else list(dict.fromkeys(map(clean_key, keys)))
 
 
 def clean_text(value: object, field: str) -> str:

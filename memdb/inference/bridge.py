@@ -26,7 +26,7 @@ def run_sync(awaitable_factory: Callable[[], Awaitable[T]]) -> T:
     It runs on `calling_loop` if that is free to run it. Otherwise it runs on a private loop, which lasts as long as
     the process, so that a client which binds itself to its first loop keeps working.
     """
-    blocked = _blocked.get() | _running_here()
+    blocked = _blocked.get() | running_here()
     loop = calling_loop.get()
     if loop is not None and not loop.is_running():
         loop = None
@@ -51,7 +51,7 @@ def run_sync(awaitable_factory: Callable[[], Awaitable[T]]) -> T:
             future.cancel()
 
 
-def _running_here() -> set[asyncio.AbstractEventLoop]:
+def running_here() -> set[asyncio.AbstractEventLoop]:
     try:
         return {asyncio.get_running_loop()}
     except RuntimeError:

@@ -18,10 +18,9 @@ except ModuleNotFoundError as error:
         f"{__name__} needs the package langchain-core ({error}). Run: pip install langchain-core"
     ) from error
 
+from memdb.arguments import Mode, Where
 from memdb.client import Database
 from memdb.engine import values
-from memdb.engine.filters import Where
-from memdb.engine.search.searching import Mode
 from memdb.errors import InvalidInputError
 from memdb.inference.failures import model_errors
 from memdb.kinds.texts.collection import Texts

@@ -10,10 +10,9 @@ except ModuleNotFoundError as error:
         f"{__name__} needs the package llama-index-core ({error}). Run: pip install llama-index-core"
     ) from error
 
+from memdb.arguments import Mode, Where
 from memdb.client import Database
 from memdb.collection import Collection
-from memdb.engine.filters import Where
-from memdb.engine.search.searching import Mode
 from memdb.managers.retrievers import nodes, retriever
 
 __all__ = ["MemdbRetriever"]

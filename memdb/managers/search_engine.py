@@ -107,7 +107,7 @@ class SearchEngine:
         return [{"title": p.heading or p.source, "link": p.source, "snippet": p.text} for p in passages]
 
     async def _offload(self, call: Callable[[], T]) -> T:
-        return await offload(self.knowledge._scope.provider, call)
+        return await offload(self.knowledge._ref.provider, call)
 
     def _ranked(self, query: str, max_results: int) -> Hits:
         hits = self.knowledge.search(query, max_results)

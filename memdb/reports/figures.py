@@ -8,6 +8,7 @@ from datetime import date
 from typing import Self, TypeVar
 
 from memdb.connections.connection import Connection
+from memdb.engine.catalog import to_info
 from memdb.errors import SchemaError
 from memdb.records import CollectionInfo
 
@@ -64,7 +65,7 @@ class TagDay:
 
 
 @dataclass(frozen=True)
-class Report:
+class Summary:
     collections: list[CollectionInfo]
     days: list[TagDay]
 
@@ -84,7 +85,7 @@ class Report:
         return self.by(lambda row: (row.collection, row.tag))
 
 
-def read_report(connection: Connection, collection: tuple[str, str] | None, since: date | None) -> Report:
+def read_summary(connection: Connection, collection: tuple[str, str] | None, since: date | None) -> Summary:
     """The report on every collection, or on the one of this kind and name."""
     if not connection.rows("select 1 from pg_catalog.pg_namespace where nspname = 'memdb_report'"):
         raise SchemaError("This database has no memdb_report schema yet. Run `memdb migrate`.")
@@ -105,7 +106,7 @@ def read_report(connection: Connection, collection: tuple[str, str] | None, sinc
         name=name,
         since=since or date.min,
     )
-    return Report(
-        [CollectionInfo(**dict(zip(CollectionInfo.model_fields, row, strict=True))) for row in collections],
+    return Summary(
+        [to_info(row) for row in collections],
         [TagDay(row[0], row[1], row[2], Figures(*row[3:])) for row in days],
     )

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from html import escape
 
-from memdb.cli.output import counted, visible
+from memdb.formats.display import counted, visible
 from memdb.reports import tables
 from memdb.reports.charts import Axis, Series, Timeline, bar_chart, line_chart
-from memdb.reports.figures import Report
+from memdb.reports.figures import Summary
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Tags beyond them share the grey.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
@@ -63,7 +63,7 @@ _CHARTS = (
 )
 
 
-def report_page(report: Report, title: str) -> str:
+def report_page(report: Summary, title: str) -> str:
     body = "\n".join(_body(report))
     return f"""<!DOCTYPE html>
 <html lang="en">
@@ -86,7 +86,7 @@ def _text(text: str) -> str:
     return escape(visible(text))
 
 
-def _body(report: Report) -> Iterator[str]:
+def _body(report: Summary) -> Iterator[str]:
     made = f"Made {datetime.now(UTC):%Y-%m-%d %H:%M} UTC."
     collections = tables.collections_table(report)
     if not report.days:
@@ -120,7 +120,7 @@ def _body(report: Report) -> Iterator[str]:
     )
 
 
-def _legend(report: Report) -> dict[str | None, tuple[str, str]]:
+def _legend(report: Summary) -> dict[str | None, tuple[str, str]]:
     """The label and colour of each of the largest tags, and under None those of all others."""
     tags = list(report.by(lambda row: row.tag))
     legend: dict[str | None, tuple[str, str]] = {
@@ -131,7 +131,7 @@ def _legend(report: Report) -> dict[str | None, tuple[str, str]]:
     return legend
 
 
-def _charts(report: Report, timeline: Timeline, legend: dict[str | None, tuple[str, str]]) -> Iterator[str]:
+def _charts(report: Summary, timeline: Timeline, legend: dict[str | None, tuple[str, str]]) -> Iterator[str]:
     cells = report.by(lambda row: (row.tag if row.tag in legend else None, timeline.slot_of(row.day)))
     period = {1: "day", 7: "week"}.get(timeline.days, f"{timeline.days // 7} weeks")
     for name, measure, draw, axis, absence in _CHARTS:

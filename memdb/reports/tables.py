@@ -4,8 +4,8 @@ import itertools
 from dataclasses import dataclass
 from decimal import Decimal
 
-from memdb.cli.output import shorten
-from memdb.reports.figures import Report
+from memdb.formats.display import shorten
+from memdb.reports.figures import Summary
 
 # What was never recorded, as opposed to zero.
 UNKNOWN = "–"
@@ -49,7 +49,7 @@ def dollars(value: float | None) -> str:
     return f"{'-' * (value < 0)}${digits.ljust(4, '0') if digits else f'{abs(value):,.2f}'}"
 
 
-def collections_table(report: Report) -> Table:
+def collections_table(report: Summary) -> Table:
     rows = [
         [
             f"{info.kind}/{info.name}",
@@ -62,7 +62,7 @@ def collections_table(report: Report) -> Table:
     return Table(["Collection", "Records", "Language", "Embedder"], ["Records"], rows)
 
 
-def tags_table(report: Report, most: int) -> Table:
+def tags_table(report: Summary, most: int) -> Table:
     tags = report.by_tag()
     numbers = ["Count", "Success", "Mean score", "Mean time", "Total cost"]
     rows = [

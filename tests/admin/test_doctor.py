@@ -150,3 +150,23 @@ def test_locale_c_and_a_missing_schema_are_named(create_database):
 
 def test_an_unreachable_server_is_the_one_finding(tmp_path):
     assert complaints(f"postgresql://app:hunter2@/app?host={tmp_path}").startswith("problem: Cannot reach PostgreSQL")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "delete from memdb.frontier",
+        "update memdb.frontier set value = 9",
+        "insert into memdb.edges select collection_id, parent_id, 999 from memdb.edges",
+    ],
+)
+def test_a_kinds_own_drift_is_found_and_repaired(db, sql, damage):
+    space = db.search_space()
+    space.add([memdb.Node(key="a")])
+    space.add([memdb.Node(key="b", value=1)], parent="a")
+    sql(damage)
+    [problem] = [finding for finding in db.doctor() if finding.is_problem]
+    assert "search_space/default disagrees" in problem.message
+    space.optimize()
+    assert not any(finding.is_problem for finding in db.doctor())
+    assert [claim.node.key for claim in space.claim(5)] == ["b", "a"]

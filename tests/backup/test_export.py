@@ -1,5 +1,6 @@
 """`memdb export`, and `memdb add` of what it wrote."""
 
+import io
 import json
 import os
 import re
@@ -10,7 +11,8 @@ import pytest
 
 import memdb
 from memdb import Experience, Metric, Node, Passage, Score, Skill, Text, Trajectory
-from memdb.backup import exporting, snapshots
+from memdb.backup import exporting
+from memdb.engine.vectors import sets
 from memdb.inference.embedders import DEFAULT_MODEL
 from tests.support.commands import json_lines, memdb_command
 from tests.support.databases import run_sql
@@ -273,14 +275,14 @@ def test_the_documented_file_restores_and_exports_as_it_is(run, file):
 def test_an_export_is_one_snapshot_and_blocks_no_writer(texts, export, file, monkeypatch):
     texts.add(numbered(50))
     export()
-    before, read_vectors = file.read_text(), snapshots.read_vectors
+    before, read_vectors = file.read_text(), sets.read_vectors
 
     def with_a_writer(*arguments):
         texts.clear()
         texts.add([Text(key="k49", text="changed")])
         return read_vectors(*arguments)
 
-    monkeypatch.setattr(snapshots, "read_vectors", with_a_writer)
+    monkeypatch.setattr(sets, "read_vectors", with_a_writer)
     assert export().status == 0
     assert (file.read_text(), texts.count()) == (before, 1)
 
@@ -311,3 +313,29 @@ def test_a_pipe_is_written_to_and_not_replaced(texts, export):
     os.close(writing)
     with os.fdopen(reading) as pipe:
         assert [json.loads(line)["key"] for line in pipe] == ["k0", "k1"]
+
+
+@pytest.mark.parametrize("medium", [io.StringIO, io.BytesIO, Path, str])
+async def test_the_methods_take_a_path_or_an_open_file(shared_db, texts, own_name, tmp_path, medium):
+    texts.add([*numbered(3), Text(key="é", text="naïve")])
+    file = medium(tmp_path / "notes.jsonl") if medium in {Path, str} else medium()
+    assert await texts.aexport(file) == 4
+    if medium not in {Path, str}:
+        file.seek(0)
+    copy = shared_db.collection(f"texts/{own_name}/copy")
+    assert await copy.arestore(file) == 4
+    assert list(copy.scan()) == list(texts.scan())
+    assert not getattr(file, "closed", False)
+
+
+def test_an_export_in_a_transaction_has_its_writes(shared_db, own_name):
+    with shared_db.transaction() as tx:
+        tx.texts(own_name).add(numbered(3))
+        assert tx.texts(own_name).export(file := io.StringIO()) == 3
+    assert len(file.getvalue().splitlines()) == 3
+
+
+@pytest.mark.parametrize("content", ["", '{"key": "a", "text": "plain"}'])
+def test_restore_refuses_what_is_no_export(texts, content):
+    with pytest.raises(memdb.InvalidInputError, match="not an export"):
+        texts.restore(io.StringIO(content))

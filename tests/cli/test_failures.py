@@ -61,6 +61,7 @@ def test_version_is_the_packages():
 
 def test_help_loads_no_model_runtime_and_starts_nothing(tmp_path):
     heavy = {"onnxruntime", "torch", "tokenizers", "huggingface_hub", "rattler", "pypdfium2", "openai"}
+    heavy |= {"sqlalchemy", "psycopg", "pydantic", "numpy", "rich"}
     command = [sys.executable, "-X", "importtime", "-m", "memdb.cli", "--help"]
     ran = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}

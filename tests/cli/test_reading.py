@@ -34,3 +34,10 @@ def test_optimize_tidies_one_collection_or_all(run, notes, sql):
     assert run("optimize", "texts/notes").out == run("optimize").out == "Optimized texts/notes.\n"
     assert sql("select count(*) from memdb.counts") < before
     assert run("optimize", "texts/note").status == 1
+
+
+def test_a_bare_optimize_passes_over_a_kind_of_a_newer_release(run, notes, sql):
+    sql("insert into memdb.collections (kind, name, language) values ('dreams', 'default', 'english')")
+    ran = run("optimize")
+    assert (ran.status, ran.out) == (0, "Optimized texts/notes.\n")
+    assert "Passed over dreams/default" in ran.err

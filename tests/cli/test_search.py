@@ -51,7 +51,8 @@ def test_reembed_gives_a_collection_vectors(run, notes, db):
 
 
 def test_rerank_reorders_the_hits(run, notes, monkeypatch):
-    monkeypatch.setattr("memdb.cli.commands.search.LLMReranker", lambda: memdb.LLMReranker(lambda prompt: "[2, 1]"))
+    reranker = memdb.LLMReranker(lambda prompt: "[2, 1]")
+    monkeypatch.setattr(memdb, "LLMReranker", lambda: reranker)
     assert keys(run("search", "texts/notes", "slow join", "--json", "--rerank", "llm")) == ["disk", "join"]
 
 

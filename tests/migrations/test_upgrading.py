@@ -27,7 +27,9 @@ def test_the_revisions_written_out_are_alembics():
     scripts = ScriptDirectory.from_config(migrations.alembic_config())
     assert scripts.get_heads() == [HEAD]
     assert [script.revision for script in scripts.walk_revisions()] == sorted(migrations.REVISIONS, reverse=True)
-    assert sorted(migrations.kinds_lost(HEAD, migrations.BASE)) == sorted(RECORDS)
+    lost = []
+    memdb.migration_sql("head", "base", confirm=lost.extend)
+    assert sorted(lost) == sorted(RECORDS)
 
 
 def test_alembic_the_command_and_the_method_make_one_schema(create_database, url):

@@ -41,7 +41,7 @@ def use_every_verb(db, kinds=tuple(RECORDS), repeats=1):
 def _use_collection(db, kind, repeats):
     collection = getattr(db, kind)("every")
     assert collection.add(records(kind, range(ROWS))) == ROWS
-    assert collection._scope.refresh(primary=True).vectors.table_name is not None
+    assert collection._ref.refresh(primary=True).vectors.table_name is not None
     for _ in range(repeats):
         [extra] = records(kind, [ROWS])
         assert collection.add([extra], vectors=collection.embed([extra])) == 1

@@ -15,8 +15,8 @@ def keys(found):
 
 
 def link_all(space, edges):
-    scope = space._scope
-    scope.provider.write(lambda connection: link_many(connection, scope.lock(connection, exclusive=True).id, edges))
+    ref = space._ref
+    ref.provider.write(lambda connection: link_many(connection, ref.lock(connection, exclusive=True).id, edges))
 
 
 def build(space, edges):

@@ -1,5 +1,7 @@
 """`memdb add`."""
 
+from __future__ import annotations
+
 import itertools
 import sys
 from collections.abc import Iterable, Iterator
@@ -7,22 +9,29 @@ from typing import Any
 
 import click
 
-from memdb.backup.restoring import is_export, restore
+import memdb
+from memdb.arguments import OnConflict
 from memdb.cli.commands.ingest import add_documents, are_documents, document_options
-from memdb.cli.input.options import Target, embedder_option, language_option, target_argument, url_option
+from memdb.cli.input.options import (
+    EmbedderArgument,
+    Target,
+    embedder_option,
+    example,
+    language_option,
+    target_argument,
+    url_option,
+)
 from memdb.cli.input.records import record_of
-from memdb.cli.output import counted, say
-from memdb.cli.progress import Report, progress_bar
-from memdb.collection import Collection
-from memdb.engine.vectors.choice import EmbedderArgument
-from memdb.engine.writing.adding import adding
+from memdb.cli.output import say
+from memdb.cli.progress import progress_bar
 from memdb.errors import InvalidInputError
-from memdb.files.rows import open_rows
+from memdb.formats.display import counted
+from memdb.formats.rows import RESERVED, open_rows
 
 _REPORT_ROWS = 500
 
 
-@click.command()
+@click.command(epilog=example("add texts/notes notes.jsonl", "add knowledge/handbook docs/ --root docs --prune"))
 @target_argument
 @click.argument("files", metavar="[FILE | PATH...]", nargs=-1)
 @click.option(
@@ -39,7 +48,7 @@ _REPORT_ROWS = 500
 def add(
     target: Target,
     files: tuple[str, ...],
-    on_conflict: str,
+    on_conflict: OnConflict,
     embedder: EmbedderArgument,
     language: str | None,
     **documents: Any,
@@ -53,13 +62,13 @@ def add(
     named, the others go in, and the status is 1.
     """
     collection = target.open(embedder=embedder, language=language)
-    if are_documents(target, files):
+    if are_documents(collection, files):
         click.get_current_context().exit(add_documents(target, collection, files, documents))
     if len(files) > 1:
         raise click.UsageError("Give one file, so that the add is all or nothing. JSON Lines can be joined with cat.")
     if not files and sys.stdin.isatty():
         raise click.UsageError("Give a FILE, or pipe the rows in. To type them, give - as the file.")
-    with open_rows(files[0] if files else "-") as rows:
+    with open_rows(sys.stdin.buffer if files in {(), ("-",)} else files[0], "standard input") as rows:
         read, written = add_rows(collection, rows, on_conflict)
     why = "were skipped: their keys were taken" if on_conflict == "skip" else "gave way to later rows with their keys"
     say(
@@ -67,20 +76,24 @@ def add(
     )
 
 
-def add_rows(collection: Collection[Any], rows: Iterable[dict[str, Any]], on_conflict: str) -> tuple[int, int]:
-    """Returns how many rows were read, and how many written."""
+def add_rows(
+    collection: memdb.Collection[Any], rows: Iterable[dict[str, Any]], on_conflict: OnConflict
+) -> tuple[int, int]:
+    """Returns how many records were read, and how many written."""
     rest = iter(rows)
     first = list(itertools.islice(rest, 1))
-    rows = itertools.chain(first, rest)
-    if first and is_export(first[0]):
-        with progress_bar() as report:
-            return restore(collection._scope, rows, on_conflict, report)
     read = 0
 
-    def records(report: Report) -> Iterator[Any]:
+    def lines() -> Iterator[dict[str, Any]]:
         nonlocal read
-        for read, row in enumerate(rows, 1):
-            if is_export(row):
+        for row in itertools.chain(first, rest):
+            # The export of an empty collection is one line, with no record.
+            read += row.keys() != {RESERVED}
+            yield row
+
+    def records() -> Iterator[Any]:
+        for row in lines():
+            if RESERVED in row:
                 raise InvalidInputError("This line is from an export, and those before it are not. Add each by itself.")
             yield record_of(collection.kind.record, row)
             if read % _REPORT_ROWS == 0:
@@ -88,6 +101,9 @@ def add_rows(collection: Collection[Any], rows: Iterable[dict[str, Any]], on_con
         if read >= _REPORT_ROWS:
             report("reading", read, read)
 
-    with progress_bar() as report, adding(collection._scope, records(report), None, on_conflict, report) as addition:
-        written = addition.commit(addition.write) if addition.rows else 0
+    with progress_bar() as report:
+        if first and RESERVED in first[0]:
+            written = collection.restore(lines(), on_conflict=on_conflict, progress=report)
+        else:
+            written = collection.add(records(), on_conflict=on_conflict, progress=report)
     return read, written

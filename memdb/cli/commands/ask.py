@@ -1,23 +1,25 @@
 """`memdb ask` and `memdb sources`."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import click
 
-from memdb.cli.input.options import Target, database, json_option, target_argument, url_option, where_option
-from memdb.cli.output import counted, note, print_json, say
+import memdb
+from memdb.cli.input.options import Target, example, json_option, target_argument, url_option, where_option
+from memdb.cli.output import note, print_json, say
 from memdb.errors import NotFoundError
-from memdb.kinds.knowledge.collection import Knowledge
+from memdb.formats.display import counted
 
 
-def _knowledge(target: Target) -> Knowledge:
-    if target.kind != "knowledge":
-        raise click.UsageError(f"{target} holds no documents. Name a knowledge base, as in knowledge/NAME.")
+def _knowledge(target: Target) -> memdb.Knowledge:
+    knowledge = target.open_as(memdb.Knowledge, "holds no documents. Name a knowledge base")
     target.require()
-    return database().knowledge(target.name)
+    return knowledge
 
 
-@click.command()
+@click.command(epilog=example('ask knowledge/handbook "How many days of leave do I get?"'))
 @target_argument
 @click.argument("question")
 @click.option("-k", type=int, default=5, show_default=True, help="How many passages to answer from.")
@@ -40,7 +42,7 @@ def ask(target: Target, question: str, as_json: bool, **options: Any) -> None:
         note("The answer cites no passage. Check it against the sources.")
 
 
-@click.command()
+@click.command(epilog=example("sources knowledge/handbook"))
 @target_argument
 @click.option("--remove", metavar="SOURCE", multiple=True, help="Remove this document instead. May be repeated.")
 @json_option

@@ -4,12 +4,11 @@ from dataclasses import asdict
 
 import click
 
-from memdb.admin.diagnosis import diagnose
-from memdb.cli.input.options import database, json_option, url_option
+from memdb.cli.input.options import database, example, json_option, url_option
 from memdb.cli.output import print_json, say
 
 
-@click.command()
+@click.command(epilog=example("doctor --json"))
 @json_option
 @url_option
 def doctor(as_json: bool) -> int:
@@ -17,13 +16,11 @@ def doctor(as_json: bool) -> int:
 
     It changes nothing. Each finding gives its remedy. The status is 1 if there is a problem, but 0 for a warning.
     """
-    findings = []
-    for finding in diagnose(database()._pool):
-        findings.append(finding)
-        if not as_json:
-            say(f"{finding.status:<8} {finding.check:<12} {finding.message}")
-            if finding.remedy:
-                say(f"{'':<21} {finding.remedy}")
+    findings = database().doctor()
     if as_json:
         print_json([asdict(finding) for finding in findings])
-    return int(any(finding.status == "problem" for finding in findings))
+    for finding in [] if as_json else findings:
+        say(f"{finding.status:<8} {finding.check:<12} {finding.message}")
+        if finding.remedy:
+            say(f"{'':<21} {finding.remedy}")
+    return int(any(finding.is_problem for finding in findings))

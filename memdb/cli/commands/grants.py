@@ -2,11 +2,11 @@
 
 import click
 
-from memdb.admin.grants import grants_script
-from memdb.cli.input.options import url_option
+import memdb
+from memdb.cli.input.options import example, url_option
 
 
-@click.command()
+@click.command(epilog=example("grants --writer app --reporter analyst"))
 @click.option("--writer", metavar="ROLE", help="The role that applications connect as.")
 @click.option("--reporter", metavar="ROLE", help="The role for analysts and BI tools.")
 @url_option
@@ -17,4 +17,4 @@ def grants(writer: str | None, reporter: str | None) -> None:
     """
     if writer is None and reporter is None:
         raise click.UsageError("Give --writer ROLE, --reporter ROLE or both.")
-    click.echo(grants_script(writer, reporter), nl=False)
+    click.echo(memdb.grants_sql(writer=writer, reporter=reporter), nl=False)

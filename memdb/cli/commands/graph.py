@@ -2,16 +2,16 @@
 
 import click
 
-from memdb.cli.input.options import Target, database, target_argument, url_option
+import memdb
+from memdb.cli.input.options import Target, example, target_argument, url_option
 from memdb.cli.output import say
 
 
-@click.command()
+@click.command(epilog=example("graph search_space/puzzle"))
 @target_argument
 @url_option
 def graph(target: Target) -> None:
     """Print a search space as a Mermaid flowchart."""
-    if target.kind != "search_space":
-        raise click.UsageError(f"{target} has no graph. Name a search space, such as search_space/{target.name}.")
+    space = target.open_as(memdb.Nodes, "has no graph. Name a search space")
     target.require()
-    say(database().search_space(target.name).to_mermaid())
+    say(space.to_mermaid())

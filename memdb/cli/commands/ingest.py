@@ -1,5 +1,7 @@
 """The part of `memdb add` that takes documents."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Callable
@@ -9,14 +11,12 @@ from typing import Any, TypeVar
 import click
 from click.core import ParameterSource
 
-from memdb.backup.format import RESERVED
+import memdb
 from memdb.cli.input.options import Target, json_value
-from memdb.cli.output import counted, note, say
+from memdb.cli.output import note, say
 from memdb.cli.progress import progress_bar
-from memdb.collection import Collection
-from memdb.documents import SUFFIXES
-from memdb.files.rows import MAX_LINE_CHARACTERS
-from memdb.kinds.knowledge.collection import Knowledge
+from memdb.formats.display import counted
+from memdb.formats.rows import MAX_LINE_CHARACTERS, RESERVED
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -58,9 +58,9 @@ def _given(name: str) -> bool:
     return click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE
 
 
-def are_documents(target: Target, paths: tuple[str, ...]) -> bool:
+def are_documents(collection: memdb.Collection[Any], paths: tuple[str, ...]) -> bool:
     """Whether the paths are documents and not rows. Options that belong to the other are refused."""
-    if target.kind == "knowledge" and paths and not (len(paths) == 1 and _is_rows(paths[0])):
+    if isinstance(collection, memdb.Knowledge) and paths and not (len(paths) == 1 and _is_rows(paths[0])):
         if _given("on_conflict"):
             raise click.UsageError("--on-conflict is for rows. A document that has changed is always replaced.")
         return True
@@ -69,9 +69,11 @@ def are_documents(target: Target, paths: tuple[str, ...]) -> bool:
     return False
 
 
-def add_documents(target: Target, collection: Collection[Any], paths: tuple[str, ...], options: dict[str, Any]) -> int:
+def add_documents(
+    target: Target, collection: memdb.Collection[Any], paths: tuple[str, ...], options: dict[str, Any]
+) -> int:
     """Returns the command's status."""
-    assert isinstance(collection, Knowledge)
+    assert isinstance(collection, memdb.Knowledge)
     with progress_bar() as progress:
         report = collection.ingest(paths, progress=progress, **options)
     for outcome in ("added", "updated", "removed"):
@@ -86,7 +88,10 @@ def add_documents(target: Target, collection: Collection[Any], paths: tuple[str,
     outcomes = ["added", "updated", "unchanged", *(["removed"] if options["prune"] else []), "failed"]
     counts = {outcome: len(getattr(report, outcome)) for outcome in outcomes}
     if not any(counts.values()):
-        note(f"No documents were found. memdb reads {', '.join(sorted(SUFFIXES - {'.doc'}))}, unless they are hidden.")
+        from memdb.documents import SUFFIXES
+
+        suffixes = ", ".join(sorted(SUFFIXES - {".doc"}))
+        note(f"No documents were found. memdb reads {suffixes}, unless they are hidden.")
     summary = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items())
     say(f"{target}: {counted(sum(counts.values()), 'document')}: {summary}.")
     return 1 if report.failed else 0

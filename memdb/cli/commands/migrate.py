@@ -1,20 +1,16 @@
 """`memdb migrate`."""
 
-from contextlib import closing
-
 import click
 
+import memdb
 from memdb import settings
-from memdb.cli.input.options import confirm, given_url, url_option, yes_option
-from memdb.connections import requirements
-from memdb.connections import revisions as migrations
-from memdb.connections.pool import Pool
+from memdb.cli.input.options import confirm, database, example, given_url, url_option, yes_option
 from memdb.errors import InvalidInputError
 
 _NAMES_SHOWN = 5
 
 
-@click.command()
+@click.command(epilog=example("migrate --url postgresql://owner@localhost/app"))
 @click.option("--check", is_flag=True, help="Change nothing; fail unless this release works on the schema as it is.")
 @click.option("--sql", is_flag=True, help="Print a script for psql instead. It needs no connection.")
 @click.option("--to", "to", metavar="REVISION", help="Go up or down to this revision, `head` or `base`.")
@@ -30,34 +26,27 @@ def migrate(check: bool, sql: bool, to: str | None, start: str | None, yes: bool
         raise click.UsageError("--check goes with neither --sql nor --to.")
     if start is not None and not sql:
         raise click.UsageError("--from goes with --sql only. Without that, the database says where it is.")
-    target = None if to is None or to.strip().lower() == "head" else migrations.resolve(to)
     if sql:
-        _print_script(migrations.resolve("base" if start is None else start), target, yes)
+        script = memdb.migration_sql(
+            "base" if start is None else start,
+            "head" if to is None else to,
+            confirm=lambda kinds: confirm(f"Print a script that destroys every collection of {', '.join(kinds)}?", yes),
+        )
+        click.echo(script, nl=False)
         return
-
-    url = settings.configured_url() if given_url() is None else given_url()
-    if url is None:
+    if given_url() is None and settings.configured_url() is None:
         raise InvalidInputError(
             "Pass --url, or set MEMDB_URL to the database to migrate. The embedded server migrates itself."
         )
-    with closing(Pool(url)) as pool:
-        if not check:
-            before, after = pool.migrate(target, lambda doomed: confirm(_question(doomed), yes))
-            if before != after:
-                click.echo(f"Migrated {pool} from revision {before or 'base'} to {after or 'base'}.")
-            else:
-                click.echo(f"Nothing to do: {pool} is at revision {after or 'base'}.")
-            return
-        with pool.unchecked() as connection:
-            requirements.check_server(connection)
-            click.echo(requirements.check_schema(connection))
-
-
-def _print_script(start: str, target: str | None, yes: bool) -> None:
-    target = migrations.HEAD if target is None else target
-    if kinds := migrations.kinds_lost(start, target):
-        confirm(f"Print a script that destroys every collection of {', '.join(kinds)}?", yes)
-    click.echo(migrations.script(start, target), nl=False)
+    db = database()
+    if check:
+        click.echo(db.check_schema())
+        return
+    before, after = db.migrate(to, confirm=lambda doomed: confirm(_question(doomed), yes))
+    if before != after:
+        click.echo(f"Migrated {db.url} from revision {before} to {after}.")
+    else:
+        click.echo(f"Nothing to do: {db.url} is at revision {after}.")
 
 
 def _question(doomed: list[str]) -> str:

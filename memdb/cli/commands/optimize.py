@@ -2,11 +2,12 @@
 
 import click
 
-from memdb.cli.input.options import Target, database, optional_target_argument, url_option
+from memdb.cli.input.options import Target, database, example, optional_target_argument, url_option
 from memdb.cli.output import note, say
+from memdb.errors import InvalidInputError
 
 
-@click.command()
+@click.command(epilog=example("optimize texts/notes"))
 @optional_target_argument
 @url_option
 def optimize(target: Target | None) -> None:
@@ -16,9 +17,14 @@ def optimize(target: Target | None) -> None:
     """
     if target is not None:
         target.require()
-    targets = [target] if target else [Target(info.kind, info.name) for info in database().collections()]
+    targets = [target] if target else [Target(f"{info.kind}/{info.name}") for info in database().collections()]
     for each in targets:
-        each.open().optimize()
+        try:
+            collection = each.open()
+        except InvalidInputError:
+            note(f"Passed over {each}: this release does not know its kind.")
+            continue
+        collection.optimize()
         say(f"Optimized {each}.")
     if not targets:
         note("There are no collections yet.")

@@ -1,15 +1,17 @@
 """`memdb get`, `count` and `ls`."""
 
+from __future__ import annotations
+
 import click
 
-from memdb.cli.input.options import Target, database, json_option, target_argument, url_option, where_option
+import memdb
+from memdb.arguments import Where
+from memdb.cli.input.options import Target, database, example, json_option, target_argument, url_option, where_option
 from memdb.cli.output import note, print_json, print_table, say
-from memdb.engine.filters import Where
 from memdb.errors import NotFoundError
-from memdb.records import CollectionInfo
 
 
-@click.command()
+@click.command(epilog=example("get texts/notes join"))
 @target_argument
 @click.argument("key")
 @click.option("--json", is_flag=True, expose_value=False, help="Changes nothing: a record is always JSON.")
@@ -22,7 +24,7 @@ def get(target: Target, key: str) -> None:
     print_json(record.model_dump(mode="json"))
 
 
-@click.command()
+@click.command(epilog=example('count texts/notes --where \'{"metadata.team": "db"}\''))
 @target_argument
 @where_option
 @url_option
@@ -34,7 +36,7 @@ def count(target: Target, where: Where | None) -> None:
         target.warn_if_absent()
 
 
-@click.command()
+@click.command(epilog=example("ls --json"))
 @json_option
 @url_option
 def ls(as_json: bool) -> None:
@@ -51,5 +53,5 @@ def ls(as_json: bool) -> None:
         note("There are no collections yet. `memdb add` makes one.")
 
 
-def _embedder(info: CollectionInfo) -> str:
+def _embedder(info: memdb.CollectionInfo) -> str:
     return info.embedder or ("none" if info.dimensions is None else "(supplied vectors)")

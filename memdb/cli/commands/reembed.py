@@ -2,13 +2,13 @@
 
 import click
 
-from memdb.cli.input.options import Target, target_argument, url_option
-from memdb.cli.output import counted, say
+from memdb.cli.input.options import Target, example, target_argument, url_option
+from memdb.cli.output import say
 from memdb.cli.progress import progress_bar
-from memdb.engine.vectors import reembedding
+from memdb.formats.display import counted
 
 
-@click.command()
+@click.command(epilog=example("reembed texts/notes --embedder intfloat/e5-small-v2"))
 @target_argument
 @click.option("--embedder", metavar="MODEL", required=True, help="The new model's name or folder.")
 @url_option
@@ -22,5 +22,5 @@ def reembed(target: Target, embedder: str) -> None:
     target.require()
     collection = target.open()
     with progress_bar() as report:
-        reembedding.reembed(collection._scope, embedder, report)
+        collection.reembed(embedder, progress=report)
     say(f"{target} now uses {embedder}, for {counted(collection.count())}.")

@@ -2,12 +2,13 @@
 
 import click
 
-from memdb.cli.input.options import Target, confirm, target_argument, url_option, where_option, yes_option
-from memdb.cli.output import counted, note, say
-from memdb.engine.filters import Where
+from memdb.arguments import Where
+from memdb.cli.input.options import Target, confirm, example, target_argument, url_option, where_option, yes_option
+from memdb.cli.output import note, say
+from memdb.formats.display import counted
 
 
-@click.command()
+@click.command(epilog=example("delete texts/notes join --yes"))
 @target_argument
 @click.argument("keys", metavar="[KEY]...", nargs=-1)
 @where_option
@@ -27,7 +28,7 @@ def delete(target: Target, keys: tuple[str, ...], where: Where | None, yes: bool
         target.warn_if_absent()
 
 
-@click.command()
+@click.command(epilog=example("clear texts/notes"))
 @target_argument
 @yes_option
 @url_option
@@ -41,7 +42,7 @@ def clear(target: Target, yes: bool) -> None:
     say(f"Removed {counted(collection.clear())} from {target}.")
 
 
-@click.command()
+@click.command(epilog=example("drop texts/notes"))
 @target_argument
 @yes_option
 @url_option

@@ -1,39 +1,35 @@
 """`memdb search`."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping
 from typing import Any, get_args
+from uuid import UUID
 
 import click
 
+import memdb
+from memdb.arguments import Mode, Where
 from memdb.cli.input.options import (
+    EmbedderArgument,
     Target,
     embedder_option,
+    example,
     json_option,
     json_value,
     target_argument,
     url_option,
     where_option,
 )
-from memdb.cli.output import note, print_json, print_table, shorten
-from memdb.engine.filters import Where
-from memdb.engine.search.searching import Mode
-from memdb.engine.vectors.choice import EmbedderArgument
-from memdb.inference.rerankers import LLMReranker
-from memdb.records import Hit
+from memdb.cli.output import note, print_json, print_table
+from memdb.formats.display import shorten
 
-# For each kind, the table's headers and the fields under them.
-_COLUMNS = {
-    "texts": {"key": "key", "text": "text"},
-    "experiences": {"key": "uuid", "req": "req", "resp": "resp"},
-    "skills": {"name": "name", "desc": "desc"},
-    "search_space": {"key": "key", "instruction": "instruction", "content": "content"},
-    "knowledge": {"passage": "text", "file": "source", "page": "page"},
-}
-# These are shown whole, to be copied into another command. The others share a row's characters.
+# These columns are shown whole, to be copied into another command. The others share a row's characters.
 _NAMES = {"key", "name", "file", "page"}
 _ROW_CHARACTERS = 240
 
 
-@click.command()
+@click.command(epilog=example('search texts/notes "slow join" -k 3'))
 @target_argument
 @click.argument("query")
 @click.option("-k", "--k", "k", type=int, default=5, show_default=True, help="How many hits to print.")
@@ -58,25 +54,26 @@ def search(
     as_json: bool,
 ) -> None:
     """Print the best matches for a query."""
-    reranker = LLMReranker() if rerank == "llm" else rerank
-    hits = target.open(embedder=embedder).search(
+    reranker = memdb.LLMReranker() if rerank == "llm" else rerank
+    collection = target.open(embedder=embedder)
+    hits = collection.search(
         query, k, mode=mode, where=where, min_similarity=min_similarity, vector=vector, rerank=reranker
     )
     if as_json:
         print_json([hit.model_dump(mode="json") for hit in hits])
     elif hits:
-        _print_hits(hits, _COLUMNS[target.kind])
+        _print_hits(hits, collection.kind.shown)
     if not hits and (message := target.absence() or (not as_json and "No hits.")):
         note(message)
 
 
-def _print_hits(hits: list[Hit[Any]], columns: dict[str, str]) -> None:
+def _print_hits(hits: list[memdb.Hit[Any]], columns: Mapping[str, str]) -> None:
     characters = _ROW_CHARACTERS // len(columns.keys() - _NAMES)
 
-    def cell(hit: Hit[Any], header: str) -> object:
+    def cell(hit: memdb.Hit[Any], header: str) -> object:
         value = getattr(hit.item, columns[header])
         return value if header in _NAMES else shorten(value, characters)
 
     rows = ([f"{hit.score:.3f}", *(cell(hit, header) for header in columns)] for hit in hits)
-    uuids = [header for header, field in columns.items() if field == "uuid"]
+    uuids = [header for header, field in columns.items() if isinstance(getattr(hits[0].item, field), UUID)]
     print_table(["score", *columns], rows, numbers=["score", "page"], whole=uuids)

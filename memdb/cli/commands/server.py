@@ -1,19 +1,29 @@
 """`memdb server`."""
 
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 import click
 
 from memdb import settings
-from memdb.cli.input.options import given_url, json_option
+from memdb.cli.input.options import example, given_url, json_option
 from memdb.cli.output import note, print_json, say
-from memdb.embedded import default_server
+
+if TYPE_CHECKING:
+    from memdb.embedded import Server
 
 # As pg_ctl and init scripts report a service that is not running.
 _STOPPED = 3
 
 
-@click.group()
+def default_server() -> "Server":
+    # Imported here, so that `memdb --help` does not wait for it.
+    from memdb import embedded
+
+    return embedded.default_server()
+
+
+@click.group(epilog=example("server status"))
 def server() -> None:
     """Control the embedded PostgreSQL in MEMDB_HOME."""
     if given_url() is not None:
@@ -22,20 +32,20 @@ def server() -> None:
         note("MEMDB_URL is set, so other commands use that database and not the embedded server.")
 
 
-@server.command()
+@server.command(epilog=example("server start"))
 def start() -> None:
     """Start it, as any use of memdb does."""
     default_server().start()
     say(f"Running, with its data in {default_server().data}")
 
 
-@server.command()
+@server.command(epilog=example("server stop"))
 def stop() -> None:
     """End its connections and shut it down."""
     say("Stopped." if default_server().stop() else "It was not running.")
 
 
-@server.command()
+@server.command(epilog=example("server status --json"))
 @json_option
 def status(as_json: bool) -> int:
     """Say whether it runs. The status is 3 if it does not."""
@@ -49,7 +59,7 @@ def status(as_json: bool) -> int:
     return 0 if found.running else _STOPPED
 
 
-@server.command()
+@server.command(epilog=example("server url"))
 def url() -> None:
     """Print its URL, for psql or a driver."""
     say(default_server().url)

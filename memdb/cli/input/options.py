@@ -1,21 +1,30 @@
 """The arguments and options that commands share, and what they open."""
 
+from __future__ import annotations
+
 import sys
 from dataclasses import dataclass
-from typing import Any
+from types import EllipsisType
+from typing import Any, TypeVar
 
 import click
 
-from memdb.cli.output import note, visible
-from memdb.client import Database, connect
-from memdb.collection import Collection
-from memdb.engine.vectors.choice import EmbedderArgument
+import memdb
+from memdb.cli.output import note
 from memdb.errors import InvalidInputError, NotFoundError
-from memdb.files.strict_json import parse_json
+from memdb.formats.display import visible
+from memdb.formats.strict_json import parse_json
 
-KINDS = ("texts", "experiences", "skills", "search_space", "knowledge")
+# A model's name, None for keywords only, or `...` if the option was left out.
+EmbedderArgument = str | EllipsisType | None
+C = TypeVar("C", bound="memdb.Collection[Any]")
 _URL, _DATABASE = "memdb.url", "memdb.database"
 _NAMES_SHOWN = 10
+
+
+def example(*commands: str) -> str:
+    """The end of a command's help. The \\b keeps click from wrapping the lines."""
+    return "\b\nExample:\n" + "\n".join(f"  memdb {command}" for command in commands)
 
 
 def given_url() -> str | None:
@@ -24,12 +33,12 @@ def given_url() -> str | None:
     return url
 
 
-def database() -> Database:
+def database() -> memdb.Database:
     """The database that this command works on. It is closed when the command ends."""
     context = click.get_current_context()
     if _DATABASE not in context.meta:
-        context.meta[_DATABASE] = context.find_root().with_resource(connect(given_url()))
-    db: Database = context.meta[_DATABASE]
+        context.meta[_DATABASE] = context.find_root().with_resource(memdb.connect(given_url()))
+    db: memdb.Database = context.meta[_DATABASE]
     return db
 
 
@@ -37,15 +46,19 @@ def database() -> Database:
 class Target:
     """The collection that KIND[/NAME] names."""
 
-    kind: str
-    name: str
+    label: str
 
     def __str__(self) -> str:
-        return f"{self.kind}/{self.name}"
+        return self.label
 
-    def open(self, *, embedder: EmbedderArgument = ..., language: str | None = None) -> Collection[Any]:
-        accessor = getattr(database(), self.kind)
-        collection: Collection[Any] = accessor(self.name, embedder=embedder, language=language)
+    def open(self, *, embedder: EmbedderArgument = ..., language: str | None = None) -> memdb.Collection[Any]:
+        return database().collection(self.label, embedder=embedder, language=language)
+
+    def open_as(self, wanted: type[C], refusal: str, **options: Any) -> C:
+        """The collection, for a command that only one kind has. `refusal` says what the others lack."""
+        collection = self.open(**options)
+        if not isinstance(collection, wanted):
+            raise click.UsageError(f"{self} {refusal}, such as {wanted.kind.name}/{collection.name}.")
         return collection
 
     def absence(self) -> str | None:
@@ -80,13 +93,12 @@ def confirm(question: str, yes: bool) -> None:
 def _target(context: click.Context, parameter: click.Parameter, value: str | None) -> Target | None:
     if value is None:
         return None
-    kind, slash, name = value.partition("/")
-    if kind not in KINDS:
-        raise click.BadParameter(f"{value!r} does not start with a kind. The kinds are: {', '.join(KINDS)}.")
-    if slash and not name:
-        # Most likely a shell variable that was not set.
-        raise click.BadParameter(f"{value!r} has no name after the slash. For the default collection, write {kind}.")
-    return Target(kind, name or "default")
+    db = database()
+    try:
+        collection = db.collection(value)
+    except InvalidInputError as error:
+        raise click.BadParameter(str(error)) from None
+    return Target(f"{collection.kind.name}/{collection.name}")
 
 
 def _url(context: click.Context, parameter: click.Parameter, value: str | None) -> None:
@@ -123,6 +135,7 @@ url_option = click.option(
     "--url",
     metavar="URL",
     expose_value=False,
+    is_eager=True,
     callback=_url,
     help="The PostgreSQL database. Default: MEMDB_URL, else the embedded server.",
 )

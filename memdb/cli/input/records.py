@@ -1,15 +1,19 @@
 """From a row of JSON to a record."""
 
-from typing import Any
+from __future__ import annotations
 
-from pydantic import ValidationError
+from typing import TYPE_CHECKING, Any
 
 from memdb.errors import InvalidInputError
-from memdb.records import R
+
+if TYPE_CHECKING:
+    from memdb.records import R
 
 
 def record_of(record: type[R], row: dict[str, Any]) -> R:
     """Fields that the record does not have go into its metadata."""
+    from pydantic import ValidationError
+
     known = record.model_fields
     fields = {name: value for name, value in row.items() if name in known}
     unknown = {name: value for name, value in row.items() if name not in known}

@@ -1,13 +1,14 @@
 """Finding identical text."""
 
-from memdb.connections.connection import COLLECTION_ID, Connection
+from memdb.connections.connection import Connection
+from memdb.engine.catalog import COLLECTION_ID, Address
 from memdb.engine.filters import Filter
 from memdb.engine.kind import Kind, text_hash
 from memdb.records import Hit, R
 
 
 def search_exact(
-    connection: Connection, kind: Kind[R], name: str, text: str, k: int, where: Filter | None
+    connection: Connection, kind: Kind[R], address: Address, text: str, k: int, where: Filter | None
 ) -> list[Hit[R]]:
     # OFFSET 0 keeps the planner from walking the whole collection in time order instead.
     rows = connection.rows(
@@ -15,8 +16,7 @@ def search_exact(
               select * from memdb.entries where collection_id = {COLLECTION_ID} and text_hash = :hash::bytea offset 0
             ) e {kind.join} where {where.condition if where else "true"}
             order by e.created_at desc, e.key limit {k:d}""",
-        kind=kind.name,
-        name=name,
+        **address.lookup,
         hash=text_hash(text),
         arguments=where and where.arguments,
     )

@@ -1,4 +1,4 @@
-"""Keyword, vector and hybrid search. The functions that these statements call are in the migrations."""
+"""Keyword, vector and hybrid search. The functions that these statements call are in engine/sql."""
 
 import unicodedata
 from dataclasses import dataclass

@@ -2,22 +2,23 @@
 
 import os
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
+from memdb.arguments import Mode, Where
+from memdb.connections.retrying import after, retry
 from memdb.engine import values
 from memdb.engine.catalog import Catalog
-from memdb.engine.filters import Filter, Where, compile_filter
-from memdb.engine.reference import Scope
+from memdb.engine.filters import Filter, compile_filter
+from memdb.engine.reference import Reference, StaleCatalog
 from memdb.engine.search.exact import search_exact
 from memdb.engine.search.ranked import Query, latin_share, search_ranked
 from memdb.engine.vectors.embedding import Vector, embed_query, unit_vector
-from memdb.errors import ConflictError, EmbedderMismatchError, InvalidInputError
+from memdb.errors import EmbedderMismatchError, InvalidInputError
 from memdb.inference.embedders import DEFAULT_MODEL
 from memdb.inference.rerankers import Reranker, as_reranker
 from memdb.records import Hit, R
 from memdb.settings import MAX_K
 
-Mode = Literal["hybrid", "keyword", "vector", "exact"]
 RerankerArgument = str | os.PathLike[str] | Reranker | None
 
 _MODES = get_args(Mode)
@@ -37,7 +38,7 @@ class _Request:
 
 
 def search(
-    scope: Scope[R],
+    ref: Reference[R],
     query: str,
     k: int,
     mode: Mode,
@@ -58,72 +59,68 @@ def search(
         text=values.clean_text(query, "query"),
         k=k if reranker is None else min(MAX_K, max(_RERANKED, 3 * k)),
         mode=mode,
-        where=compile_filter(scope.kind, where),
+        where=compile_filter(ref.kind, where),
         min_similarity=None if min_similarity is None else values.clean_float(min_similarity, "min_similarity"),
         vector=None if vector is None else unit_vector(vector, "vector"),
     )
     if mode == "exact":
-        hits = scope.provider.read(
-            lambda c: search_exact(c, scope.kind, scope.name, request.text, request.k, request.where)
+        hits = ref.provider.read(
+            lambda c: search_exact(c, ref.kind, ref.address, request.text, request.k, request.where)
         )
     else:
-        hits = _search_current(scope, request)
+        hits = _search_current(ref, request)
     if reranker is None or not hits:
         return hits
-    scores = reranker.rerank(request.text, [scope.kind.text_of(hit.item) for hit in hits])
+    scores = reranker.rerank(request.text, [ref.kind.text_of(hit.item) for hit in hits])
     rescored = [hit.model_copy(update={"score": score}) for hit, score in zip(hits, scores, strict=True)]
     return sorted(rescored, key=lambda hit: -hit.score)[:k]
 
 
-def _search_current(scope: Scope[R], request: _Request) -> list[Hit[R]]:
+def _search_current(ref: Reference[R], request: _Request) -> list[Hit[R]]:
     """Search with the remembered catalog. No hits, or a refusal, may only mean that it was stale."""
-    catalog = scope.remembered() or scope.refresh()
-    for _ in range(_ATTEMPTS):
-        if catalog is None:
+
+    def attempt(number: int) -> list[Hit[R]]:
+        if (used := ref.remembered() or ref.refresh()) is None:
             return []
         refusal = None
         try:
-            query = _query(scope, catalog, request)
+            query = _query(ref, used, request)
         except (EmbedderMismatchError, InvalidInputError) as error:
-            refusal = error
-        else:
-            if query is not None and (hits := _run(scope, catalog, query)):
-                return hits
-        used, catalog = catalog, scope.refresh()
-        if catalog is not None and catalog.identity == used.identity:
+            query, refusal = None, error
+        if query and (hits := ref.provider.read(lambda c: search_ranked(c, ref.kind, used.identity, query))):
+            return hits
+        current = ref.refresh()
+        if current is not None and current.identity == used.identity:
             if refusal is not None:
                 raise refusal
-            return []
-    if catalog is None or catalog.entries == 0:
+        elif current is not None and (current.entries or number < _ATTEMPTS):
+            raise StaleCatalog(f"{ref.label} kept being replaced during this search. Run it again.")
         return []
-    raise ConflictError(f"{scope.label} kept being replaced during this search. Run it again.")
+
+    return retry(attempt, after(StaleCatalog, attempts=_ATTEMPTS))
 
 
-def _run(scope: Scope[R], catalog: Catalog, query: Query) -> list[Hit[R]]:
-    return scope.provider.read(lambda c: search_ranked(c, scope.kind, catalog.identity, query))
-
-
-def _query(scope: Scope[R], catalog: Catalog, request: _Request) -> Query | None:
+def _query(ref: Reference[R], catalog: Catalog, request: _Request) -> Query | None:
     """What to ask of the server, or None if nothing can match."""
-    scope.check_language(catalog)
-    choice, text, vector = scope.choice, request.text, request.vector
+    ref.check_language(catalog)
+    choice, text, vector = ref.choice, request.text, request.vector
     source = catalog.source
     wants_vector = request.mode == "vector" or vector is not None or request.min_similarity is not None
     has_embedder = source is not None and not choice.keyword_only and (source.embedder or choice.embedder)
     if request.mode == "keyword" or not (wants_vector or has_embedder):
         return Query(text, None, request.k, request.where)
     if source is None:
-        raise choice.no_vectors(scope.label)
+        raise choice.no_vectors(ref.label)
     if vector is None:
-        embedder = choice.embedder_for(source, scope.label)
+        embedder = choice.embedder_for(source, ref.label)
         if values.is_blank(text):
             return None
         vector = embed_query(embedder, text, source.dimensions)
     else:
-        choice.check(source, scope.label)
+        choice.check(source, ref.label)
         if len(vector) != source.dimensions:
             raise EmbedderMismatchError(
-                f"vector has {len(vector)} dimensions, but those of {scope.label} have {source.dimensions}."
+                f"vector has {len(vector)} dimensions, but those of {ref.label} have {source.dimensions}."
             )
     weight = 0.5 * latin_share(text) if source.embedder == DEFAULT_MODEL else 0.5
     keywords = text if request.mode == "hybrid" else None

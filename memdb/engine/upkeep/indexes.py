@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import StrEnum
 
 from sqlalchemy import PrimaryKeyConstraint, UniqueConstraint
 from sqlalchemy.dialects.postgresql.base import PGDialect
@@ -13,10 +14,18 @@ from memdb.connections.revisions import HEAD
 from memdb.engine.tables import Base
 
 
+class IndexState(StrEnum):
+    MISSING = "missing"
+    INVALID = "invalid"
+    # For vectors only: the set has grown large enough for an index, or its own table is gone.
+    DUE = "due"
+    LOST = "lost"
+
+
 @dataclass(frozen=True)
 class BrokenIndex:
     name: str
-    state: str  # "missing" or "invalid"
+    state: IndexState
     statements: tuple[str, ...]
     # Whether the connection's role may run them.
     allowed: bool
@@ -64,9 +73,9 @@ def broken_indexes(connection: Connection) -> list[BrokenIndex]:
         if table in tables:
             owns, maintains, valid, invalid = tables[table]
             if name in invalid:
-                broken.append(BrokenIndex(name, "invalid", (f"REINDEX INDEX memdb.{name}",), maintains))
+                broken.append(BrokenIndex(name, IndexState.INVALID, (f"REINDEX INDEX memdb.{name}",), maintains))
             elif name not in valid and not newer:
-                broken.append(BrokenIndex(name, "missing", statements, owns))
+                broken.append(BrokenIndex(name, IndexState.MISSING, statements, owns))
     return broken
 
 
@@ -80,8 +89,8 @@ def restore(connection: Connection, name: str) -> None:
                 connection.rows(statement)
 
 
-def vector_index_state(connection: Connection, collection: int, from_rows: int) -> str | None:
-    """What is amiss with the active set: its table is "lost", or its HNSW index "missing", "invalid" or "due"."""
+def vector_index_state(connection: Connection, collection: int, from_rows: int) -> IndexState | None:
+    """What is wrong with the active set's table or HNSW index, if anything."""
     rows = connection.rows(
         """select case
              when table_name is null then case when memdb.needs_index(v, :from_rows::int) then 'due' end
@@ -95,7 +104,7 @@ def vector_index_state(connection: Connection, collection: int, from_rows: int) 
         collection=collection,
         from_rows=from_rows,
     )
-    return rows[0][0] if rows else None
+    return IndexState(rows[0][0]) if rows and rows[0][0] else None
 
 
 def forget_lost_vector_tables(connection: Connection, collection: int) -> None:

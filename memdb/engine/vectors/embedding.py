@@ -13,6 +13,8 @@ from memdb.inference.failures import model_errors
 from memdb.settings import MAX_DIMENSIONS
 
 Vector = npt.NDArray[np.float32]
+# How many texts an embedder is given at once.
+EMBEDDING_BATCH = 128
 
 
 class MadeVectors(list[list[float] | None]):

@@ -1,35 +1,64 @@
-"""The second vector set that a collection has while its model is being changed."""
+"""Giving a vector to every record that has none in a set. `reembed` and `optimize` both do it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-import numpy.typing as npt
 
+from memdb.arguments import Progress, no_progress
 from memdb.connections.connection import Connection, Row
-from memdb.engine.catalog import VectorSet, VectorSource
+from memdb.connections.provider import Provider
+from memdb.engine.catalog import Catalog, VectorSet
+from memdb.engine.vectors.embedding import EMBEDDING_BATCH, Vector, embed_texts
 from memdb.engine.vectors.sets import store_vectors
+from memdb.inference.embedders import Embedder
+
+# How many ids one pass holds in memory.
+_PASS = 200_000
 
 
-def building_set(connection: Connection, collection: int) -> VectorSet | None:
-    rows = connection.rows(
-        """select id, embedder, loadable, dimensions, table_name from memdb.vector_sets
-           where collection_id = :collection::bigint and state = 'building'""",
-        collection=collection,
-    )
-    return VectorSet(rows[0][0], VectorSource(*rows[0][1:4]), rows[0][4]) if rows else None
+@dataclass(frozen=True)
+class Filling:
+    catalog: Catalog
+    vectors: VectorSet
+    embedder: Embedder
 
+    def catch_up(self, provider: Provider, lock: Callable[[Connection], None], progress: Progress = no_progress) -> int:
+        """Embed with no connection held, until little is left or writers add as fast. Returns how many it embedded.
 
-def remove_set(connection: Connection, collection: int, state: str) -> None:
-    sql = "delete from memdb.vector_sets where collection_id = :collection::bigint and state = :state::text"
-    connection.rows(sql, collection=collection, state=state)
+        `lock` starts each write: it takes the collection's lock, and raises if the set is not wanted any more.
+        """
 
+        def store(made: dict[tuple[int, bytes], Vector], connection: Connection) -> None:
+            lock(connection)
+            _store_if_unchanged(connection, self.catalog.id, self.vectors.id, made)
 
-def activate_building_set(connection: Connection, collection: int, *, loadable: bool) -> None:
-    remove_set(connection, collection, "active")
-    connection.rows(
-        """update memdb.vector_sets set state = 'active', loadable = :loadable::boolean
-           where collection_id = :collection::bigint""",
-        collection=collection,
-        loadable=loadable,
-    )
+        before, embedded = _PASS + 1, 0
+        while True:
+            ids = provider.read(self._missing, primary=True)
+            total = max(self.catalog.entries, len(ids))
+            for start in range(0, len(ids), EMBEDDING_BATCH):
+                read = partial(_texts_of, self.catalog.id, ids[start : start + EMBEDDING_BATCH])
+                provider.write(partial(store, self._embed(provider.read(read, primary=True))))
+                progress("embedding", min(total, total - len(ids) + start + EMBEDDING_BATCH), total)
+            embedded += len(ids)
+            if len(ids) <= EMBEDDING_BATCH or before <= len(ids) < _PASS:
+                return embedded
+            before = len(ids)
+
+    def finish(self, connection: Connection) -> None:
+        """Embed what is left, in a transaction that holds the collection's lock exclusively."""
+        while ids := self._missing(connection)[:EMBEDDING_BATCH]:
+            made = self._embed(_texts_of(self.catalog.id, ids, connection))
+            _store_if_unchanged(connection, self.catalog.id, self.vectors.id, made)
+
+    def _missing(self, connection: Connection) -> list[int]:
+        return unembedded_entries(connection, self.catalog.id, self.vectors.id, _PASS)
+
+    def _embed(self, rows: list[Row]) -> dict[tuple[int, bytes], Vector]:
+        vectors = embed_texts(self.embedder, [row[2] for row in rows], self.vectors.source.dimensions)
+        return {(row[0], bytes(row[1])): v for row, v in zip(rows, vectors, strict=True) if v is not None}
 
 
 def unembedded_entries(connection: Connection, collection: int, vector_set: int, most: int) -> list[int]:
@@ -37,7 +66,7 @@ def unembedded_entries(connection: Connection, collection: int, vector_set: int,
     return list(connection.rows(sql, collection=collection, vector_set=vector_set, most=most)[0][0])
 
 
-def texts_of(connection: Connection, collection: int, ids: list[int]) -> list[Row]:
+def _texts_of(collection: int, ids: list[int], connection: Connection) -> list[Row]:
     """The id, hash and text of each of these entries that still exists."""
     return connection.rows(
         """select id, text_hash, text from memdb.entries
@@ -47,8 +76,8 @@ def texts_of(connection: Connection, collection: int, ids: list[int]) -> list[Ro
     )
 
 
-def store_if_unchanged(
-    connection: Connection, collection: int, vector_set: int, made: dict[tuple[int, bytes], npt.NDArray[np.float32]]
+def _store_if_unchanged(
+    connection: Connection, collection: int, vector_set: int, made: dict[tuple[int, bytes], Vector]
 ) -> None:
     """Store vectors, given by entry id and text hash, for the entries that still have that text."""
     # Locked in key order, as by every writer. Sorting by an expression keeps the planner on the index of ids.

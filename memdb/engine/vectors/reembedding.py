@@ -3,138 +3,80 @@
 The new vectors fill a second set, batch by batch, so a run that is killed resumes. One transaction then switches.
 """
 
-from dataclasses import dataclass
+import math
+from functools import partial
 from typing import Any
 
-from memdb.connections.connection import Connection, Row
+from memdb.arguments import Progress
+from memdb.connections.connection import Connection
+from memdb.connections.retrying import after, retry
 from memdb.engine import catalog as catalogs
-from memdb.engine.catalog import Catalog, VectorSource
-from memdb.engine.reference import Scope
-from memdb.engine.upkeep import tasks as upkeep
-from memdb.engine.vectors import filling as storage
-from memdb.engine.vectors import sets as vector_sets
+from memdb.engine.catalog import Catalog, VectorSet, VectorSource
+from memdb.engine.reference import Reference, StaleCatalog
+from memdb.engine.upkeep import tasks
+from memdb.engine.vectors import sets
 from memdb.engine.vectors.choice import EmbedderArgument, EmbedderChoice
-from memdb.engine.vectors.embedding import Vector, embed_texts
-from memdb.engine.writing import entries as writes
-from memdb.engine.writing.adding import Progress
+from memdb.engine.vectors.filling import Filling
+from memdb.engine.writing.entries import analyze_grown_tables
 from memdb.errors import ConflictError, InvalidInputError, NotFoundError
-from memdb.inference.embedders import Embedder
-
-_BATCH = 128
-# How many ids one pass holds in memory.
-_PASS = 200_000
 
 
-class _Restart(Exception):
-    """The collection was cleared, or another run finished first."""
-
-
-def reembed(scope: Scope[Any], embedder: EmbedderArgument, progress: Progress | None = None) -> EmbedderChoice:
+def reembed(ref: Reference[Any], argument: EmbedderArgument, progress: Progress) -> EmbedderChoice:
     """Returns the choice of embedder that suits the collection afterwards."""
-    if scope.provider.joined:
-        raise InvalidInputError("reembed() runs transactions of its own. Call it outside transaction() and using().")
-    choice = EmbedderChoice.of(embedder)
-    if choice.embedder is None:
+    ref.refuse_in_transaction("reembed")
+    choice, provider = EmbedderChoice.of(argument), ref.provider
+    if (embedder := choice.embedder) is None:
         raise InvalidInputError("reembed() needs an embedder: a model's name or folder, or an object.")
-    if scope.refresh(primary=True) is None:
-        raise _not_found(scope)
+    absent = NotFoundError(f"There is no collection {ref.label} to reembed.")
+    if ref.refresh(primary=True) is None:
+        raise absent
     source = choice.new_source()
     assert source is not None
-    restarted = False
-    while (run := _begin(scope, choice.embedder, source, restarted, progress)) is not None:
-        try:
-            run.finish()
-            break
-        except _Restart:
-            restarted = True
-    scope.provider.after_commit(upkeep.drop_retired_tables)
-    scope.provider.after_commit(upkeep.vacuum)
+
+    def attempt(number: int) -> None:
+        if (begun := ref.write(partial(_begin, source, number > 1), exclusive=True)) is None:
+            raise absent
+        catalog, building = begun
+        if building is None:
+            return
+        filling = Filling(catalog, building, embedder)
+        share = partial(_lock, ref, filling, False)
+        filling.catch_up(provider, share, progress)
+        provider.write(analyze_grown_tables)
+        provider.write(lambda c: sets.index_vectors(c, catalog.id, building.id, wait=True))
+        filling.catch_up(provider, share, progress)
+        provider.write(partial(_switch, ref, filling, source))
+
+    retry(attempt, after(StaleCatalog, attempts=math.inf))
+    provider.after_commit(tasks.drop_retired_tables)
+    provider.after_commit(tasks.vacuum)
     return choice
 
 
-def _not_found(scope: Scope[Any]) -> NotFoundError:
-    return NotFoundError(f"There is no collection {scope.label} to reembed.")
-
-
 def _begin(
-    scope: Scope[Any], embedder: Embedder, source: VectorSource, restarted: bool, progress: Progress | None
-) -> "_Run | None":
-    def locked(connection: Connection) -> _Run | None:
-        catalog = scope.lock(connection, exclusive=True)
-        if catalog is None:
-            raise _not_found(scope)
-        if restarted and catalog.vectors and catalog.vectors.source.matches(source):
-            return None
-        building = storage.building_set(connection, catalog.id)
-        if building is not None and building.source.matches(source):
-            set_id = building.id
-        else:
-            storage.remove_set(connection, catalog.id, "building")
-            set_id = catalogs.create_vector_set(connection, catalog.id, source, "building")
-        return _Run(scope, catalog, set_id, embedder, source, progress or (lambda *_: None))
-
-    return scope.provider.write(locked)
+    source: VectorSource, restarted: bool, connection: Connection, catalog: Catalog
+) -> tuple[Catalog, VectorSet | None]:
+    """The set to fill, or None if another run has finished the job meanwhile."""
+    if restarted and source.matches(catalog.source):
+        return catalog, None
+    building = catalogs.building_set(connection, catalog.id)
+    if building is None or not building.source.matches(source):
+        catalogs.remove_set(connection, catalog.id, "building")
+        building = VectorSet(catalogs.create_vector_set(connection, catalog.id, source, "building"), source, None)
+    return catalog, building
 
 
-@dataclass(frozen=True)
-class _Run:
-    scope: Scope[Any]
-    catalog: Catalog
-    set_id: int
-    embedder: Embedder
-    source: VectorSource
-    progress: Progress
+def _switch(ref: Reference[Any], filling: Filling, source: VectorSource, connection: Connection) -> None:
+    _lock(ref, filling, True, connection)
+    # The last few are embedded while writers wait, or a busy collection might never be switched.
+    filling.finish(connection)
+    catalogs.activate_building_set(connection, filling.catalog.id, loadable=source.loadable)
 
-    def finish(self) -> None:
-        provider = self.scope.provider
-        self._catch_up()
-        provider.write(writes.analyze_grown_tables)
-        provider.write(lambda c: vector_sets.index_vectors(c, self.catalog.id, self.set_id, wait=True))
-        self._catch_up()
-        provider.write(self._switch)
 
-    def _catch_up(self) -> None:
-        """Embed what is missing, until little is left or writers add as fast as this embeds."""
-        before = _PASS + 1
-        while True:
-            ids = self.scope.provider.read(self._missing, primary=True)
-            total = max(self.catalog.entries, len(ids))
-            for start in range(0, len(ids), _BATCH):
-                self._embed_batch(ids[start : start + _BATCH])
-                self.progress("embedding", min(total, total - len(ids) + start + _BATCH), total)
-            if len(ids) <= _BATCH or before <= len(ids) < _PASS:
-                return
-            before = len(ids)
-
-    def _missing(self, connection: Connection) -> list[int]:
-        return storage.unembedded_entries(connection, self.catalog.id, self.set_id, _PASS)
-
-    def _embed_batch(self, ids: list[int]) -> None:
-        made = self._embed(self.scope.provider.read(lambda c: storage.texts_of(c, self.catalog.id, ids), primary=True))
-
-        def store(connection: Connection) -> None:
-            self._lock(connection, exclusive=False)
-            storage.store_if_unchanged(connection, self.catalog.id, self.set_id, made)
-
-        self.scope.provider.write(store)
-
-    def _embed(self, rows: list[Row]) -> dict[tuple[int, bytes], Vector]:
-        vectors = embed_texts(self.embedder, [row[2] for row in rows], self.source.dimensions)
-        return {(row[0], bytes(row[1])): v for row, v in zip(rows, vectors, strict=True) if v is not None}
-
-    def _switch(self, connection: Connection) -> None:
-        self._lock(connection, exclusive=True)
-        # The last few are embedded with writers held back, or a busy collection might never be switched.
-        while ids := self._missing(connection):
-            for start in range(0, len(ids), _BATCH):
-                made = self._embed(storage.texts_of(connection, self.catalog.id, ids[start : start + _BATCH]))
-                storage.store_if_unchanged(connection, self.catalog.id, self.set_id, made)
-        storage.activate_building_set(connection, self.catalog.id, loadable=self.source.loadable)
-
-    def _lock(self, connection: Connection, *, exclusive: bool) -> None:
-        catalog = self.scope.lock(connection, exclusive=exclusive)
-        if catalog is None or catalog.id != self.catalog.id or catalog.identity[1] == self.set_id:
-            raise _Restart
-        building = storage.building_set(connection, catalog.id)
-        if building is None or building.id != self.set_id:
-            raise ConflictError(f"Another reembed of {self.scope.label}, to another embedder, has taken over.")
+def _lock(ref: Reference[Any], filling: Filling, exclusive: bool, connection: Connection) -> None:
+    catalog = ref.lock(connection, exclusive=exclusive)
+    if catalog is None or catalog.id != filling.catalog.id or catalog.identity[1] == filling.vectors.id:
+        raise StaleCatalog(f"{ref.label} was cleared, or another reembed finished first.")
+    building = catalogs.building_set(connection, catalog.id)
+    if building is None or building.id != filling.vectors.id:
+        raise ConflictError(f"Another reembed of {ref.label}, to another embedder, has taken over.")

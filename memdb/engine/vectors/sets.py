@@ -5,8 +5,9 @@ import numpy.typing as npt
 
 from memdb.connections.connection import Connection
 from memdb.engine.catalog import Catalog
+from memdb.engine.reads import ENTRIES_BY_KEY
 
-# Below this size an exact scan takes up to about 15 ms, misses nothing, and spares each add a graph to grow.
+# Below this size an exact scan takes up to about 15 ms, misses nothing, and no add pays for an HNSW insert.
 INDEX_FROM_ROWS = 10_000
 # The widest halfvec that pgvector indexes. Wider ones are always scanned.
 MAX_INDEXED_DIMENSIONS = 4_000
@@ -65,11 +66,30 @@ def drop_retired_tables(connection: Connection) -> None:
     connection.rows("select 1 from memdb.drop_retired_tables()")
 
 
-def vacuum(connection: Connection) -> None:
-    """Clear dead rows out of the search indexes, and let searches read postings from their index alone.
+def vectors_of_texts(connection: Connection, catalog: Catalog, hashes: list[bytes]) -> dict[bytes, list[float]]:
+    """The vectors that the collection already has for the texts with these hashes."""
+    rows = connection.rows(
+        "select * from memdb.vectors_of_texts(:collection::bigint, :vector_set::bigint, :hashes::bytea[])",
+        collection=catalog.id,
+        vector_set=catalog.vectors and catalog.vectors.id,
+        hashes=hashes,
+    )
+    return {bytes(text_hash): numbers for text_hash, numbers in rows}
 
-    For a role that does not own the tables PostgreSQL passes over this, and autovacuum does it a little later.
-    """
-    connection.rows("vacuum (skip_locked, truncate false) memdb.postings, memdb.counts, memdb.numbers, memdb.entries")
-    # Truncating may wait a few seconds for readers. It pays only here, where a set that moves out leaves all its room.
-    connection.rows("vacuum (skip_locked) memdb.embeddings")
+
+def read_vectors(connection: Connection, catalog: Catalog, keys: list[str]) -> dict[str, npt.NDArray[np.float16]]:
+    """The vectors of these keys, in the half precision in which they are stored."""
+    [(query,)] = connection.rows(
+        """select memdb.vectors_query(v) from memdb.vector_sets v
+           where (collection_id, id) = (:collection::bigint, :vector_set::bigint)""",
+        collection=catalog.id,
+        vector_set=catalog.identity[1],
+    )
+    rows = connection.rows(
+        f"""select wanted.key, v.embedding::real[] from {ENTRIES_BY_KEY},
+              lateral (select embedding from ({query}) v
+                       where v.entry_id = e.id and v.text_hash = e.text_hash limit 1) v""",
+        collection=catalog.id,
+        keys=keys,
+    )
+    return {key: np.array(numbers, dtype=np.float16) for key, numbers in rows}

@@ -3,11 +3,14 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
+from memdb.engine.catalog import VectorSource
 from memdb.engine.kind import Entry, text_hash
 from memdb.engine.values import is_blank
 from memdb.engine.vectors.embedding import Vector
+from memdb.errors import InvalidInputError, MemdbError
 
 # A batch ends at this size, however few rows it has.
 BATCH_BYTES = 8 * 2**20
@@ -26,14 +29,29 @@ class Waiting(NamedTuple):
         return str(json.loads(self.json)["body"])
 
 
+class Counts(NamedTuple):
+    rows: int
+    vectors: int
+    # Rows that are not blank, and have no vector yet.
+    unembedded: int
+
+
 class Spool:
     """Holds one row for each key. SQLite keeps a nameless database in memory until it outgrows its cache."""
 
-    def __init__(self, *, last_wins: bool) -> None:
+    def __init__(self, *, replace: bool) -> None:
+        # Whether a row replaces an earlier one with its key, here and in the collection.
+        self.replace = replace
+        # The embedder that made the rows' vectors, once that is known.
+        self.source: VectorSource | None = None
+        # The vectors' dimensions, if the caller gave them.
+        self.supplied: int | None = None
+        # Whether some rows have no vector because the collection had one for their text.
+        self.reuses_stored = False
         # An async session's operations run on the loop's thread, while the thread that made the spool waits.
         self._db = sqlite3.connect("", check_same_thread=False)
         self._db.execute("create table waiting (key text unique, hash blob, blank int, vector blob, json text)")
-        self._insert = f"insert or {'replace' if last_wins else 'ignore'} into waiting values (?, ?, ?, ?, ?)"
+        self._insert = f"insert or {'replace' if replace else 'ignore'} into waiting values (?, ?, ?, ?, ?)"
 
     def close(self) -> None:
         self._db.close()
@@ -44,17 +62,21 @@ class Spool:
             self._insert, (entry.key, text_hash(entry.text), is_blank(entry.text), packed, entry.to_json())
         )
 
-    def count(self) -> tuple[int, int]:
-        """How many rows there are, and how many of them have a vector."""
-        rows, vectors = self._db.execute("select count(*), count(length(vector)) from waiting").fetchone()
-        return rows, vectors
+    def count(self) -> Counts:
+        sql = "select count(*), count(length(vector)), total(not blank and length(vector) is null) from waiting"
+        return Counts._make(map(int, self._db.execute(sql).fetchone()))
 
     def set_vectors(self, rows: list[Waiting], vectors: list[Vector | None]) -> None:
         pairs = [(v.tobytes(), row.position) for row, v in zip(rows, vectors, strict=True) if v is not None]
         self._db.executemany("update waiting set vector = ? where rowid = ?", pairs)
 
-    def forget_vectors(self) -> None:
-        self._db.execute("update waiting set vector = null")
+    def settle_source(self, source: VectorSource | None) -> bool:
+        """Take vectors from `source` from now on. Returns False if those from another had to be discarded."""
+        kept = self.source is None or self.source.matches(source)
+        if not kept:
+            self._db.execute("update waiting set vector = null")
+        self.source = source
+        return kept
 
     def batches(self, sizes: Iterable[int]) -> Iterator[list[Waiting]]:
         """The rows in the order given, in batches of at most these sizes."""
@@ -75,3 +97,18 @@ class Spool:
                 return
             position = batch[-1].position
             yield batch
+
+
+@contextmanager
+def open_spool(on_conflict: str) -> Iterator[Spool]:
+    if on_conflict not in ("replace", "skip"):
+        raise InvalidInputError(f'on_conflict must be "replace" or "skip", not {on_conflict!r}.')
+    spool = Spool(replace=on_conflict == "replace")
+    try:
+        yield spool
+    except sqlite3.OperationalError as error:
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF not in {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR}:
+            raise
+        raise MemdbError(f"Cannot hold the rows in a temporary file ({error}). Point TMPDIR at more room.") from error
+    finally:
+        spool.close()

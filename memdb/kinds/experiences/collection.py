@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from memdb.collection import Collection
 from memdb.engine import values
 from memdb.engine.kind import NUMBER, Field, Kind, named_problems
-from memdb.engine.tables import ExperienceRow
 from memdb.errors import InvalidInputError
+from memdb.kinds.experiences.tables import ExperienceRow
 from memdb.records import Experience, Metric, Score, Trajectory
 
 _COSTS = ("time_cost", "money_cost")
@@ -28,12 +28,21 @@ def _rechecked(model: type[M], part: M | None) -> M | None:
 class _ExperienceKind(Kind[Experience]):
     def __init__(self) -> None:
         super().__init__(
-            "experiences", record=Experience, table=ExperienceRow, key="uuid", searched=["req"], prefix_indexed=["tag"]
+            "experiences",
+            since="0001",
+            record=Experience,
+            table=ExperienceRow,
+            key="uuid",
+            searched=["req"],
+            prefix_indexed=["tag"],
+            shown={"key": "uuid", "req": "req", "resp": "resp"},
         )
         del self.fields["score_reason"]
         for cost in _COSTS:
             # A cost that was never set is NULL in its column, and 0.0 in the record.
-            self.fields[cost] = Field(f"(case when k.has_metric then coalesce(k.{cost}, 0) end)", NUMBER)
+            self.fields[cost] = Field(
+                f"(case when k.has_metric then coalesce(k.{cost}, 0) end)", NUMBER, on_kind_row=True
+            )
         self.settable += ["score", *_COSTS]
 
     def key_of(self, record: Experience) -> object:

@@ -3,18 +3,18 @@
 from collections.abc import Iterable
 from typing import Any
 
+from memdb.arguments import Progress, Where
 from memdb.collection import Collection
 from memdb.connections.twins import twin
 from memdb.documents.finding import Listing, PathArgument
 from memdb.engine import values
-from memdb.engine.filters import Where
 from memdb.engine.kind import Kind
 from memdb.engine.search.searching import RerankerArgument
-from memdb.engine.writing.adding import Progress
 from memdb.inference.llms import as_llm
 from memdb.kinds.knowledge import documents
 from memdb.kinds.knowledge.answers import Answer, answer
-from memdb.kinds.knowledge.ingestion import Ingestion, IngestReport, Outcome, check_text, remove_source
+from memdb.kinds.knowledge.hooks import DocumentHooks
+from memdb.kinds.knowledge.ingestion import Ingestion, IngestReport, Outcome, check_text
 from memdb.kinds.knowledge.tables import PassageRow
 from memdb.records import Passage
 
@@ -23,7 +23,14 @@ class Knowledge(Collection[Passage]):
     """Documents, cut into passages that are found by heading and text."""
 
     kind = Kind(
-        documents.KIND, record=Passage, table=PassageRow, searched=["heading", "text"], prefix_indexed=["source"]
+        "knowledge",
+        since="0003",
+        record=Passage,
+        table=PassageRow,
+        searched=["heading", "text"],
+        prefix_indexed=["source"],
+        shown={"passage": "text", "file": "source", "page": "page"},
+        hooks=DocumentHooks(),
     )
 
     def ingest(
@@ -44,21 +51,22 @@ class Knowledge(Collection[Passage]):
         """
         if not isinstance(prune, bool):
             raise values.wrong_type("prune", "True or False", prune)
-        ingestion = Ingestion(self._scope, metadata, progress)
+        ingestion = Ingestion(self._ref, metadata, progress)
         return ingestion.add_files(Listing(paths, root), prune=prune, password=password, encoding=encoding)
 
     def add_text(self, source: str, text: str, *, metadata: dict[str, Any] | None = None) -> Outcome:
         """Store a text as the document `source`, as Markdown if that ends in .md, and say what became of it."""
         check_text(source, text)
-        return Ingestion(self._scope, metadata).add_text(source, text)
+        return Ingestion(self._ref, metadata).add_text(source, text)
 
     def sources(self) -> list[str]:
         """The source of every document, sorted."""
-        return self._scope.provider.read(lambda connection: documents.list_sources(connection, self.name))
+        return self._ref.provider.read(lambda connection: documents.list_sources(connection, self._ref.address))
 
     def remove(self, source: str) -> int:
         """Remove the document that `sources()` lists under this name, and return how many passages it had."""
-        return remove_source(self._scope, values.clean_text(source, "source"))
+        source = values.clean_text(source, "source")
+        return self._ref.write(lambda c, catalog: documents.delete_source(c, catalog.id, source), exclusive=True) or 0
 
     def ask(
         self,

@@ -6,12 +6,10 @@ from typing import Any, NamedTuple
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
-from memdb.connections.connection import COLLECTION_ID, Connection, Row
+from memdb.connections.connection import Connection, Row
 from memdb.engine import values
-from memdb.engine.catalog import Catalog
-from memdb.engine.writing import entries as writes
-
-KIND = "knowledge"
+from memdb.engine.catalog import COLLECTION_ID, Address
+from memdb.engine.writing import entries
 
 
 class StoredDocument(BaseModel):
@@ -77,37 +75,34 @@ def put_document(connection: Connection, collection: int, document: StoredDocume
     )
 
 
-def read_source(connection: Connection, name: str, source: str) -> SourceState:
+def read_source(connection: Connection, collection: int, source: str) -> SourceState:
     [(passages_hash, *row)] = connection.rows(
-        f"""select memdb.passages_hash(c.id, :source::text), d.* from (select {COLLECTION_ID} id) c
+        f"""select memdb.passages_hash(c.id, :source::text), d.* from (select :collection::bigint id) c
             left join lateral (select {_SELECTION} from memdb.documents
               where (collection_id, source_hash) = (c.id, memdb.text_hash(:source::text)) offset 0) d on true""",
-        kind=KIND,
-        name=name,
+        collection=collection,
         source=source,
     )
     return SourceState(None if row[0] is None else _to_document(tuple(row)), passages_hash)
 
 
-def list_sources(connection: Connection, name: str) -> list[str]:
+def list_sources(connection: Connection, address: Address) -> list[str]:
     """The sources that have passages, however those were added, and the documents that are empty."""
     rows = connection.rows(
         f"""select source collate "C" from memdb.passages where collection_id = {COLLECTION_ID}
             union select source from memdb.documents where collection_id = {COLLECTION_ID} and passages_hash is null
             order by 1""",
-        kind=KIND,
-        name=name,
+        **address.lookup,
     )
     return [row[0] for row in rows]
 
 
-def list_files(connection: Connection, name: str, root: str | None) -> list[str]:
+def list_files(connection: Connection, collection: int, root: str | None) -> list[str]:
     """The sources that were read from files, under this root or with none."""
     rows = connection.rows(
-        f"""select source collate "C" from memdb.documents where collection_id = {COLLECTION_ID} and is_file
+        """select source collate "C" from memdb.documents where collection_id = :collection::bigint and is_file
             and (root is null or root = :root::text) order by 1""",
-        kind=KIND,
-        name=name,
+        collection=collection,
         root=root,
     )
     return [row[0] for row in rows]
@@ -136,7 +131,7 @@ def delete_passages(connection: Connection, collection: int, source: str, *, kee
         source=source,
     )
     kept = set(keep)
-    return writes.delete_entries(connection, collection, [id_ for id_, key in rows if key not in kept])
+    return entries.delete_entries(connection, collection, [id_ for id_, key in rows if key not in kept])
 
 
 def delete_source(connection: Connection, collection: int, source: str) -> int:
@@ -148,14 +143,3 @@ def delete_source(connection: Connection, collection: int, source: str) -> int:
         source=source,
     )
     return delete_passages(connection, collection, source, keep=[])
-
-
-def vectors_of_texts(connection: Connection, catalog: Catalog, hashes: list[bytes]) -> dict[bytes, list[float]]:
-    """The vectors that the collection already has for the texts with these hashes."""
-    rows = connection.rows(
-        "select * from memdb.vectors_of_texts(:collection::bigint, :vector_set::bigint, :hashes::bytea[])",
-        collection=catalog.id,
-        vector_set=catalog.vectors and catalog.vectors.id,
-        hashes=hashes,
-    )
-    return {bytes(text_hash): numbers for text_hash, numbers in rows}

@@ -3,23 +3,28 @@
 import codecs
 import hashlib
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from memdb.arguments import Progress, no_progress
 from memdb.connections.connection import Connection
 from memdb.connections.provider import Provider
+from memdb.connections.retrying import after, retry
 from memdb.documents import DEFAULT_WINDOW, Document, estimate_tokens, read_document, read_text, split_passages
 from memdb.documents.decoding import check_encoding
 from memdb.documents.finding import Listing, holds_file, is_folder
 from memdb.documents.reading import hash_file, is_markdown, is_text
 from memdb.engine import values
-from memdb.engine.catalog import Catalog, VectorSource
+from memdb.engine.catalog import Catalog, VectorSource, read_catalog
 from memdb.engine.kind import text_hash
-from memdb.engine.reference import Scope
-from memdb.engine.writing import entries as writes
-from memdb.engine.writing.adding import Progress, adding
+from memdb.engine.reference import Reference
+from memdb.engine.writing import entries
+from memdb.engine.writing.adding import store, write_spool
+from memdb.engine.writing.embedding import embed_spool
+from memdb.engine.writing.validating import spooled
 from memdb.errors import DocumentError, InvalidInputError
 from memdb.inference.embedders import token_window
 from memdb.kinds.knowledge import documents
@@ -57,8 +62,11 @@ class IngestReport(BaseModel):
     pages_without_text: dict[str, list[int]] = Field(default_factory=dict)
 
 
-class _Overtaken(Exception):
-    """Another writer stored another version while this one was being read, and that may be the newer one."""
+class _Changed(DocumentError):
+    """The file changed while it was being read, or another writer stored a version of it that may be newer."""
+
+    def __init__(self) -> None:
+        super().__init__("The file kept changing while it was being read. Add it again once it is saved.")
 
 
 def check_text(source: object, text: object) -> None:
@@ -78,31 +86,23 @@ def passage_key(source: str, number: int) -> str:
     return f"{source}#{number:06}"
 
 
-def remove_source(scope: Scope[Passage], source: str) -> int:
-    def locked(connection: Connection) -> int:
-        catalog = scope.lock(connection, exclusive=True)
-        return 0 if catalog is None else documents.delete_source(connection, catalog.id, source)
-
-    return scope.provider.write(locked)
-
-
 def _analyze(provider: Provider) -> None:
-    provider.write(writes.analyze_grown_tables)
+    provider.write(entries.analyze_grown_tables)
 
 
 class Ingestion:
     """One call of `ingest` or `add_text`."""
 
-    def __init__(self, scope: Scope[Passage], metadata: dict[str, Any] | None, progress: Progress | None = None):
+    def __init__(self, ref: Reference[Passage], metadata: dict[str, Any] | None, progress: Progress | None = None):
         if not isinstance(metadata, dict | None):
             raise values.wrong_type("metadata", "a dict", metadata)
-        self._scope = scope
+        self._ref = ref
         self._metadata = None if metadata is None else values.clean_json(metadata, "metadata")
-        self._progress = progress or (lambda *_: None)
-        catalog = scope.refresh(primary=True)
-        self._vectors: VectorSource | None = scope.choice.new_source() if catalog is None else None
+        self._progress = progress or no_progress
+        catalog = ref.refresh(primary=True)
+        self._vectors: VectorSource | None = ref.choice.new_source() if catalog is None else None
         if catalog is not None:
-            scope.check_language(catalog)
+            ref.check_language(catalog)
             self._vectors = catalog.source
 
     def add_text(self, source: str, text: str) -> Outcome:
@@ -134,9 +134,9 @@ class Ingestion:
                     report.pages_without_text[source] = scanned
                 if outcome != "unchanged":
                     written += 1
-                    # No one small document makes `add` analyze, yet together they outgrow the plans made for the first.
+                    # A small document runs no ANALYZE, so without this many would be planned for an empty table.
                     if written >= 16 and written.bit_count() == 1:
-                        self._scope.provider.after_commit(_analyze)
+                        self._ref.provider.after_commit(_analyze)
             self._progress("files", done, len(listing.files))
         report.failed = [IngestFailure(source=source, reason=reason) for source, reason in sorted(failures.items())]
         # Last, so that a renamed file has taken over the vectors of its old name.
@@ -147,25 +147,24 @@ class Ingestion:
     def _add_file(
         self, source: str, path: Path, root: str | None, password: str | None, encoding: str | None
     ) -> tuple[Outcome, list[int]]:
-        for _ in range(_ATTEMPTS):
+        def attempt(_: int) -> tuple[Outcome, list[int]]:
             state = self._state(source)
             wanted = self._wanted(state, source, hash_file(path), is_file=True, encoding=encoding)
             wanted = wanted.model_copy(update={"root": self._settle_root(state.document, wanted.content_hash, root)})
             if state.document is not None and _is_current(state, wanted):
                 return "unchanged", state.document.pages_without_text
             document = read_document(path, password=password, encoding=wanted.encoding)
-            if hash_file(path) == wanted.content_hash:
-                try:
-                    return self._replace(wanted, document, state), list(document.pages_without_text)
-                except _Overtaken:
-                    continue
-        raise DocumentError("The file kept changing while it was being read. Add it again once it is saved.")
+            if hash_file(path) != wanted.content_hash:
+                raise _Changed
+            return self._replace(wanted, document, state), list(document.pages_without_text)
+
+        return retry(attempt, after(_Changed, attempts=_ATTEMPTS))
 
     def _settle_root(self, stored: StoredDocument | None, content_hash: str, root: str | None) -> str | None:
-        """The root that a file's document belongs to. A file that has moved takes it along; a namesake does not."""
+        """The document's root. It changes if the file has moved, but not for another file of that name."""
         if stored is None or stored.root is None or stored.root == root:
             return root
-        scope, old, same = self._scope, stored.root, stored.content_hash == content_hash
+        ref, old, same = self._ref, stored.root, stored.content_hash == content_hash
         if holds_file(old, stored.source):
             if same:
                 return old
@@ -176,17 +175,15 @@ class Ingestion:
         if same:
             # When the whole folder has moved, the files deleted meanwhile are now this root's to prune.
             only = stored.source if is_folder(old) else None
-
-            def locked(connection: Connection) -> None:
-                if (catalog := scope.lock(connection, exclusive=True)) is not None:
-                    documents.move_root(connection, catalog.id, old, root, only)
-
-            scope.provider.write(locked)
+            ref.write(lambda c, catalog: documents.move_root(c, catalog.id, old, root, only), exclusive=True)
         return root
 
     def _state(self, source: str) -> SourceState:
-        scope = self._scope
-        return scope.provider.read(lambda c: documents.read_source(c, scope.name, source), primary=True)
+        def read(connection: Connection) -> SourceState:
+            catalog = read_catalog(connection, self._ref.address)
+            return documents.read_source(connection, catalog.id, source) if catalog else SourceState(None, None)
+
+        return self._ref.provider.read(read, primary=True)
 
     def _wanted(
         self, state: SourceState, source: str, content_hash: str, *, is_file: bool, encoding: str | None
@@ -207,12 +204,12 @@ class Ingestion:
         )
 
     def _window(self) -> tuple[int, Callable[[str], int]]:
-        scope = self._scope
-        known = self._vectors and token_window(scope.choice.embedder_for(self._vectors, scope.label))
+        ref = self._ref
+        known = self._vectors and token_window(ref.choice.embedder_for(self._vectors, ref.label))
         return (min(known[0], MAX_WINDOW), known[1]) if known else (DEFAULT_WINDOW, estimate_tokens)
 
     def _replace(self, wanted: StoredDocument, document: Document, seen: SourceState | None) -> Outcome:
-        scope, source = self._scope, wanted.source
+        ref, source = self._ref, wanted.source
         window, count_tokens = self._window()
         keys: list[str] = []
 
@@ -226,43 +223,40 @@ class Ingestion:
             if total >= _LONG_DOCUMENT:
                 self._progress(stage, done, total)
 
-        def known_vectors(catalog: Catalog, hashes: list[bytes]) -> dict[bytes, list[float]]:
-            return scope.provider.read(lambda c: documents.vectors_of_texts(c, catalog, hashes), primary=True)
+        outcome: Outcome = "unchanged"
 
-        def replace(connection: Connection, catalog: Catalog) -> Outcome:
-            before = documents.read_source(connection, scope.name, source)
+        def replace(connection: Connection, catalog: Catalog) -> int:
+            nonlocal outcome
+            before = documents.read_source(connection, catalog.id, source)
             if _is_current(before, wanted):
-                return "unchanged"
+                outcome = "unchanged"
+                return 0
             stored = before.document
             if seen and stored and stored != seen.document and stored.content_hash != wanted.content_hash:
-                raise _Overtaken
-            addition.write(connection, catalog)
+                raise _Changed
+            written = write_spool(connection, catalog, ref, spool, progress)
             documents.delete_passages(connection, catalog.id, source, keep=keys)
             made = {
                 "pages_without_text": list(document.pages_without_text),
-                "passages_hash": documents.read_source(connection, scope.name, source).passages_hash,
+                "passages_hash": documents.read_source(connection, catalog.id, source).passages_hash,
                 "created_at": stored.created_at if stored else None,
             }
             documents.put_document(connection, catalog.id, wanted.model_copy(update=made))
-            return "updated" if before.exists else "added"
+            outcome = "updated" if before.exists else "added"
+            return written
 
-        with adding(scope, passages(), progress=progress) as addition:
-            addition.known_vectors = known_vectors
-            return addition.commit(replace, exclusive=True)
+        with spooled(ref.kind, passages()) as spool:
+            store(ref, spool, replace, embed=partial(embed_spool, by_text=True), exclusive=True, progress=progress)
+        return outcome
 
     def _prune(self, listing: Listing) -> list[str]:
-        scope = self._scope
-
-        def locked(connection: Connection) -> list[str]:
-            catalog = scope.lock(connection, exclusive=True)
-            if catalog is None:
-                return []
-            gone = listing.gone(documents.list_files(connection, scope.name, listing.root))
+        def locked(connection: Connection, catalog: Catalog) -> list[str]:
+            gone = listing.gone(documents.list_files(connection, catalog.id, listing.root))
             for source in gone:
                 documents.delete_source(connection, catalog.id, source)
             return gone
 
-        return scope.provider.write(locked)
+        return self._ref.write(locked, exclusive=True) or []
 
 
 def _is_current(state: SourceState, wanted: StoredDocument) -> bool:

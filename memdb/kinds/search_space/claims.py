@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from uuid import UUID
 
-from memdb.connections.connection import COLLECTION_ID, Connection
+from memdb.connections.connection import Connection
+from memdb.engine.catalog import COLLECTION_ID, Address
 from memdb.engine.filters import Filter
 from memdb.errors import ClaimLostError
-from memdb.kinds.search_space.tables import NODES
+from memdb.kinds.search_space.kind import NODES
 from memdb.records import Node
 
 
@@ -27,7 +28,7 @@ def lost(claim: Claim) -> ClaimLostError:
 
 
 def take(
-    connection: Connection, name: str, most: int, lease: float, keys: list[str] | None, where: Filter | None
+    connection: Connection, address: Address, most: int, lease: float, keys: list[str] | None, where: Filter | None
 ) -> list[Claim]:
     passes = where and (
         "exists (select from (select * from memdb.entries where (collection_id, id) = (f.collection_id, f.entry_id) "
@@ -36,8 +37,7 @@ def take(
     rows = connection.rows(
         f"""select node, claim::text, collection from (select {COLLECTION_ID} collection offset 0) c,
               memdb.claim(collection, :most::int, :lease::float8, :keys::text[], :passes::text, :arguments::jsonb)""",
-        kind=NODES.name,
-        name=name,
+        **address.lookup,
         most=most,
         lease=lease,
         keys=keys,
@@ -52,12 +52,11 @@ def take(
     return [Claim(NODES.to_record(node), UUID(row[1]), lease) for node, row in zip(nodes, rows, strict=True)]
 
 
-def set_lease(connection: Connection, name: str, claim: Claim, lease: float | None) -> None:
+def set_lease(connection: Connection, address: Address, claim: Claim, lease: float | None) -> None:
     """Extend the lease or, with None, give the claim up."""
     [(node,)] = connection.rows(
         f"select memdb.set_lease({COLLECTION_ID}, :key::text, :token::text::uuid, :lease::float8)",
-        kind=NODES.name,
-        name=name,
+        **address.lookup,
         key=claim.node.key,
         token=str(claim.token),
         lease=lease,
@@ -89,8 +88,8 @@ def revoke(connection: Connection, collection: int, ids: list[int]) -> None:
     )
 
 
-def any_open(connection: Connection, name: str) -> bool:
-    return bool(connection.rows(f"select memdb.has_open_nodes({COLLECTION_ID})", kind=NODES.name, name=name)[0][0])
+def any_open(connection: Connection, address: Address) -> bool:
+    return bool(connection.rows(f"select memdb.has_open_nodes({COLLECTION_ID})", **address.lookup)[0][0])
 
 
 def sweep(connection: Connection) -> None:

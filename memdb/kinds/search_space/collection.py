@@ -1,51 +1,41 @@
 """Nodes joined in a graph without cycles, which many workers can explore at once."""
 
+import itertools
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from memdb.collection import Collection, OnConflict
+from memdb.arguments import OnConflict, Progress, Where, no_progress
+from memdb.collection import Collection
 from memdb.connections.connection import Connection
 from memdb.connections.provider import Provider
 from memdb.connections.twins import twin
 from memdb.engine import values
 from memdb.engine.catalog import Catalog
-from memdb.engine.filters import Where, compile_filter
-from memdb.engine.reference import Scope
-from memdb.engine.vectors.choice import EmbedderChoice
-from memdb.engine.writing import entries as writes
-from memdb.engine.writing.adding import Addition, adding
+from memdb.engine.filters import compile_filter
+from memdb.engine.writing import entries
+from memdb.engine.writing.adding import store, write_spool
+from memdb.engine.writing.selecting import change_selected
+from memdb.engine.writing.spool import Spool
+from memdb.engine.writing.validating import spooled
 from memdb.errors import InvalidInputError, MemdbError
 from memdb.kinds.search_space import claims, graph, mermaid, traversal
 from memdb.kinds.search_space.claims import Claim
-from memdb.kinds.search_space.tables import NODES
+from memdb.kinds.search_space.kind import NODES
 from memdb.records import Node
 
 T = TypeVar("T")
 
+_LINKS_AT_ONCE = 4000
 _MAX_CLAIMS = 10_000
 _MAX_LEASE_SECONDS = 365 * 24 * 3600
 # Autovacuum comes once a minute at best, and busy workers finish tens of thousands of claims in that time.
 _CLAIMS_PER_SWEEP = 1000
 
 
-class _OneWriter(Scope[Node]):
-    """Writers take turns, which rules out cycles, lost updates and deadlocks among them.
-
-    Little is lost: rewards meet at the root's row anyway, embedding is done before the turn, and claims need none.
-    """
-
-    def lock(self, connection: Connection, *, exclusive: bool) -> Catalog | None:
-        return super().lock(connection, exclusive=True)
-
-
 class Nodes(Collection[Node]):
     """The states of a search, by key, found by instruction and content, and linked from parent to child."""
 
     kind = NODES
-
-    def __init__(self, provider: Provider, name: str, choice: EmbedderChoice, language: str | None) -> None:
-        super().__init__(provider, name, choice, language)
-        self._scope = _OneWriter(**vars(self._scope))
 
     def add(
         self,
@@ -54,18 +44,19 @@ class Nodes(Collection[Node]):
         parent: str | None = None,
         vectors: Iterable[Any] | None = None,
         on_conflict: OnConflict = "replace",
+        progress: Progress | None = None,
     ) -> int:
         """Store nodes by key, and return how many were written. With `parent`, link it to each, skipped or not."""
         if parent is None:
-            return super().add(items, vectors=vectors, on_conflict=on_conflict)
+            return super().add(items, vectors=vectors, on_conflict=on_conflict, progress=progress)
         key = values.clean_key(parent, "parent")
-        with adding(self._scope, items, vectors, on_conflict) as addition:
+        with spooled(self.kind, items, vectors, on_conflict) as spool:
 
             def write(connection: Connection, catalog: Catalog) -> int:
                 graph.node_ids(connection, catalog.id, [key])
-                return _add_children(connection, catalog, key, addition)
+                return self._add_children(connection, catalog, key, spool)
 
-            return addition.commit(write)
+            return store(self._ref, spool, write, progress=progress or no_progress)
 
     def update(self, keys: Iterable[str] | None = None, *, where: Where | None = None, set: Mapping[str, Any]) -> int:
         """Change fields other than the key and the searched text. Setting a node's status ends any claim on it."""
@@ -76,9 +67,9 @@ class Nodes(Collection[Node]):
         def change(connection: Connection, collection: int, ids: list[int]) -> int:
             if "status" in set:
                 claims.revoke(connection, collection, ids)
-            return writes.update_entries(connection, self.kind, collection, ids, set)
+            return entries.update_entries(connection, self.kind, collection, ids, set)
 
-        return self._change(keys, where, change)
+        return change_selected(self._ref, keys, where, change)
 
     def link(self, parent: str, child: str) -> None:
         """Add an edge, unless it is there. Raises `NotFoundError` for an unknown key, and `CycleError`."""
@@ -155,11 +146,9 @@ class Nodes(Collection[Node]):
         lease = values.clean_float(lease, "lease")
         if not 0 < lease <= _MAX_LEASE_SECONDS:
             raise InvalidInputError(f"lease must be more than 0 and at most {_MAX_LEASE_SECONDS:,} seconds.")
-        if isinstance(keys, str | bytes) or not isinstance(keys, Iterable | None):
-            raise InvalidInputError(f"keys must be a list of keys, not one {type(keys).__name__}.")
-        listed = None if keys is None else list(dict.fromkeys(map(values.clean_key, keys)))
+        listed = values.clean_keys(keys)
         compiled = compile_filter(self.kind, where)
-        return self._scope.provider.write(lambda c: claims.take(c, self.name, n, lease, listed, compiled))
+        return self._ref.provider.write(lambda c: claims.take(c, self._ref.address, n, lease, listed, compiled))
 
     def complete(self, claim: Claim, *, children: Iterable[Node] = (), reward: float | None = None) -> None:
         """Mark the node done, add its children and backpropagate the reward, all or nothing.
@@ -175,14 +164,14 @@ class Nodes(Collection[Node]):
             if reward is not None:
                 graph.backpropagate(connection, collection, node, reward)
 
-        with adding(self._scope, children, on_conflict="skip") as addition:
+        with spooled(self.kind, children, on_conflict="skip") as spool:
 
-            def expand(connection: Connection, catalog: Catalog) -> None:
+            def expand(connection: Connection, catalog: Catalog) -> int:
                 finish(connection, catalog.id)
-                _add_children(connection, catalog, claim.node.key, addition)
+                return self._add_children(connection, catalog, claim.node.key, spool)
 
-            if addition.rows:
-                addition.commit(expand)
+            if spool.count().rows:
+                store(self._ref, spool, expand)
             else:
                 self._write(finish, claims.lost(claim))
         self._sweep_now_and_then(claim)
@@ -190,18 +179,20 @@ class Nodes(Collection[Node]):
     def release(self, claim: Claim) -> None:
         """Give the node back, open. Raises `ClaimLostError` if the claim is not held any more."""
         _check_claim(claim)
-        self._scope.provider.write(lambda connection: claims.set_lease(connection, self.name, claim, None))
+        self._ref.provider.write(lambda connection: claims.set_lease(connection, self._ref.address, claim, None))
         self._sweep_now_and_then(claim)
 
     def renew(self, claim: Claim) -> None:
         """Start the claim's lease again from now. Raises `ClaimLostError` if the claim is not held any more."""
         _check_claim(claim)
-        self._scope.provider.write(lambda connection: claims.set_lease(connection, self.name, claim, claim.lease))
+        self._ref.provider.write(lambda connection: claims.set_lease(connection, self._ref.address, claim, claim.lease))
 
     def finished(self) -> bool:
         """Whether no node is open or claimed."""
-        # A replica that lags would send the workers home early.
-        return not self._scope.provider.read(lambda connection: claims.any_open(connection, self.name), primary=True)
+        # A replica that lags could make the workers stop early.
+        return not self._ref.provider.read(
+            lambda connection: claims.any_open(connection, self._ref.address), primary=True
+        )
 
     _aadd = twin(add)  # apart, or type checkers would give `aadd` the inherited signature, without `parent`
     aadd = _aadd
@@ -226,30 +217,29 @@ class Nodes(Collection[Node]):
     afinished = twin(finished)
 
     def _sweep_now_and_then(self, ended: Claim) -> None:
-        # Tokens are random, so workers share the sweeping without having to count together.
+        # Tokens are random, so about one claim in this many sweeps, with no counter shared between workers.
         if ended.token.int % _CLAIMS_PER_SWEEP == 0:
-            self._scope.provider.after_commit(_sweep)
+            self._ref.provider.after_commit(_sweep)
 
     def _read(self, query: Callable[..., T], *arguments: object, **options: object) -> T:
-        return self._scope.provider.read(lambda connection: query(connection, self.name, *arguments, **options))
+        return self._ref.provider.read(lambda connection: query(connection, self._ref.address, *arguments, **options))
 
     def _write(self, change: Callable[[Connection, int], T], if_absent: MemdbError) -> T:
         """Run a change under the lock, giving it the collection's id."""
 
         def locked(connection: Connection) -> T:
-            catalog = self._scope.lock(connection, exclusive=True)
+            catalog = self._ref.lock(connection, exclusive=True)
             if catalog is None:
                 raise if_absent
             return change(connection, catalog.id)
 
-        return self._scope.provider.write(locked)
+        return self._ref.provider.write(locked)
 
-
-def _add_children(connection: Connection, catalog: Catalog, parent: str, addition: Addition[Node]) -> int:
-    written = addition.write(connection, catalog)
-    for keys in addition.key_batches():
-        graph.link(connection, catalog.id, parent, keys)
-    return written
+    def _add_children(self, connection: Connection, catalog: Catalog, parent: str, spool: Spool) -> int:
+        written = write_spool(connection, catalog, self._ref, spool)
+        for batch in spool.batches(itertools.repeat(_LINKS_AT_ONCE)):
+            graph.link(connection, catalog.id, parent, [row.key for row in batch])
+        return written
 
 
 def _check_claim(claim: object) -> None:
@@ -259,5 +249,5 @@ def _check_claim(claim: object) -> None:
 
 def _sweep(provider: Provider) -> None:
     provider.read(claims.sweep, primary=True)
-    # A search grows by adds that are each too small to ask for this.
-    provider.write(writes.analyze_grown_tables)
+    # A search space grows by small adds, none of which runs ANALYZE by itself.
+    provider.write(entries.analyze_grown_tables)

@@ -1,4 +1,4 @@
-"""The tables of search spaces, and how a node maps to them."""
+"""The tables of search spaces."""
 
 from datetime import datetime
 from typing import Any
@@ -7,9 +7,7 @@ from uuid import UUID
 from sqlalchemy import JSON, ForeignKey, Index, text
 from sqlalchemy.orm import Mapped, mapped_column
 
-from memdb.engine.kind import Kind
 from memdb.engine.tables import Base, CollectionRow, KindRow, belongs_to_entry
-from memdb.records import Node
 
 
 class NodeRow(KindRow):
@@ -59,17 +57,3 @@ class FrontierRow(Base):
     value: Mapped[float]
     token: Mapped[UUID | None]
     leased_until: Mapped[datetime | None]
-
-
-class _NodeKind(Kind[Node]):
-    """The status "claimed" is never stored: memdb.node_fields works it out from the lease."""
-
-    def __init__(self) -> None:
-        super().__init__("search_space", record=Node, table=NodeRow, searched=["instruction", "content"])
-        self.join = "cross join memdb.node_fields(e.collection_id, e.id) k"
-
-    def columns_of(self, record: Node) -> dict[str, Any]:
-        return super().columns_of(record) | {"status": "open" if record.status == "claimed" else record.status}
-
-
-NODES = _NodeKind()

@@ -5,16 +5,17 @@ from collections import Counter
 from operator import attrgetter
 from typing import Any
 
-from memdb.connections.connection import COLLECTION_ID, Connection
+from memdb.connections.connection import Connection
+from memdb.engine.catalog import COLLECTION_ID, Address
 from memdb.errors import CycleError
 from memdb.kinds.search_space.graph import unknown_node
-from memdb.kinds.search_space.tables import NODES
+from memdb.kinds.search_space.kind import NODES
 from memdb.records import Node
 
 _by_key = attrgetter("key")
 
 
-def _nodes(connection: Connection, name: str, keys: list[str], found: str, **parameters: Any) -> list[Node]:
+def _nodes(connection: Connection, address: Address, keys: list[str], found: str, **parameters: Any) -> list[Node]:
     """The nodes whose ids the SQL `found` gives, in order. It may name `collection`, and `ids`, those of the keys."""
     rows = connection.rows(
         f"""select node.*, unknown from (select {COLLECTION_ID} collection offset 0) c,
@@ -22,8 +23,7 @@ def _nodes(connection: Connection, name: str, keys: list[str], found: str, **par
               lateral (select array_position(ids, null) unknown) u
               left join memdb.read_nodes(collection, case when unknown is null then {found} end) node on true
             order by place""",
-        kind=NODES.name,
-        name=name,
+        **address.lookup,
         keys=keys,
         **parameters,
     )
@@ -32,36 +32,37 @@ def _nodes(connection: Connection, name: str, keys: list[str], found: str, **par
     return [NODES.to_record(row) for row in rows if row[0] is not None]
 
 
-def neighbours(connection: Connection, name: str, key: str, *, down: bool) -> list[Node]:
+def neighbours(connection: Connection, address: Address, key: str, *, down: bool) -> list[Node]:
     found = "memdb.neighbours(collection, ids[1], :down::boolean)"
-    return sorted(_nodes(connection, name, [key], found, down=down), key=_by_key)
+    return sorted(_nodes(connection, address, [key], found, down=down), key=_by_key)
 
 
-def reached(connection: Connection, name: str, key: str, *, down: bool) -> list[Node]:
-    return _nodes(connection, name, [key], "(memdb.reach(collection, ids, :down::boolean))[2:]", down=down)
+def reached(connection: Connection, address: Address, key: str, *, down: bool) -> list[Node]:
+    return _nodes(connection, address, [key], "(memdb.reach(collection, ids, :down::boolean))[2:]", down=down)
 
 
-def ends(connection: Connection, name: str, *, down: bool) -> list[Node]:
-    return sorted(_nodes(connection, name, [], "memdb.graph_ends(collection, :down::boolean)", down=down), key=_by_key)
+def ends(connection: Connection, address: Address, *, down: bool) -> list[Node]:
+    return sorted(
+        _nodes(connection, address, [], "memdb.graph_ends(collection, :down::boolean)", down=down), key=_by_key
+    )
 
 
-def shortest_path(connection: Connection, name: str, source: str, target: str) -> list[Node]:
-    return _nodes(connection, name, [source, target], "memdb.shortest_path(collection, ids[1], ids[2])")
+def shortest_path(connection: Connection, address: Address, source: str, target: str) -> list[Node]:
+    return _nodes(connection, address, [source, target], "memdb.shortest_path(collection, ids[1], ids[2])")
 
 
-def best_child(connection: Connection, name: str, key: str, exploration: float) -> Node | None:
+def best_child(connection: Connection, address: Address, key: str, exploration: float) -> Node | None:
     found = "array[memdb.best_child(collection, ids[1], :exploration::float8)]"
-    return next(iter(_nodes(connection, name, [key], found, exploration=exploration)), None)
+    return next(iter(_nodes(connection, address, [key], found, exploration=exploration)), None)
 
 
-def whole_graph(connection: Connection, name: str) -> list[tuple[Node, list[str]]]:
+def whole_graph(connection: Connection, address: Address) -> list[tuple[Node, list[str]]]:
     """Each node with its children's keys. Parents come first, and then the lowest key that can."""
     rows = connection.rows(
         f"""select node.*, memdb.neighbours(collection, id, true) from (select {COLLECTION_ID} collection offset 0) c,
               memdb.read_nodes(collection, array(
                 select entry_id from memdb.nodes where collection_id = collection)) node""",
-        kind=NODES.name,
-        name=name,
+        **address.lookup,
     )
     by_id = {row[-3]: row for row in rows}
     parents_left = Counter(child for row in rows for child in row[-1])
@@ -75,7 +76,5 @@ def whole_graph(connection: Connection, name: str) -> list[tuple[Node, list[str]
             if not parents_left[child]:
                 heapq.heappush(ready, (by_id[child][0], child))
     if len(ordered) < len(rows):
-        raise CycleError(
-            f"search_space/{name} has a cycle, written to memdb.edges by plain SQL. Unlink one of its edges."
-        )
+        raise CycleError(f"{address} has a cycle, written to memdb.edges by plain SQL. Unlink one of its edges.")
     return ordered

@@ -6,4 +6,4 @@ from memdb.records import Text
 class Texts(Collection[Text]):
     """Any texts, by key."""
 
-    kind = Kind("texts", record=Text, searched=["text"])
+    kind = Kind("texts", since="0001", record=Text, searched=["text"])

@@ -24,7 +24,7 @@ logger = logging.getLogger("memdb")
 
 
 @dataclass(frozen=True)
-class Answer:
+class StoredResult:
     """A result from the pool. It is wrapped because it may be None, or falsy."""
 
     value: Any
@@ -49,7 +49,7 @@ class CachedCall(BaseModel):
     kwargs: dict[str, Any]
     req: str = ""
 
-    async def prepare(self) -> Answer | dict[str, Any]:
+    async def prepare(self) -> StoredResult | dict[str, Any]:
         """The pool's answer, or else the keyword arguments to run the function with."""
         self.req = self.serializer.serialize_req(**self.kwargs)
         # Exact first: a call that the pool answers embeds nothing, and asks no reranker.
@@ -57,7 +57,7 @@ class CachedCall(BaseModel):
         with self._logged("could not reuse an answer"):
             async for exp in self._candidates(exps):
                 if exp.req == self.req and await self._accepted(exp):
-                    return Answer(self.serializer.deserialize_resp(exp.resp))
+                    return StoredResult(self.serializer.deserialize_resp(exp.resp))
         builder = copy.copy(self.context_builder)
         builder.exps = exps if self.query_type is QueryType.EXACT else await self._query(self.query_type)
         return {**self.kwargs, "req": await builder.build(self.kwargs["req"])}

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, overload
 
 from memdb.errors import InvalidInputError, MemdbError
 from memdb.inference.bridge import run_sync
-from memdb.managers.cache.cached_call import Answer, CachedCall
+from memdb.managers.cache.cached_call import CachedCall, StoredResult
 from memdb.managers.cache.context_builders import BaseContextBuilder, SimpleContextBuilder
 from memdb.managers.cache.judges import BasePerfectJudge, SimplePerfectJudge
 from memdb.managers.cache.scorers import BaseScorer
@@ -102,7 +102,7 @@ def _async_wrapper(func: Callable[..., Any], begin: Begin) -> Callable[..., Any]
     async def wrapper(*args: Any, **kwargs: Any) -> Any:
         if (call := begin(args, kwargs)) is None:
             return await func(*args, **kwargs)
-        if isinstance(prepared := await call.prepare(), Answer):
+        if isinstance(prepared := await call.prepare(), StoredResult):
             return prepared.value
         started = time.perf_counter()
         result = await func(*args, **prepared)
@@ -116,7 +116,7 @@ def _sync_wrapper(func: Callable[..., Any], begin: Begin) -> Callable[..., Any]:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         if (call := begin(args, kwargs)) is None:
             return func(*args, **kwargs)
-        if isinstance(prepared := run_sync(call.prepare), Answer):
+        if isinstance(prepared := run_sync(call.prepare), StoredResult):
             return prepared.value
         # The function stays on the caller's thread, where its thread-locals and open transactions are.
         started = time.perf_counter()

@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from typing import Any
 
 from memdb import settings
+from memdb.arguments import Where
 from memdb.client import Database
 from memdb.engine import values
-from memdb.engine.filters import Where
 from memdb.errors import InvalidInputError
 from memdb.inference.llms import as_llm
 from memdb.inference.loading import OncePerProcess

@@ -34,9 +34,9 @@ _CHROMA_ROWS = """
 """
 
 
-def import_pool(folder: Path, pool: Experiences, chroma_collection: str | None = None) -> tuple[int, int]:
+def import_metagpt_pool(folder: str | Path, pool: Experiences, chroma_collection: str | None = None) -> tuple[int, int]:
     """Add the folder's experiences that `pool` lacks, all or none. Returns how many were added, and how many read."""
-    bm25, chroma = folder / BM25_FILE, folder / CHROMA_FILE
+    bm25, chroma = Path(folder, BM25_FILE), Path(folder, CHROMA_FILE)
     sources = []
     # MetaGPT gives both retrieval types the same default folder, so it may hold one pool of each.
     with _reading(bm25):

@@ -7,9 +7,8 @@ from contextlib import nullcontext
 from typing import Any
 from uuid import uuid4
 
+from memdb.arguments import Mode, Where
 from memdb.client import Database
-from memdb.engine.filters import Where
-from memdb.engine.search.searching import Mode
 from memdb.errors import EmbedderMismatchError
 from memdb.inference.bridge import run_sync
 from memdb.inference.llms import LLM

@@ -5,12 +5,12 @@ from typing import Any, get_args
 
 from pydantic import BaseModel
 
+from memdb.arguments import Mode, Where
 from memdb.client import Database
 from memdb.collection import Collection
 from memdb.engine import values
-from memdb.engine.filters import Where
-from memdb.engine.search.searching import Mode
 from memdb.errors import InvalidInputError
+from memdb.kinds import parse_label
 from memdb.managers.lazy_database import LazyDatabase
 from memdb.managers.retrievers.interfaces import (
     DeletableRAGRetriever,
@@ -21,8 +21,6 @@ from memdb.managers.retrievers.interfaces import (
 from memdb.managers.retrievers.node_records import to_record
 from memdb.managers.retrievers.nodes import NodeWithScore, QueryBundle, to_scored_node
 from memdb.settings import MAX_K
-
-_KINDS = ("texts", "experiences", "skills", "search_space", "knowledge")
 
 
 class MemdbRetriever(ModifiableRAGRetriever, PersistableRAGRetriever, QueryableRAGRetriever, DeletableRAGRetriever):
@@ -41,11 +39,7 @@ class MemdbRetriever(ModifiableRAGRetriever, PersistableRAGRetriever, QueryableR
         db: Database | None = None,
     ) -> None:
         if isinstance(collection, str):
-            if collection.partition("/")[0] not in _KINDS:
-                raise InvalidInputError(
-                    f'Name the collection as KIND/NAME, such as "texts/{collection[:100]}". '
-                    f"The kinds are: {', '.join(_KINDS)}."
-                )
+            parse_label(collection)
         elif not isinstance(collection, Collection):
             raise values.wrong_type("collection", 'a collection, such as db.texts(), or "KIND/NAME"', collection)
         elif db is not None:
@@ -65,9 +59,7 @@ class MemdbRetriever(ModifiableRAGRetriever, PersistableRAGRetriever, QueryableR
     def collection(self) -> Collection[Any]:
         if not isinstance(self._collection, str):
             return self._collection
-        kind, named, name = self._collection.partition("/")
-        collection: Collection[Any] = getattr(self._db.get(), kind)(name if named else "default")
-        return collection
+        return self._db.get().collection(self._collection)
 
     def _retrieve(self, query: QueryBundle) -> list[NodeWithScore]:
         hits = self.collection.search(query.query_str, self.similarity_top_k, mode=self.mode, where=self.where)

@@ -6,9 +6,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from memdb import signatures
+from memdb.arguments import Mode
 from memdb.client import Database
 from memdb.engine import values
-from memdb.engine.search.searching import Mode
 from memdb.errors import InvalidInputError, NotFoundError
 from memdb.inference.llms import as_llm
 from memdb.kinds.skills.collection import Skills

@@ -3,17 +3,21 @@
 import io
 import itertools
 import json
+import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
-
-import click
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any
 
 from memdb.errors import InvalidInputError
-from memdb.files.strict_json import NotJSONError, parse_json, parse_json_at
+from memdb.formats.strict_json import NotJSONError, parse_json, parse_json_at
 from memdb.settings import MAX_TEXT_BYTES
 
+# A path, or a file that is open in text or binary mode.
+File = str | os.PathLike[str] | IO[Any]
+# In an export, the key that holds all that is not a field of the record.
+RESERVED = "_memdb"
 # Room for several fields at their limit. A longer line is refused before it fills the memory.
 MAX_LINE_CHARACTERS = 16 * MAX_TEXT_BYTES
 _VISIBLE = re.compile(r"\S")
@@ -25,7 +29,7 @@ _POSITION = re.compile(r"^\w+\[\d+\]: ")
 class Rows:
     """An iterable of JSON objects. `line` is where the latest began, and None before the first and after the last."""
 
-    def __init__(self, text: io.TextIOBase, name: str) -> None:
+    def __init__(self, text: IO[str], name: str) -> None:
         self.name = name
         self.line: int | None = None
         self._text = text
@@ -108,17 +112,34 @@ class Rows:
             raise InvalidInputError("There is more after the array's closing ]. Give one array, or JSON Lines.")
 
 
+def check_file(file: object, method: str) -> None:
+    if not hasattr(file, method):
+        raise InvalidInputError(f"file must be a path or an open file, not {type(file).__name__}.")
+
+
+def is_binary(file: IO[Any]) -> bool:
+    return isinstance(file, io.RawIOBase | io.BufferedIOBase) or "b" in str(getattr(file, "mode", ""))
+
+
 @contextmanager
-def open_rows(path: str) -> Iterator[Rows]:
-    """The rows of a file, or of standard input for `-`.
+def open_rows(file: File, name: str = "the file") -> Iterator[Rows]:
+    """The rows of a file. `name` stands for an open one in messages.
 
     Bad input that is found in the block while a row is being read, here or by the library, is named by its line.
     """
-    with click.open_file(path, "rb") as stream:
-        buffered = stream if hasattr(stream, "peek") else io.BufferedReader(stream)  # type: ignore[type-var]
-        encoding = json.detect_encoding(buffered.peek(4)[:4])
-        text = io.TextIOWrapper(buffered, encoding, errors="surrogateescape")  # type: ignore[type-var, unused-ignore]
-        rows = Rows(text, "standard input" if path == "-" else path)
+    with ExitStack() as stack:
+        stream: Any = file
+        if isinstance(file, str | os.PathLike):
+            name, stream = os.fspath(file), stack.enter_context(Path(file).open("rb"))
+        check_file(stream, "read")
+        if is_binary(stream):
+            # Each wrapper is detached at the end, or it would close the caller's file.
+            if not hasattr(stream, "peek"):
+                stream = io.BufferedReader(stream)
+                stack.callback(stream.detach)
+            stream = io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)[:4]), errors="surrogateescape")
+            stack.callback(stream.detach)
+        rows = Rows(stream, name)
         try:
             yield rows
         except UnicodeError:

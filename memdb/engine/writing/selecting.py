@@ -1,0 +1,48 @@
+"""The writes that act on records which are there already: `update`, `delete`, `clear` and `drop`."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from memdb.arguments import Where
+from memdb.connections.connection import Connection
+from memdb.engine import catalog as catalogs
+from memdb.engine import values
+from memdb.engine.catalog import Catalog
+from memdb.engine.filters import compile_filter
+from memdb.engine.reference import Reference
+from memdb.engine.upkeep import tasks
+from memdb.engine.writing import entries
+from memdb.engine.writing.adding import SHARED_ROWS
+from memdb.errors import InvalidInputError
+
+# Given the collection's id and the ids of locked entries, it returns how many it changed.
+Change = Callable[[Connection, int, list[int]], int]
+
+
+def change_selected(ref: Reference[Any], keys: Iterable[str] | None, where: Where | None, change: Change) -> int:
+    """Lock the entries that have one of the keys and pass the filter, and change them."""
+    compiled = compile_filter(ref.kind, where)
+    if compiled is None and (keys is None or where is not None):
+        raise InvalidInputError("Give keys, or a where filter that is not empty. To remove everything, use clear().")
+    listed = values.clean_keys(keys)
+    if listed == []:
+        return 0
+
+    def locked(connection: Connection, catalog: Catalog) -> int:
+        return change(connection, catalog.id, entries.lock_entries(connection, catalog.id, listed, compiled))
+
+    return ref.write(locked, exclusive=compiled is not None or len(listed or []) > SHARED_ROWS) or 0
+
+
+def remove_all(ref: Reference[Any], *, keep_collection: bool) -> int:
+    def locked(connection: Connection, catalog: Catalog) -> int:
+        # Replacing the collection with an empty one is far quicker than taking each entry out of the indexes.
+        catalogs.drop_collection(connection, catalog.id)
+        if keep_collection:
+            catalogs.create_collection(connection, ref.address, catalog.language, catalog.source)
+        return catalog.entries
+
+    removed = ref.write(locked, exclusive=True)
+    if removed is not None:
+        ref.provider.after_commit(tasks.drop_retired_tables)
+    return removed or 0

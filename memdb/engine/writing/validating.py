@@ -1,0 +1,58 @@
+"""The first two steps of an add: check every item and given vector, and put them in a spool."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from memdb.engine.kind import Entry, Kind
+from memdb.engine.values import is_blank
+from memdb.engine.vectors.embedding import MadeVectors, unit_vector
+from memdb.engine.writing.spool import Spool, open_spool
+from memdb.errors import InvalidInputError
+from memdb.records import R, Record
+
+_ENDED = object()
+
+
+def entries_of(kind: Kind[R], items: Iterable[R]) -> Iterator[Entry]:
+    if isinstance(items, Record | str | bytes | Mapping) or not isinstance(items, Iterable):
+        raise InvalidInputError(f"Pass a list or other iterable of records, not one {type(items).__name__}.")
+    for position, item in enumerate(items):
+        try:
+            entry = kind.to_entry(item)
+        except InvalidInputError as error:
+            raise InvalidInputError(f"items[{position}]: {error}") from None
+        yield entry
+
+
+@contextmanager
+def spooled(
+    kind: Kind[R], items: Iterable[R], vectors: Iterable[Any] | None = None, on_conflict: str = "replace"
+) -> Iterator[Spool]:
+    with open_spool(on_conflict) as spool:
+        spool.supplied = _fill(spool, entries_of(kind, items), vectors)
+        spool.source = vectors.source if isinstance(vectors, MadeVectors) else None
+        yield spool
+
+
+def _fill(spool: Spool, entries: Iterator[Entry], vectors: Iterable[Any] | None) -> int | None:
+    """Returns the dimensions of the vectors, if any were given."""
+    if vectors is not None and not isinstance(vectors, Iterable):
+        raise InvalidInputError(f"vectors must be a list of vectors, not {type(vectors).__name__}.")
+    given = None if vectors is None else iter(vectors)
+    dimensions = None
+    for position, entry in enumerate(entries):
+        vector = None
+        if given is not None:
+            value = next(given, _ENDED)
+            if value is _ENDED:
+                raise InvalidInputError(f"There are more items than vectors: vectors ended after {position}.")
+            if value is not None or not is_blank(entry.text):
+                vector = unit_vector(value, f"vectors[{position}]")
+                dimensions = dimensions or len(vector)
+                if len(vector) != dimensions:
+                    raise InvalidInputError(f"vectors[{position}] has {len(vector)} dimensions, not {dimensions}.")
+        spool.put(entry, vector)
+    if given is not None and next(given, _ENDED) is not _ENDED:
+        raise InvalidInputError("There are more vectors than items.")
+    return dimensions
