@@ -54,6 +54,13 @@ class CompatibilityRow(Base):
     oldest_revision: Mapped[str] = mapped_column(primary_key=True)
 
 
+class KindNameRow(Base):
+    __tablename__ = "kinds"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    place: Mapped[int] = mapped_column(Integer)
+
+
 class CollectionRow(Base):
     __tablename__ = "collections"
     __table_args__ = (UniqueConstraint("kind", "name", name="collections_name_key"),)

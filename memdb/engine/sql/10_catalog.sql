@@ -2,6 +2,9 @@
 create table memdb.compatibility (oldest_revision text primary key);
 insert into memdb.compatibility values ('0001');
 
+-- Each kind's folder inserts its row. Messages list the kinds in the order of `place`.
+create table memdb.kinds (name text primary key, place int not null);
+
 create table memdb.collections (
   id bigserial primary key,
   kind text not null,

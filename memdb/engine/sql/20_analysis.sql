@@ -1,15 +1,19 @@
+-- Keyword search reads this much of a text or a query, which keeps a tsvector within PostgreSQL's size limit.
+create function memdb.analyzed_characters() returns int language sql immutable parallel safe
+return 32000;
+
 -- Words are cut at punctuation, so PostgreSQL's parser never sees a URL, a path or a <tag>.
 -- A camelCase word counts whole and in parts. Chinese, Japanese and Korean count as characters and pairs of them.
 create function memdb.analyze(language regconfig, body text) returns tsvector
 language plpgsql immutable parallel safe as $$
 declare
   ideographs constant text := '[\u3005\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f]+';
-  words text := left(body, 32000);
+  words text := left(body, memdb.analyzed_characters());
   grams text;
   lexemes tsvector;
 begin
   if octet_length(words) > length(words) then
-    words := left(normalize(words, nfkc), 32000);
+    words := left(normalize(words, nfkc), memdb.analyzed_characters());
     if words ~ ideographs then
       select string_agg(this || coalesce(' ' || this || following, ''), ' ') into grams
       from regexp_matches(words, ideographs, 'g') run,

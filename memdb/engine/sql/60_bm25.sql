@@ -26,10 +26,18 @@ begin
   return weighed;
 end $$;
 
--- BM25's weight for a term's count in an entry, with k1 = 1.2 and b = 0.75, and without the constant factor k1 + 1.
+-- BM25 divides a term's count by that count plus base + slope * length / mean length.
+-- With k1 = 1.2 and b = 0.75, the base is k1 * (1 - b) and the slope is k1 * b.
+create function memdb.bm25_base() returns float8 language sql immutable parallel safe
+return 0.3::float8;
+
+create function memdb.bm25_slope() returns float8 language sql immutable parallel safe
+return 0.9::float8;
+
+-- BM25's weight for a term's count in an entry, without the constant factor k1 + 1.
 create function memdb.saturation(tf float8, length float8, mean_length float8) returns float8
 language sql immutable parallel safe
-return tf / (tf + 0.3::float8 + 0.9::float8 * length / mean_length);
+return tf / (tf + memdb.bm25_base() + memdb.bm25_slope() * length / mean_length);
 
 -- The exact BM25 score of each of these entries.
 create function memdb.keyword_scores(collection bigint, query memdb.query, ids bigint[])

@@ -14,6 +14,10 @@ create type memdb.filter as (
 create function memdb.rough_count(lexemes tsvector, term tsquery) returns float8 language sql immutable parallel safe
 return 1 / (1.644934::float8 * (1 - 10 * ts_rank(lexemes, term)::float8)) - 0.5::float8;
 
+-- For a query with more terms than this, a rough BM25 score costs as much as an exact one.
+create function memdb.rough_score_terms() returns int language sql immutable parallel safe
+return 48;
+
 -- The ids of the entries that `query` gives. `favour` is a keyword query: unless it has too many terms, the ids are
 -- sorted by a rough BM25 score for it, which is cheap here because the filter has already read each row.
 create function memdb.passing(collection bigint, query text, arguments jsonb, ids bigint[] = null, favour memdb.query = null)
@@ -24,16 +28,16 @@ declare
   ordering text;
   passed bigint[];
 begin
-  if cardinality(favour.terms) <= 48 then
+  if cardinality(favour.terms) <= memdb.rough_score_terms() then
     select array_agg(array_to_tsvector(array[term])::text::tsquery order by n),
       'order by ' || string_agg(format(
-        'case when lexemes @@ $4[%1$s] then %2$L / (1 + (0.3 + $5 * length) / memdb.rough_count(lexemes, $4[%1$s])) else 0 end',
+        'case when lexemes @@ $4[%1$s] then %2$L / (1 + ($5 + $6 * length) / memdb.rough_count(lexemes, $4[%1$s])) else 0 end',
         n, weight), ' + ' order by n) || ' desc, id'
     into tests, ordering
     from unnest(favour.terms, favour.weights) with ordinality q(term, weight, n);
   end if;
   execute format('select array(select id from (%s) e %s)', query, ordering)
-  into passed using arguments, collection, ids, tests, 0.9 / favour.mean_length;
+  into passed using arguments, collection, ids, tests, memdb.bm25_base(), memdb.bm25_slope() / favour.mean_length;
   return passed;
 end $$;
 

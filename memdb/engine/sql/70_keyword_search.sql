@@ -76,8 +76,10 @@ begin
     if cardinality(ids) >= greatest(wanted, most / 2) or (postings <= budget and cardinality(best) < reach) then
       return ids;
     end if;
-    ids := memdb.passing(collection, filter.every, filter.arguments, favour => query);  -- it shuns the best matches
+    -- Too few of the best matches pass the filter, so start from all entries that do.
+    ids := memdb.passing(collection, filter.every, filter.arguments, favour => query);
   end if;
   -- All are scored if they are few, or if memdb.passing left them in no order. Its order is less sure for more terms.
-  return case when cardinality(ids) <= 300 or terms > 48 then ids else ids[:30 + 2 * wanted + 2 * terms] end;
+  return case when cardinality(ids) <= 300 or terms > memdb.rough_score_terms() then ids
+    else ids[:30 + 2 * wanted + 2 * terms] end;
 end $$;

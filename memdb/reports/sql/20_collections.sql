@@ -6,7 +6,7 @@ from memdb.catalog c;
 
 comment on view memdb_report.collections is 'One row for each collection, empty ones included.';
 comment on column memdb_report.collections.collection is 'The name. It is unique within a kind.';
-comment on column memdb_report.collections.kind is 'texts, experiences, skills, search_space or knowledge.';
+comment on column memdb_report.collections.kind is 'The kind of its records, such as texts or experiences.';
 comment on column memdb_report.collections.count is 'The exact number of records.';
 comment on column memdb_report.collections.language is 'The text search configuration that keyword search uses.';
 comment on column memdb_report.collections.embedder is

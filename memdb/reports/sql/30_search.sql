@@ -2,7 +2,7 @@ create function memdb_report.search(kind text, collection text, query text, k bi
 returns table (key text, text text, score float8) language plpgsql stable
 security definer set search_path = pg_catalog, pg_temp set jit = off as $$
 declare
-  kinds constant text[] := '{texts,experiences,skills,search_space,knowledge}';
+  kinds constant text[] := array(select name from memdb.kinds order by place, name);
   searched constant bigint := (select c.id from memdb.collections c where (c.kind, c.name) = (search.kind, collection));
   weighed memdb.query;
 begin
@@ -17,7 +17,7 @@ begin
   if searched is null or query is null then
     return;
   end if;
-  weighed := memdb.weigh_query(searched, left(query, 32000));
+  weighed := memdb.weigh_query(searched, left(query, memdb.analyzed_characters()));
   return query
   select hit.key, (select e.text from memdb.entries e where (e.collection_id, e.id) = (searched, hit.entry_id)), hit.score
   from (select s.entry_id, s.key, s.score

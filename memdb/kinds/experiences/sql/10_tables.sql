@@ -1,3 +1,5 @@
+insert into memdb.kinds values ('experiences', 2);
+
 create table memdb.experiences (
   collection_id bigint,
   entry_id bigint,

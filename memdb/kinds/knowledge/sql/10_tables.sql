@@ -1,3 +1,5 @@
+insert into memdb.kinds values ('knowledge', 5);
+
 create table memdb.passages (
   collection_id bigint,
   entry_id bigint,

@@ -1,3 +1,5 @@
+insert into memdb.kinds values ('search_space', 4);
+
 -- Room is left in each page, so that backpropagation updates a row in place and touches no index.
 create table memdb.nodes (
   collection_id bigint,

@@ -1,3 +1,5 @@
+insert into memdb.kinds values ('skills', 3);
+
 create table memdb.skills (
   collection_id bigint,
   entry_id bigint,

@@ -1,0 +1,20 @@
+"""The table of kinds, and one function for each constant of keyword search."""
+
+from pathlib import Path
+
+from alembic import op
+
+revision = "0005"
+down_revision = "0004"
+
+
+def run(name: str) -> None:
+    op.execute((Path(__file__).with_suffix("") / name).read_text(encoding="utf-8-sig").replace(":", r"\:"))
+
+
+def upgrade() -> None:
+    run("upgrade.sql")
+
+
+def downgrade() -> None:
+    run("downgrade.sql")
