@@ -138,10 +138,7 @@ class Pool:
     def unchecked(self) -> Iterator[Connection]:
         """A connection in autocommit, whatever the state of the server and the schema."""
         self._before_use()
-        try:
-            connection, release = self._open(transactional=False)
-        except failures.DRIVER_ERRORS as error:
-            raise failures.translate_connecting(error, self._engine.url)  # noqa: B904 (the cause is set)
+        connection, release = self._open(transactional=False)
         try:
             with failures.translated():
                 yield connection
@@ -180,14 +177,17 @@ class Pool:
 
     def _acquire(self, *, transactional: bool) -> tuple[Connection, Callable[[], None]]:
         self._before_use()
+        if not self._checked or (transactional and time.monotonic() > self._checked_at + _RECHECK_SECONDS):
+            self._check()
+        return self._open(transactional)
+
+    def _open(self, transactional: bool) -> tuple[Connection, Callable[[], None]]:
         try:
-            if not self._checked or (transactional and time.monotonic() > self._checked_at + _RECHECK_SECONDS):
-                self._check()
-            return self._open(transactional)
+            return self._connect(transactional)
         except failures.DRIVER_ERRORS as error:
             raise failures.translate_connecting(error, self._engine.url)  # noqa: B904 (the cause is set)
 
-    def _open(self, transactional: bool) -> tuple[Connection, Callable[[], None]]:
+    def _connect(self, transactional: bool) -> tuple[Connection, Callable[[], None]]:
         if not self._owns_engine:
             level = "READ COMMITTED" if transactional else "AUTOCOMMIT"
             alchemy = self._engine.connect().execution_options(isolation_level=level)
@@ -214,7 +214,8 @@ class Pool:
 
         self._checked = False
         try:
-            retry(attempt, self._again)
+            with failures.translated():
+                retry(attempt, self._again)
         except SchemaError:
             if self.embedded is None:
                 raise

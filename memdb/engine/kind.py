@@ -127,6 +127,8 @@ class Kind(Generic[R]):
         types = {column.name: _column_type(column) for column in own}
         self._checks = {column.name: (types[column.name].check, column.nullable) for column in own}
         self.columns = {name: type_.sql for name, type_ in types.items()}
+        # The columns as they continue the column list of json_to_recordset.
+        self.declared_columns = "".join(f', "{column}" {type_}' for column, type_ in self.columns.items())
         self._json_columns = [name for name, type_ in types.items() if type_ is _JSON]
 
         self.fields = {

@@ -19,7 +19,7 @@ def parse_label(label: str) -> tuple[type[Collection[Any]], str]:
     kind, slash, name = label.partition("/") if isinstance(label, str) else ("", "", "")
     if kind not in KINDS:
         raise InvalidInputError(
-            f"{label!r:.100} does not start with a kind. Name a collection as KIND/NAME. "
+            f"{label!r:.100} does not start with a kind. Write KIND/NAME, such as texts/{label!s:.100}. "
             f"The kinds are: {', '.join(KINDS)}."
         )
     if slash and not name:

@@ -142,5 +142,5 @@ def test_what_is_no_pool_is_refused_by_cause(folder, run_import, name, content, 
 def test_a_bad_row_is_named_and_nothing_is_added(folder, run_import, pool):
     write_bm25(folder, [row("a"), row("b", exp_type="triumph")])
     assert "row 'n2' is not an experience: exp_type" in run_import()[1]
-    assert "not skills" in run_import("skills/x")[1]
+    assert "such as experiences/x" in run_import("skills/x")[1]
     assert pool.count() == 0

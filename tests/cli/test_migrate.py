@@ -21,8 +21,8 @@ def test_it_never_falls_back_to_the_embedded_server(options, tmp_path, monkeypat
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--to", "17"], "no revision '17'"),
-        (["--to", ""], "no revision ''"),
+        (["--url", "postgresql:///unused", "--to", "17"], "no revision '17'"),
+        (["--url", "postgresql:///unused", "--to", ""], "no revision ''"),
         (["--sql", "--from", "x"], "no revision 'x'"),
         (["--check", "--sql"], "--check goes with neither"),
         (["--from", "0001"], "--from goes with --sql"),

@@ -1,9 +1,9 @@
 import psycopg
 
 from memdb.engine.schema_files import schema_files
+from memdb.kinds import KINDS
 from tests.migrations.tools import schema_of, sort_columns
 from tests.support.databases import run_sql
-from tests.support.every_verb import RECORDS
 from tools.revision.sources import load
 
 
@@ -18,4 +18,4 @@ def test_todays_files_give_the_schema_that_the_migrations_give(create_database, 
 
 
 def test_every_kind_has_its_row(shared_url):
-    assert {name for (name,) in run_sql(shared_url, "select name from memdb.kinds")} == set(RECORDS)
+    assert {name for (name,) in run_sql(shared_url, "select name from memdb.kinds")} == set(KINDS)

@@ -50,7 +50,7 @@ def describe(named, unconstructed=()):
     facts = {}
     for name, thing in named.items():
         if not inspect.isclass(thing):
-            facts[name] = _function(thing) if callable(thing) else _constant(thing)
+            facts[name] = _function(thing) if inspect.isroutine(thing) else _constant(thing)
             continue
         own = [cls for cls in thing.__mro__ if _package(cls) == _package(thing)]
         bases = {base for cls in own for base in cls.__bases__ if base not in own or base in named.values()}

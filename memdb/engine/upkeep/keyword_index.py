@@ -72,3 +72,18 @@ def rebuild(connection: Connection, collection: int) -> None:
         most=_REBUILD_BATCH,
     ):
         last = rows[0][0]
+
+
+def merge_counts(connection: Connection, collection: int) -> None:
+    """Leave one row of BM25 statistics for each lexeme, and none for a lexeme that no entry has."""
+    connection.rows(
+        """with gone as (
+             delete from memdb.counts where collection_id = :collection::bigint and lexeme = any (array(
+               select lexeme from memdb.counts where collection_id = :collection::bigint
+               group by lexeme having count(*) > 1 or sum(entries) = 0))
+             returning *)
+           insert into memdb.counts (collection_id, lexeme, entries, tokens)
+           select collection_id, lexeme, sum(entries), sum(tokens) from gone
+           group by collection_id, lexeme having sum(entries) <> 0""",
+        collection=collection,
+    )

@@ -11,7 +11,6 @@ from memdb.engine.catalog import Catalog, VectorSet
 from memdb.engine.reference import Reference, StaleCatalog
 from memdb.engine.upkeep import indexes, keyword_index, tasks
 from memdb.engine.vectors import filling, sets
-from memdb.engine.writing import entries
 from memdb.errors import EmbedderMismatchError
 
 logger = logging.getLogger("memdb")
@@ -25,14 +24,14 @@ def optimize(ref: Reference[Any]) -> None:
         _repair(ref, found)
 
     def tidy(connection: Connection, catalog: Catalog) -> Catalog:
-        entries.merge_counts(connection, catalog.id)
+        keyword_index.merge_counts(connection, catalog.id)
         return catalog
 
     catalog = ref.write(tidy, exclusive=True)
     if catalog is not None and (vectors := catalog.vectors) is not None:
         provider.write(lambda connection: sets.index_vectors(connection, catalog.id, vectors.id, wait=True))
     tasks.drop_retired_tables(provider)
-    provider.write(entries.analyze_grown_tables)
+    provider.write(tasks.analyze_grown_tables)
     tasks.vacuum(provider)
 
 

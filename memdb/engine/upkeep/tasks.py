@@ -65,3 +65,7 @@ def _vacuum(connection: Connection) -> None:
     # Truncating may wait a few seconds for readers. It pays only here: a set that gets its own table
     # leaves many empty pages.
     connection.rows("vacuum (skip_locked) memdb.embeddings")
+
+
+def analyze_grown_tables(connection: Connection) -> None:
+    connection.rows("select 1 from memdb.analyze_grown_tables()")

@@ -17,7 +17,6 @@ from memdb.engine.upkeep import tasks
 from memdb.engine.vectors import sets
 from memdb.engine.vectors.choice import EmbedderArgument, EmbedderChoice
 from memdb.engine.vectors.filling import Filling
-from memdb.engine.writing.entries import analyze_grown_tables
 from memdb.errors import ConflictError, InvalidInputError, NotFoundError
 
 
@@ -42,7 +41,7 @@ def reembed(ref: Reference[Any], argument: EmbedderArgument, progress: Progress)
         filling = Filling(catalog, building, embedder)
         share = partial(_lock, ref, filling, False)
         filling.catch_up(provider, share, progress)
-        provider.write(analyze_grown_tables)
+        provider.write(tasks.analyze_grown_tables)
         provider.write(lambda c: sets.index_vectors(c, catalog.id, building.id, wait=True))
         filling.catch_up(provider, share, progress)
         provider.write(partial(_switch, ref, filling, source))

@@ -13,8 +13,8 @@ from memdb.engine.catalog import Catalog
 from memdb.engine.reference import Reference, StaleCatalog
 from memdb.engine.upkeep import tasks
 from memdb.engine.vectors import sets
-from memdb.engine.writing import entries
 from memdb.engine.writing.embedding import embed_spool
+from memdb.engine.writing.inserting import upsert_entries
 from memdb.engine.writing.spool import Spool, Waiting
 
 # A write of up to this many rows shares the collection with other writers.
@@ -83,7 +83,7 @@ def write_spool(
     written = done = 0
     for batch in spool.batches(itertools.chain(_FIRST_BATCHES, itertools.repeat(_BATCH))):
         rows = [row.json for row in batch if wanted is None or wanted(row.json)]
-        ids = entries.upsert_entries(connection, ref.kind, catalog, rows, replace=spool.replace)
+        ids = upsert_entries(connection, ref.kind, catalog, rows, replace=spool.replace)
         stored = [row for row in batch if row.key in ids]
         if catalog.vectors is not None:
             _write_vectors(connection, catalog.id, catalog.vectors.id, stored, ids, deferred)
@@ -94,7 +94,7 @@ def write_spool(
         size = catalog.entries + written
         doubled = size.bit_length() > catalog.entries.bit_length()
         if len(batch) >= _ANALYZE_FROM_ROWS or (doubled and size >= _ANALYZE_FROM_ROWS):
-            entries.analyze_grown_tables(connection)
+            tasks.analyze_grown_tables(connection)
         progress("writing", done, total)
     return written
 

@@ -21,7 +21,7 @@ from memdb.engine import values
 from memdb.engine.catalog import Catalog, VectorSource, read_catalog
 from memdb.engine.kind import text_hash
 from memdb.engine.reference import Reference
-from memdb.engine.writing import entries
+from memdb.engine.upkeep import tasks
 from memdb.engine.writing.adding import store, write_spool
 from memdb.engine.writing.embedding import embed_spool
 from memdb.engine.writing.validating import spooled
@@ -87,7 +87,7 @@ def passage_key(source: str, number: int) -> str:
 
 
 def _analyze(provider: Provider) -> None:
-    provider.write(entries.analyze_grown_tables)
+    provider.write(tasks.analyze_grown_tables)
 
 
 class Ingestion:

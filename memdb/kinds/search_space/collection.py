@@ -12,6 +12,7 @@ from memdb.connections.twins import twin
 from memdb.engine import values
 from memdb.engine.catalog import Catalog
 from memdb.engine.filters import compile_filter
+from memdb.engine.upkeep import tasks
 from memdb.engine.writing import entries
 from memdb.engine.writing.adding import store, write_spool
 from memdb.engine.writing.selecting import change_selected
@@ -250,4 +251,4 @@ def _check_claim(claim: object) -> None:
 def _sweep(provider: Provider) -> None:
     provider.read(claims.sweep, primary=True)
     # A search space grows by small adds, none of which runs ANALYZE by itself.
-    provider.write(entries.analyze_grown_tables)
+    provider.write(tasks.analyze_grown_tables)

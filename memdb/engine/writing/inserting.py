@@ -1,0 +1,55 @@
+"""The statement that stores a batch of entries. The caller holds the collection's lock; triggers update the indexes."""
+
+from functools import cache
+from typing import Any
+
+from memdb.connections.connection import Connection
+from memdb.engine.catalog import Catalog
+from memdb.engine.kind import Kind
+
+
+@cache
+def _upsert_sql(kind: Kind[Any], replace: bool) -> str:
+    shared = ["created_at", "length", "text_hash", "metadata", "lexemes", "text"]
+    columns = [f'"{column}"' for column in kind.columns]
+
+    def overwrite(names: list[str]) -> str:
+        return "do update set " + ", ".join(f"{name} = excluded.{name}" for name in names)
+
+    # A full join cannot be planned as a nested loop, which would be quadratic.
+    typed = f""", typed as (
+        insert into {kind.table} (collection_id, entry_id, {", ".join(columns)})
+        select :collection::bigint, id, {", ".join(columns)}
+        from (select * from given full join stored using (key) offset 0) paired where id is not null
+        on conflict (collection_id, entry_id) {overwrite(columns)})"""
+    # The microseconds keep a batch in the order in which it was given. Unchanged text keeps the lexemes that its
+    # postings were made from, even if the server's stemmer has changed since.
+    return f"""
+        with given as materialized (
+          select * from rows from (json_to_recordset(:rows::json)
+            as (key text, body text, metadata jsonb, created_at timestamptz {kind.declared_columns})) with ordinality
+        ), stored as (
+          insert into memdb.entries (collection_id, key, {", ".join(shared)})
+          select :collection::bigint, key,
+            coalesce(created_at, added_at, statement_timestamp() + ordinality * interval '1 microsecond'),
+            memdb.token_count(lexemes), memdb.text_hash(body), metadata, lexemes, body
+          from given left join lateral (
+              select created_at added_at, case when text = body then lexemes end indexed from memdb.entries
+              where (collection_id, key) = (:collection::bigint, given.key) offset 0) earlier on true,
+            lateral (
+              select coalesce(indexed, memdb.analyze((select :language::text::regconfig), body)) lexemes offset 0) known
+          order by key collate "C"
+          on conflict (collection_id, key) {overwrite(shared) if replace else "do nothing"}
+          returning key collate "default" as key, id
+        ){typed if kind.table else ""}
+        select key, id from stored"""
+
+
+def upsert_entries(
+    connection: Connection, kind: Kind[Any], catalog: Catalog, rows: list[str], *, replace: bool
+) -> dict[str, int]:
+    """Store entries, each as `Entry.to_json` spells it, with distinct keys. Returns the ids of those written."""
+    stored = connection.rows(
+        _upsert_sql(kind, replace), collection=catalog.id, language=catalog.language, rows=f"[{','.join(rows)}]"
+    )
+    return {row[0]: row[1] for row in stored}
