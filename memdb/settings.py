@@ -41,11 +41,40 @@ def llm_model() -> str | None:
 
 def endpoint_timeout() -> float:
     """`MEMDB_LLM_TIMEOUT`: how many seconds each attempt waits for the OpenAI-compatible endpoint."""
-    value = os.environ.get("MEMDB_LLM_TIMEOUT", "").strip() or "60"
+    return _seconds("MEMDB_LLM_TIMEOUT", 60)
+
+
+def endpoint_backoff() -> float:
+    """`MEMDB_LLM_BACKOFF`: how many seconds the pauses between one request's attempts may add up to."""
+    # Twice the minute over which hosted quotas are counted, since other clients may share the quota.
+    return _seconds("MEMDB_LLM_BACKOFF", 120)
+
+
+def embedding_batch() -> int | None:
+    """`MEMDB_EMBEDDING_BATCH`: the most texts in one request to the endpoint."""
+    return _whole_number("MEMDB_EMBEDDING_BATCH", least=1)
+
+
+def embedding_window() -> int | None:
+    """`MEMDB_EMBEDDING_WINDOW`: how many tokens of a text the endpoint's embedder takes."""
+    return _whole_number("MEMDB_EMBEDDING_WINDOW", least=16)
+
+
+def _seconds(variable: str, default: float) -> float:
+    value = os.environ.get(variable, "").strip()
     try:
-        seconds = float(value)
+        seconds = float(value or default)
     except ValueError:
         seconds = 0
     if not 0 < seconds <= 86_400:
-        raise InvalidInputError(f"MEMDB_LLM_TIMEOUT must be a number of seconds above 0, up to 86400, not {value!r}.")
+        raise InvalidInputError(f"{variable} must be a number of seconds above 0, up to 86400, not {value!r}.")
     return seconds
+
+
+def _whole_number(variable: str, *, least: int) -> int | None:
+    value = os.environ.get(variable, "").strip()
+    if not value:
+        return None
+    if not (value.isdecimal() and len(value) <= 6 and int(value) >= least):
+        raise InvalidInputError(f"{variable} must be a whole number from {least} to 999999, not {value!r}.")
+    return int(value)

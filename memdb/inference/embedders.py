@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, Protocol, runtime_checkable
 
 from memdb.inference import minilm
-from memdb.inference.endpoint import EMBEDDER_PREFIX, EndpointEmbedder
+from memdb.inference.endpoint_embedder import EMBEDDER_PREFIX, EndpointEmbedder
 from memdb.inference.loading import model_name
 from memdb.inference.sentence_models import SentenceEmbedder
 

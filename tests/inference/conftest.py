@@ -6,7 +6,15 @@ from tests.support.mock_openai import MockOpenAI
 
 
 @pytest.fixture
-def endpoint(monkeypatch):
+def pauses(monkeypatch):
+    """The pauses between attempts, in seconds. They are recorded instead of slept."""
+    recorded = []
+    monkeypatch.setattr("memdb.inference.retries._pause", recorded.append)
+    return recorded
+
+
+@pytest.fixture
+def endpoint(monkeypatch, pauses):
     with MockOpenAI() as server:
         server.configure(monkeypatch, llm_model="mock-chat")
         yield server

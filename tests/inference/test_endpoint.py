@@ -41,27 +41,7 @@ def test_the_missing_extra_is_named(call, monkeypatch):
         call()
 
 
-def test_dimensions_cost_one_request(endpoint):
-    model = load_embedder("openai:mock")
-    assert (model.name, endpoint.requests) == ("openai:mock", [])
-    assert (model.dimensions, model.dimensions, len(endpoint.requests)) == (32, 32, 1)
-
-
-@pytest.mark.parametrize(
-    ("texts", "sizes"),
-    [([f"word{n}" for n in range(2050)], [2048, 2]), ([f"{n} " + "数 " * 2000 for n in range(40)], [37, 3])],
-)
-def test_batches_keep_to_the_limits_and_vectors_to_their_texts(endpoint, texts, sizes):
-    assert load_embedder("openai:mock").embed_documents(texts).tolist() == [endpoint.vector(text) for text in texts]
-    assert [len(request.body["input"]) for request in endpoint.requests] == sizes
-
-
-def test_long_and_empty_inputs_are_made_acceptable(endpoint):
-    load_embedder("openai:mock").embed_documents(["数" * 100_000, ""])
-    assert endpoint.requests[0].body["input"] == ["数" * 2730, " "]
-
-
-def test_a_429_is_retried_twice(endpoint, call):
+def test_a_chat_or_a_query_retries_a_429_twice(endpoint, call):
     endpoint.script(Reply(429), Reply(429))
     assert call()
     endpoint.script(Reply(429), Reply(429), Reply(429))
@@ -69,18 +49,53 @@ def test_a_429_is_retried_twice(endpoint, call):
         call()
 
 
-def test_a_timeout_names_its_setting(endpoint, monkeypatch):
+@pytest.mark.parametrize(
+    ("headers", "seconds"),
+    [
+        ({"Retry-After": "7"}, 7),
+        ({"Retry-After": "8", "Retry-After-Ms": "7500"}, 7.5),
+        ({"Retry-After": "Thu, 01 Jan 1970 00:00:00 GMT"}, pytest.approx(0.44, abs=0.07)),
+        ({"Retry-After": "soon"}, pytest.approx(0.44, abs=0.07)),
+        ({"Retry-After": "nan"}, pytest.approx(0.44, abs=0.07)),
+    ],
+)
+def test_the_pause_is_what_the_server_asks_for_if_that_is_usable(endpoint, call, pauses, headers, seconds):
+    endpoint.script(Reply(429, headers=headers))
+    assert call()
+    assert pauses == [seconds]
+
+
+@pytest.mark.parametrize("asked", ["3600", "Fri, 01 Jan 2100 00:00:00 GMT"])
+def test_a_pause_past_the_bound_is_not_begun(endpoint, call, pauses, asked):
+    endpoint.script(Reply(429, headers={"Retry-After": asked}))
+    with pytest.raises(ModelError, match=r"asked for \d+ s more.*longer than 120 s, set MEMDB_LLM_BACKOFF"):
+        call()
+    assert pauses == []
+
+
+@pytest.mark.parametrize("reply", [Reply(hang=True), Reply(trickle=True)])
+def test_a_timeout_names_its_setting(endpoint, call, monkeypatch, reply):
     monkeypatch.setenv("MEMDB_LLM_TIMEOUT", "0.1")
-    endpoint.script(*[Reply(hang=True)] * 3)
-    with pytest.raises(ModelError, match=r"timed out.*MEMDB_LLM_TIMEOUT"):
-        as_llm(None).ask("hi")
+    endpoint.script(reply, reply, reply)
+    with pytest.raises(ModelError, match=r"waited 0.1 s for its reply.*timed out.*MEMDB_LLM_TIMEOUT"):
+        call()
+
+
+def test_an_azure_url_keeps_its_query_after_the_path(endpoint, call, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{endpoint.url}?api-version=2024-10-21")
+    monkeypatch.setenv("OPENAI_API_KEY", "azure-key")
+    assert call()
+    assert (endpoint.requests[0].query, endpoint.requests[0].api_key) == ("api-version=2024-10-21", "azure-key")
 
 
 @pytest.mark.parametrize("value", ["soon", "0", "-1", "nan", "inf"])
-def test_a_bad_timeout_is_refused(endpoint, monkeypatch, value):
-    monkeypatch.setenv("MEMDB_LLM_TIMEOUT", value)
-    with pytest.raises(InvalidInputError, match="MEMDB_LLM_TIMEOUT"):
-        as_llm(None).ask("hi")
+@pytest.mark.parametrize(
+    "variable", ["MEMDB_LLM_TIMEOUT", "MEMDB_LLM_BACKOFF", "MEMDB_EMBEDDING_BATCH", "MEMDB_EMBEDDING_WINDOW"]
+)
+def test_a_bad_setting_is_refused_by_name(endpoint, monkeypatch, variable, value):
+    monkeypatch.setenv(variable, value)
+    with pytest.raises(InvalidInputError, match=variable):
+        load_embedder("openai:mock").embed_query("hi")
 
 
 @pytest.mark.parametrize(

@@ -13,17 +13,22 @@ import struct
 import threading
 import zlib
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 @dataclass
 class Reply:
-    """A scripted answer. `body` is sent as JSON, or as it is if it is a string. With `hang`, nothing is ever sent."""
+    """A scripted answer. `body` is sent as JSON, or as it is if it is a string.
+
+    With `hang`, nothing is ever sent. With `trickle`, blank lines are sent for ever.
+    """
 
     status: int = 200
     body: object = None
     hang: bool = False
+    trickle: bool = False
+    headers: dict = field(default_factory=dict)
 
 
 @dataclass
@@ -31,15 +36,23 @@ class Request:
     path: str
     authorization: str | None
     body: dict
+    query: str
+    api_key: str | None
 
 
 class MockOpenAI:
     def __init__(self, dimensions=32):
         self.dimensions = dimensions
         self.chat = lambda prompt: f"echo: {prompt}"
+        self.max_inputs = 2048
+        self.max_tokens = 8192
+        # The worst case: every byte is a token.
+        self.count_tokens = lambda text: len(text.encode())
+        self.refusal = Reply(400, {"error": {"message": "The input is empty or past a limit."}})
         self.requests = []
+        self.embedded = []
         self._scripted = deque()
-        self._closing = threading.Event()
+        self.closing = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.mock = self
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
@@ -49,7 +62,7 @@ class MockOpenAI:
         return self
 
     def __exit__(self, *_):
-        self._closing.set()
+        self.closing.set()
         self._server.shutdown()
         self._server.server_close()
 
@@ -63,6 +76,7 @@ class MockOpenAI:
                 monkeypatch.setenv(name, str(value))
 
     def script(self, *replies):
+        """Set the next answers. `None` stands for a normal one."""
         self._scripted.extend(replies)
 
     def vector(self, text):
@@ -74,10 +88,9 @@ class MockOpenAI:
 
     def answer(self, request):
         self.requests.append(request)
-        if self._scripted:
-            reply = self._scripted.popleft()
+        if self._scripted and (reply := self._scripted.popleft()):
             if reply.hang:
-                self._closing.wait()
+                self.closing.wait()
             return reply
         if request.path == "/v1/embeddings":
             return self._embeddings(request.body)
@@ -87,10 +100,11 @@ class MockOpenAI:
         return Reply(404)
 
     def _embeddings(self, body):
-        # The worst case: every byte is a token.
-        sizes = [len(text.encode()) for text in body["input"]]
-        if not 0 < len(sizes) <= 2048 or min(sizes) == 0 or max(sizes) > 8192 or sum(sizes) > 300_000:
-            return Reply(400, {"error": {"message": "The input is empty or past a limit."}})
+        sizes = [self.count_tokens(text) for text in body["input"]]
+        too_many = len(sizes) > self.max_inputs or sum(sizes) > 300_000
+        if too_many or not sizes or not all(0 < size <= self.max_tokens for size in sizes):
+            return self.refusal
+        self.embedded += body["input"]
         vectors = [self.vector(text) for text in body["input"]]
         if body.get("encoding_format") == "base64":
             vectors = [base64.b64encode(struct.pack(f"<{len(vector)}f", *vector)).decode() for vector in vectors]
@@ -102,15 +116,25 @@ class MockOpenAI:
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        reply = self.server.mock.answer(Request(self.path, self.headers["Authorization"], body))
+        path, _, query = self.path.partition("?")
+        reply = self.server.mock.answer(
+            Request(path, self.headers["Authorization"], body, query, self.headers["api-key"])
+        )
         if reply.hang:
+            return
+        if reply.trickle:
+            self.send_response(200)
+            self.end_headers()
+            while not self.server.mock.closing.wait(0.01):
+                self.wfile.write(b"\n")
             return
         content = {"error": {"message": self.responses[reply.status][0]}} if reply.body is None else reply.body
         payload = (content if isinstance(content, str) else json.dumps(content)).encode()
         self.send_response(reply.status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(payload)))
-        self.send_header("Retry-After-Ms", "1")
+        for name, value in reply.headers.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(payload)
 
