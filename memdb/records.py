@@ -3,7 +3,7 @@
 import copy
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import Enum, StrEnum
 from typing import Any, Generic, Self, TypeVar
 from uuid import UUID, uuid4
@@ -122,9 +122,38 @@ class Skill(Record):
             entrypoint=f"{definition.__module__}:{definition.__qualname__}",
         )
 
+    @classmethod
+    def from_mcp(cls, tool: Any) -> Self:
+        """The skill for an MCP tool: the SDK's `Tool`, or its JSON as a dict. Other fields go in `metadata["mcp"]`."""
+        if isinstance(tool, BaseModel):
+            tool = tool.model_dump(mode="json", by_alias=True, exclude_none=True)
+        given = tool if isinstance(tool, Mapping) else getattr(tool, "__dict__", {})
+        fields = {name: value for name, value in given.items() if value is not None}
+        name, schema = fields.pop("name", None), fields.pop("inputSchema", None)
+        # An empty description stays among the other fields, so that as_mcp can tell it from a missing one.
+        desc = fields.pop("description") if fields.get("description") else ""
+        if not (isinstance(name, str) and isinstance(desc, str) and isinstance(schema, dict)):
+            raise InvalidInputError(
+                "An MCP tool needs a name, an inputSchema that is a dict and, if it has a description, one that is "
+                "text. Pass one item of the `tools` that list_tools() returns."
+            )
+        metadata = {"mcp": copy.deepcopy(fields)} if fields else {}
+        return cls(name=name, desc=desc, parameters=copy.deepcopy(schema), metadata=metadata)
+
+    def as_mcp(self) -> dict[str, Any]:
+        """The JSON of an MCP tool, which the SDK's `Tool.model_validate` takes."""
+        others = self.metadata.get("mcp")
+        tool = {
+            **(others if isinstance(others, dict) else {}),
+            "name": self.name,
+            **({"description": self.desc} if self.desc else {}),
+            "inputSchema": self.parameters or {"type": "object", "properties": {}},
+        }
+        return copy.deepcopy(tool)
+
     def as_tool(self) -> dict[str, Any]:
         """The definition for `tools` in OpenAI's chat completions."""
-        # A mended name would come back in the model's tool call, and find no skill.
+        # The name is refused, not changed: the model calls a tool by that name, which would then match no skill.
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
             raise InvalidInputError(
                 f"Skill {self.name!r} cannot be a tool: OpenAI takes names of 1 to 64 ASCII letters, digits, "

@@ -1,11 +1,15 @@
 import functools
 import math
 import socket
+import sys
+import typing
+from dataclasses import dataclass
 from enum import Enum
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import pytest
 from pydantic import BaseModel, Field
+from typing_extensions import Doc, TypedDict
 
 from memdb import InvalidInputError, Skill
 
@@ -145,3 +149,89 @@ def test_a_tool_needs_no_parameters_but_a_name_that_openai_takes():
     assert Skill(name="now", desc="").as_tool()["function"]["parameters"] == {"type": "object", "properties": {}}
     with pytest.raises(InvalidInputError, match="'write code' cannot be a tool"):
         Skill(name="write code", desc="").as_tool()
+
+
+@pytest.mark.parametrize(
+    "sections",
+    [
+        "Args:\n    a: The first.\n\n{later}",
+        "Args:\n    a: The first.\n{later}\n\nReturns:\n    The sum.",
+        "Args:\n    a: The first.\n\nReturns:\n    The sum.\n\n{later}",
+        ":param a: The first.\n\n{later}",
+        ":param a: The first.\n\n{later}\n\n:returns: The sum.",
+        "Parameters\n----------\nb : int\n    The second.\n\na : int\n    The first.\n\n{later}",
+        "Parameters\n----------\nb\n    The second.\na\n    The first.\n\n{later}\n\nReturns\n-------\nint\n    Sum.",
+    ],
+)
+@pytest.mark.parametrize("later", ["Never use it for money.\n\nIt rounds:\n  badly.", "Notes\n-----\nIt rounds."])
+def test_prose_after_a_section_is_kept(sections, later):
+    def add(a: int, b: int): ...
+
+    add.__doc__ = "\nAdd.\n\n" + sections.format(later=later)
+    skill = Skill.from_function(add)
+    assert (skill.desc, skill.parameters["properties"]["a"]["description"]) == (f"Add.\n\n{later}", "The first.")
+
+
+def test_a_text_in_annotated_describes_its_parameter():
+    def find(
+        city: Annotated[str, "Where to look"],
+        days: Annotated[int, Field(ge=1), Doc("How far ahead")] | None,
+        unit: Annotated[Unit, "The scale"],
+    ):
+        """Find.
+
+        Args:
+            unit: Celsius in Europe.
+        """
+
+    descriptions = [part["description"] for part in Skill.from_function(find).parameters["properties"].values()]
+    assert descriptions == ["Where to look", "How far ahead", "The scale\nCelsius in Europe."]
+
+
+class Stop(NamedTuple):
+    city: str
+    nights: int
+
+
+class Route(TypedDict):
+    corners: list[tuple[float, float]]
+
+
+def test_every_array_has_the_items_that_openai_requires():
+    def plan(point: tuple[float, float], pair: tuple[str, int] | None, stop: Stop, route: Route): ...
+
+    schema = Skill.from_function(plan).parameters
+    assert schema["properties"]["point"]["items"] == {"type": "number"}
+    assert schema["$defs"]["Route"]["properties"]["corners"]["items"]["items"] == {"type": "number"}
+    for array in (schema["properties"]["pair"]["anyOf"][0], schema["$defs"]["Stop"]):
+        assert [member["type"] for member in array["items"]["anyOf"]] == ["string", "integer"]
+
+
+def test_typings_own_typed_dict_works_or_gets_the_true_remedy():
+    class Options(typing.TypedDict):
+        fast: bool
+
+    def run(options: Options): ...
+
+    if sys.version_info >= (3, 12):
+        assert Skill.from_function(run).parameters["$defs"]["Options"]["required"] == ["fast"]
+    else:
+        with pytest.raises(InvalidInputError, match="TypedDict of typing_extensions"):
+            Skill.from_function(run)
+
+
+@dataclass
+class Order:
+    price: "Decimal"  # noqa: F821
+
+
+class Invoice(BaseModel):
+    price: "Decimal"  # noqa: F821
+
+
+@pytest.mark.parametrize("annotation", ["Decimal", list["Decimal"], Order, Invoice])  # noqa: F821
+def test_a_type_that_only_type_checkers_import_gets_the_true_remedy(annotation):
+    def pay(amount: annotation): ...
+
+    with pytest.raises(InvalidInputError, match=r"'amount'.*outside `if TYPE_CHECKING:`"):
+        Skill.from_function(pay)

@@ -8,6 +8,7 @@ from typing import Any
 
 from memdb import signatures
 from memdb.inference.llms import LLM
+from memdb.managers.skills.skill_records import desc_of
 from memdb.records import Skill
 
 logger = logging.getLogger("memdb")
@@ -37,7 +38,7 @@ def describe(name: str, skill: Any, llm: LLM | None) -> str:
 
 def _facts(skill: Any) -> tuple[str, str]:
     """The documentation, and the parameters. Default values are left out, since one may be a secret."""
-    texts = [getattr(skill, "desc", None)]
+    texts = [desc_of(skill)]
     parameters: list[tuple[str, object]] = []
     if isinstance(skill, Skill):
         properties = (skill.parameters or {}).get("properties", {})

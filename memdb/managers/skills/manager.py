@@ -1,11 +1,10 @@
 """MetaGPT's `SkillManager`, over a collection of skills."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from memdb import signatures
 from memdb.arguments import Mode
 from memdb.client import Database
 from memdb.engine import values
@@ -15,7 +14,7 @@ from memdb.kinds.skills.collection import Skills
 from memdb.managers.lazy_database import LazyDatabase
 from memdb.managers.live_objects import LiveObjects
 from memdb.managers.skills.descriptions import describe
-from memdb.managers.subclass_fields import as_base
+from memdb.managers.skills.skill_records import is_function, name_of, refuse_shared_names, to_record, tool_record
 from memdb.records import Hit, Skill
 from memdb.settings import MAX_K
 
@@ -24,11 +23,16 @@ class _ResultCountError(InvalidInputError, TypeError):
     """MetaGPT's callers catch a TypeError when they ask for no results."""
 
 
+class _Added(NamedTuple):
+    skill: Any
+    prefix: str
+
+
 class SkillManager:
     """Stores an agent's skills, and finds the ones that suit a task.
 
-    A skill is a `Skill`, a function, or any object with `name` and `desc`. The process that added one gets that same
-    object back while the stored row matches it. Otherwise the answer is a `Skill`.
+    A skill is a `Skill`, a function, an MCP tool, or any object with `name` and `desc`. The process that added one gets
+    that same object back while the stored row matches it. Otherwise the answer is a `Skill`.
     """
 
     def __init__(
@@ -38,19 +42,25 @@ class SkillManager:
         self._db = LazyDatabase(db)
         self._llm = as_llm(llm)
 
-    def add_skill(self, skill: Any) -> None:
-        """Store a skill, replacing the one with its name."""
-        self.add_skills([skill])
+    def add_skill(self, skill: Any, *, prefix: str = "") -> None:
+        """Store a skill, replacing the one with its name. `prefix` goes before the name."""
+        self.add_skills([skill], prefix=prefix)
 
-    def add_skills(self, skills: Iterable[Any]) -> None:
-        """Store several skills, all or none."""
+    def add_skills(self, skills: Iterable[Any], *, prefix: str = "") -> None:
+        """Store several skills, all or none. `prefix` goes before each name."""
         if isinstance(skills, str | Mapping | BaseModel) or not isinstance(skills, Iterable):
             raise InvalidInputError(f"Pass a list of skills, not one {type(skills).__name__}, or use add_skill.")
-        added = [(_to_record(skill), skill) for skill in skills]
+        prefix = values.clean_text(prefix, "prefix")
+        added = [(to_record(skill, prefix), skill) for skill in skills]
+        refuse_shared_names(added)
         self._skills().add(record for record, _ in added)
         live = self._live()
         for record, skill in added:
-            live.remember(record, skill)
+            if prefix and isinstance(skill, Skill):
+                # The stored Skill comes back instead, so that its as_tool() has the name that get_skill() takes.
+                live.forget(record.name)
+            else:
+                live.remember(record, _Added(skill, prefix))
 
     def del_skill(self, skill_name: str) -> None:
         """Remove a skill. An unknown name is a `NotFoundError`, which is a `KeyError`."""
@@ -87,7 +97,8 @@ class SkillManager:
 
     def generate_skill_desc(self, skill: Any) -> str:
         """A description from the LLM if there is one, else from name, signature and docstring. Nothing is stored."""
-        return describe(_name_of(skill), skill, self._llm)
+        skill = tool_record(skill) or skill
+        return describe(name_of(skill), skill, self._llm)
 
     def _skills(self) -> Skills:
         return self._db.get().skills(self.collection_name)
@@ -106,36 +117,18 @@ class SkillManager:
         live = self._live()
         skills = []
         for record in records:
-            skill = live.resolve(record)
+            added = live.resolve(record)
             # An object that was changed after it was added is no longer the skill that is stored.
-            unchanged = skill is record or _is_function(skill) or live.resolve(_to_record(skill)) is skill
-            skills.append(skill if unchanged and _name_of(skill) == record.name else record)
+            unchanged = added is not record and (
+                is_function(added.skill) or live.resolve(to_record(added.skill, added.prefix)) is added
+            )
+            skills.append(added.skill if unchanged else record)
         return skills
-
-
-def _is_function(skill: object) -> bool:
-    return callable(skill) and not hasattr(skill, "name") and not hasattr(skill, "desc")
-
-
-def _name_of(skill: Any) -> str:
-    if not (callable(skill) or hasattr(skill, "name") or hasattr(skill, "desc")):
-        raise values.wrong_type("A skill", "a Skill, a function, or an object with name and desc", skill)
-    return values.clean_key(getattr(skill, "name", None) or signatures.definition_of(skill).__name__, "A skill's name")
-
-
-def _to_record(skill: Any) -> Skill:
-    if isinstance(skill, Skill):
-        record: Skill = as_base(skill, Skills.kind)
-        return record
-    if _is_function(skill):
-        return Skill.from_function(skill)
-    name = _name_of(skill)
-    return Skill(name=name, desc=values.clean_text(getattr(skill, "desc", None) or "", f"The desc of skill {name!r}"))
 
 
 def _distance(hit: Hit[Skill]) -> float:
     if hit.vector_score is None:
-        # No vector was compared. This falls as the keyword score rises, within the range of related texts.
+        # No vector was compared. This lies between 0 and 2, as related texts do, and falls as the keyword score rises.
         return 2 / (1 + hit.score)
-    # Between unit vectors. Half precision can put a cosine just above 1.
+    # The squared L2 distance between unit vectors. Half precision can put a cosine just above 1.
     return max(0.0, 2 - 2 * hit.vector_score)
