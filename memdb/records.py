@@ -56,6 +56,12 @@ class EntryType(Enum):
     AUTOMATIC = "Automatic"
     MANUAL = "Manual"
 
+    def __eq__(self, other: object) -> bool:
+        # Equal to MetaGPT's enum of this name too, since a program may hold records of both libraries.
+        return isinstance(other, Enum) and (type(other).__name__, other.value) == ("EntryType", self.value)
+
+    __hash__ = Enum.__hash__
+
 
 class Score(_Model):
     """A judgement of an answer, by convention from 1 to `MAX_SCORE`."""

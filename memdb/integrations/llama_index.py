@@ -5,6 +5,7 @@ from typing import Any
 try:
     from llama_index.core import schema
     from llama_index.core.retrievers import BaseRetriever
+    from llama_index.core.storage.docstore.types import RefDocInfo
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         f"{__name__} needs the package llama-index-core ({error}). Run: pip install llama-index-core"
@@ -67,6 +68,28 @@ class MemdbRetriever(BaseRetriever):
     def clear(self, **kwargs: Any) -> int:
         """Remove the records that pass `where`, in one transaction, and return how many there were."""
         return self._plain.clear(**kwargs)
+
+    @property
+    def _index(self) -> "_Files":
+        # MetaGPT's SimpleEngine.delete_docs reaches into this private attribute of LlamaIndex's own retrievers.
+        return _Files(self._plain.collection, self._plain.where)
+
+
+class _Files:
+    """The two members of a LlamaIndex index that delete documents. Here a document is a file, and its id the path."""
+
+    def __init__(self, collection: Collection[Any], where: Where | None) -> None:
+        self._collection = collection
+        self._visible = [where] if where else []
+
+    @property
+    def ref_doc_info(self) -> dict[str, RefDocInfo]:
+        records = self._collection.scan({"$and": [*self._visible, {"metadata.file_path": {"$exists": True}}]})
+        paths = {path for record in records if isinstance(path := record.metadata["file_path"], str)}
+        return {path: RefDocInfo(metadata={"file_path": path}) for path in paths}
+
+    def delete_ref_doc(self, ref_doc_id: str, **kwargs: Any) -> None:
+        self._collection.delete(where={"$and": [*self._visible, {"metadata.file_path": ref_doc_id}]})
 
 
 def _real_node(hit: nodes.NodeWithScore) -> schema.NodeWithScore:

@@ -57,5 +57,14 @@ class RoleZeroContextBuilder(BaseContextBuilder):
             return req
         messages = copy.deepcopy(req)
         if isinstance(content := messages[-1].get("content"), str):
-            messages[-1]["content"] = content.replace("<experience>", exps)
+            messages[-1]["content"] = self.replace_example_content(content, exps)
         return messages
+
+    def replace_example_content(self, text: str, new_example_content: str) -> str:
+        """The last message's text, with the experiences in it. A subclass may place them otherwise."""
+        return self.fill_experience(text, new_example_content)
+
+    @staticmethod
+    def fill_experience(text: str, new_example_content: str) -> str:
+        """`text` with `new_example_content` in place of each `<experience>`."""
+        return text.replace("<experience>", new_example_content)

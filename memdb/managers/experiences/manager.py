@@ -48,23 +48,23 @@ class ExperienceManager:
 
     @property
     def is_readable(self) -> bool:
-        return bool(self._flags().enabled and self._flags().enable_read)
+        return bool(self.config.enabled and self.config.enable_read)
 
     @is_readable.setter
     def is_readable(self, value: bool) -> None:
-        self._flags().enable_read = value
+        self.config.enable_read = value
         if value:
-            self._flags().enabled = True
+            self.config.enabled = True
 
     @property
     def is_writable(self) -> bool:
-        return bool(self._flags().enabled and self._flags().enable_write)
+        return bool(self.config.enabled and self.config.enable_write)
 
     @is_writable.setter
     def is_writable(self, value: bool) -> None:
-        self._flags().enable_write = value
+        self.config.enable_write = value
         if value:
-            self._flags().enabled = True
+            self.config.enabled = True
 
     def create_exp(self, exp: Experience) -> None:
         """Append one experience, if the pool is writable. A failure raises."""
@@ -97,7 +97,7 @@ class ExperienceManager:
             where = _scope(tag, metadata)
             if isinstance(self.storage, ExperienceStorage):
                 return [node.metadata["obj"] for node in await self.storage.aretrieve(req, where=where, exact=exact)]
-            # Another engine takes no filter, so its hits can only be sifted afterwards.
+            # Another engine takes no filter, so its hits can only be filtered afterwards.
             exps = [node.metadata["obj"] for node in await self.storage.aretrieve(req)]
             return [exp for exp in exps if _in_scope(exp, tag, metadata) and (not exact or exp.req == req)]
         except Exception as error:
@@ -114,9 +114,6 @@ class ExperienceManager:
         count: int = self.storage.count()
         return count
 
-    def _flags(self) -> Any:
-        return self._config
-
 
 async def every_answer(
     manager: ExperienceManager, req: str, tag: str, metadata: Mapping[str, Any] | None
@@ -128,7 +125,7 @@ async def every_answer(
 
 
 def check_scope(metadata: object) -> dict[str, Any]:
-    """A copy of metadata that can keep one tenant from another: it is stored as it is, and each key is one field."""
+    """A copy of `metadata`, checked to be safe as a tenant's filter: storing changes no value, and no key has a dot."""
     if not isinstance(metadata, Mapping) or not metadata:
         raise InvalidInputError('metadata must be a dict of at least one key, such as {"tenant": "acme"}.')
     copy: dict[str, Any] = values.clean_json(dict(metadata), "metadata")
@@ -142,7 +139,7 @@ def check_scope(metadata: object) -> dict[str, Any]:
 def _scope(tag: str, metadata: Mapping[str, Any] | None) -> Where:
     wanted = {} if metadata is None else check_scope(metadata)
     fields = {f"metadata.{key}": value for key, value in wanted.items()} | ({"tag": tag} if tag else {})
-    # Spelt out, so that a value which looks like an operator stays a value.
+    # With an explicit $eq, a value such as {"$ne": 1} is compared, and not read as an operator.
     return {field: {"$eq": value} for field, value in fields.items()}
 
 
