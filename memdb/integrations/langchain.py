@@ -1,8 +1,9 @@
 """A collection of texts as a LangChain vector store."""
 
 import asyncio
+import os
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 from uuid import uuid4
 
@@ -12,20 +13,12 @@ try:
     from langchain_core.documents import Document
     from langchain_core.embeddings import Embeddings
     from langchain_core.vectorstores import VectorStore
-    from langchain_core.vectorstores.utils import maximal_marginal_relevance
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         f"{__name__} needs the package langchain-core ({error}). Run: pip install langchain-core"
     ) from error
 
-from memdb.arguments import Mode, Where
-from memdb.client import Database
-from memdb.engine import values
-from memdb.errors import InvalidInputError
-from memdb.inference.failures import model_errors
-from memdb.kinds.texts.collection import Texts
-from memdb.managers.lazy_database import LazyDatabase
-from memdb.records import Hit, Text
+from memdb import Database, Handle, Hit, InvalidInputError, Mode, Text, Texts, Where, connect
 from memdb.settings import MAX_NESTING
 
 __all__ = ["MemdbVectorStore"]
@@ -48,10 +41,14 @@ class MemdbVectorStore(VectorStore):
         embedder_name: str | None = None,
     ) -> None:
         if embedding is not None and not (hasattr(embedding, "embed_documents") and hasattr(embedding, "embed_query")):
-            raise values.wrong_type("embedding", "a LangChain Embeddings object or None", embedding)
+            raise InvalidInputError(
+                f"embedding must be a LangChain Embeddings or None, not {type(embedding).__name__}."
+            )
+        if not isinstance(db, Handle | None):
+            raise InvalidInputError(f"db must be what memdb.connect() returns, not {type(db).__name__}.")
         self._embedder = None if embedding is None else _Embedder(embedding, embedder_name)
-        self._db = LazyDatabase(db)
-        self.collection_name = values.clean_key(collection_name, "collection_name")
+        self._db = db
+        self.collection_name = collection_name
         self.mode = mode
 
     @classmethod
@@ -76,7 +73,7 @@ class MemdbVectorStore(VectorStore):
     @property
     def collection(self) -> Texts:
         """The collection behind the store, opened with its embedder."""
-        return self._db.get().texts(self.collection_name, embedder=self._embedder or ...)
+        return self._database().texts(self.collection_name, embedder=self._embedder or ...)
 
     def add_texts(
         self,
@@ -125,23 +122,17 @@ class MemdbVectorStore(VectorStore):
         self, query: str, k: int = 4, fetch_k: int = 20, lambda_mult: float = 0.5, **kwargs: Any
     ) -> list[Document]:
         """Near documents that differ from each other. The `fetch_k` candidates are embedded again."""
-        if self._embedder is None:
-            [vector] = self.collection.embed([Text(key="query", text=query)]) or [None]
-        else:
-            vector = self._embedder.embed_query(query)
-        if vector is None:
-            # A blank query, or a collection without vectors: the search says which.
-            return self.similarity_search(query, k, **kwargs | {"mode": "vector"})
-        return self.max_marginal_relevance_search_by_vector(vector, k, fetch_k, lambda_mult, **kwargs)
+        kwargs["mode"] = "vector"
+        hits = self._search(query, max(k, fetch_k), **kwargs)
+        if not hits or k < 1:
+            return []
+        vectors = self.collection.embed([hit.item for hit in hits])
+        return [_document(hits[position].item) for position in _most_diverse(hits, vectors, k, lambda_mult)]
 
     def max_marginal_relevance_search_by_vector(
         self, embedding: list[float], k: int = 4, fetch_k: int = 20, lambda_mult: float = 0.5, **kwargs: Any
     ) -> list[Document]:
-        kwargs.update(mode="vector", vector=embedding)
-        hits = self._search("", max(k, fetch_k), **kwargs)
-        vectors: Any = self.collection.embed([hit.item for hit in hits])
-        chosen = maximal_marginal_relevance(np.asarray(embedding), vectors or [], lambda_mult, k)
-        return [_document(hits[position].item) for position in chosen]
+        return self.max_marginal_relevance_search("", k, fetch_k, lambda_mult, **kwargs | {"vector": embedding})
 
     def _similarity_search_with_relevance_scores(
         self, query: str, k: int = 4, **kwargs: Any
@@ -154,9 +145,14 @@ class MemdbVectorStore(VectorStore):
     ) -> list[tuple[Document, float]]:
         return await asyncio.to_thread(self._similarity_search_with_relevance_scores, query, k, **kwargs)
 
+    def _database(self) -> Database:
+        if self._db is None:
+            self._db = _default_database(os.environ.get("MEMDB_URL"))
+        return self._db
+
     def _rows(self) -> Texts:
         """The collection, for work that needs no vector and so should cost no call of the model."""
-        return self._db.get().texts(self.collection_name)
+        return self._database().texts(self.collection_name)
 
     def _search(
         self, query: str, k: int, *, filter: Where | None = None, mode: Mode | None = None, **options: Any
@@ -189,13 +185,18 @@ class _Embedder:
         return self.embedding.embed_documents(texts)
 
     def embed_query(self, text: str) -> list[float]:
-        with model_errors(f'Embedder "{self.name}" failed'):
-            return self.embedding.embed_query(text)
+        return self.embedding.embed_query(text)
+
+
+@cache
+def _default_database(url: str | None) -> Database:
+    """One for each value of MEMDB_URL, so that stores which were given no database share a pool."""
+    return connect(url)
 
 
 def _listed(items: Iterable[Any], name: str) -> list[Any]:
     if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
-        raise values.wrong_type(name, "a list", items)
+        raise InvalidInputError(f"{name} must be a list, not {type(items).__name__}.")
     return list(items)
 
 
@@ -204,10 +205,22 @@ def _document(text: Text) -> Document:
 
 
 def _relevance(hit: Hit[Text]) -> float:
-    """From 0 to 1, on a scale that a threshold can cut. The hybrid score is not one: its best hit is always high."""
+    """From 0 to 1, on a scale that a threshold can cut. The hybrid score will not do: its best is always high."""
     if hit.vector_score is not None:
         return min(1.0, max(0.0, hit.vector_score))
     return 1.0 if hit.keyword_score is None else hit.keyword_score / (1 + hit.keyword_score)
+
+
+def _most_diverse(hits: list[Hit[Text]], vectors: Any, k: int, lambda_mult: float) -> list[int]:
+    """The positions that maximal marginal relevance picks. LangChain's own function needs the query's vector."""
+    to_query = np.array([hit.vector_score for hit in hits])
+    to_each_other = np.array(vectors) @ np.array(vectors).T
+    chosen = [int(to_query.argmax())]
+    while len(chosen) < min(k, len(hits)):
+        merit = lambda_mult * to_query - (1 - lambda_mult) * to_each_other[chosen].max(axis=0)
+        merit[chosen] = -np.inf
+        chosen.append(int(merit.argmax()))
+    return chosen
 
 
 def _on_metadata(filter: Any, depth: int = 0) -> Any:

@@ -11,10 +11,8 @@ except ModuleNotFoundError as error:
         f"{__name__} needs the package llama-index-core ({error}). Run: pip install llama-index-core"
     ) from error
 
-from memdb.arguments import Mode, Where
-from memdb.client import Database
-from memdb.collection import Collection
-from memdb.managers.retrievers import nodes, retriever
+import memdb
+from memdb import Collection, Database, Mode, Where
 
 __all__ = ["MemdbRetriever"]
 
@@ -36,9 +34,7 @@ class MemdbRetriever(BaseRetriever):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self._plain = retriever.MemdbRetriever(
-            collection, mode=mode, similarity_top_k=similarity_top_k, where=where, db=db
-        )
+        self._plain = memdb.MemdbRetriever(collection, mode=mode, similarity_top_k=similarity_top_k, where=where, db=db)
 
     @property
     def similarity_top_k(self) -> int:
@@ -92,7 +88,7 @@ class _Files:
         self._collection.delete(where={"$and": [*self._visible, {"metadata.file_path": ref_doc_id}]})
 
 
-def _real_node(hit: nodes.NodeWithScore) -> schema.NodeWithScore:
+def _real_node(hit: memdb.NodeWithScore) -> schema.NodeWithScore:
     fields = hit.node.to_dict()
     # A Document comes back as a TextNode, the only class whose text a NodeWithScore will give.
     fields.pop("text_resource", None)

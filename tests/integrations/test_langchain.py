@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from langchain_core.documents import Document
 from langchain_core.embeddings import DeterministicFakeEmbedding
+from langchain_core.vectorstores.utils import maximal_marginal_relevance
 from langchain_tests.integration_tests import VectorStoreIntegrationTests
 
 import memdb
@@ -77,6 +78,42 @@ def test_marginal_relevance_passes_over_a_duplicate(store):
     assert ids(store.similarity_search("red fox", k=2)) == ["fox", "fox2"]
     diverse = store.as_retriever(search_type="mmr", search_kwargs={"k": 2, "lambda_mult": 0.2}).invoke("red fox")
     assert len({document.page_content for document in diverse}) == 2
+
+
+def test_marginal_relevance_picks_what_langchains_own_function_does(db):
+    embedding, texts = DeterministicFakeEmbedding(size=8), [f"text {n}" for n in range(12)]
+    store = MemdbVectorStore.from_texts(texts, embedding, db=db)
+    query = embedding.embed_query("query")
+    expected = [texts[n] for n in maximal_marginal_relevance(np.array(query), embedding.embed_documents(texts), 0.4, 5)]
+    for found in (
+        store.max_marginal_relevance_search("query", k=5, lambda_mult=0.4),
+        store.max_marginal_relevance_search_by_vector(query, k=5, lambda_mult=0.4),
+    ):
+        assert [document.page_content for document in found] == expected
+
+
+def test_marginal_relevance_embeds_the_query_as_a_query(url):
+    class Asymmetric:
+        name, dimensions = "asymmetric", 2
+
+        def embed_documents(self, texts):
+            return [[1, 0] if "answer" in text else [0, 1] for text in texts]
+
+        def embed_query(self, text):
+            return [1, 0]
+
+    with memdb.connect(url, embedder=Asymmetric()) as db:
+        store = MemdbVectorStore.from_texts(["a question", "an answer"], db=db)
+        assert store.max_marginal_relevance_search("a question", k=1)[0].page_content == "an answer"
+
+
+def test_a_model_that_fails_to_tell_its_dimensions_is_a_model_error(db):
+    class Broken(DeterministicFakeEmbedding):
+        def embed_query(self, text):
+            raise OSError("sk-abcdefgh1234 was refused")
+
+    with pytest.raises(memdb.ModelError, match=r"OSError: \*\*\* was refused"):
+        MemdbVectorStore(Broken(size=2), db=db).add_texts(["a"])
 
 
 def test_delete_takes_a_filter_and_never_means_everything(store):

@@ -8,6 +8,7 @@ from memdb.engine import values
 from memdb.engine.catalog import VectorSource
 from memdb.errors import EmbedderMismatchError, InvalidInputError
 from memdb.inference.embedders import DEFAULT_DIMENSIONS, DEFAULT_MODEL, Embedder, load_embedder
+from memdb.inference.failures import model_errors
 from memdb.settings import MAX_DIMENSIONS
 
 # `...` stands for an argument that was left out.
@@ -32,7 +33,10 @@ class EmbedderChoice:
             return cls(given=True)
         if isinstance(argument, str | os.PathLike):
             return cls(load_embedder(argument), given=True, loadable=True)
-        if not all(hasattr(argument, part) for part in ("name", "dimensions", "embed_documents", "embed_query")):
+        # `dimensions` may be a property that calls the model.
+        with model_errors("The embedder failed"):
+            parts = [hasattr(argument, part) for part in ("name", "dimensions", "embed_documents", "embed_query")]
+        if not all(parts):
             raise InvalidInputError(
                 "embedder must be a model's name or folder, None, or an object with name, dimensions, "
                 f"embed_documents and embed_query; this {type(argument).__name__} is none of those."

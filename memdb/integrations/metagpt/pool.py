@@ -76,7 +76,7 @@ class InstalledManager(_Manager, metagpt_manager.ExperienceManager):  # type: ig
     def __init__(self, db: Database | None) -> None:
         metagpt_manager.ExperienceManager.__init__(self, config=global_config)
         # The field is hidden by the property `config`. Left in place, it would put the LLM's key in a repr.
-        del vars(self)["config"]
+        del self.__dict__["config"]
         ExperienceManager.__init__(self, global_config, db=db, llm=ask_metagpt)
 
 
