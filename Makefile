@@ -5,12 +5,14 @@ WORKERS ?= 2
 TORCH := torch==2.13.0
 VENV := .venv
 BIN := $(VENV)/bin
+METAGPT_VENV := .venv-metagpt
+NO_METAGPT := Name a checkout of MetaGPT 1.0: make test-metagpt METAGPT=path
 LOCK := constraints-dev.txt
 PYTEST := $(BIN)/pytest -n $(WORKERS)
 # The tests that never use the database fixtures, and so gain nothing from another PostgreSQL.
 NO_DATABASE := tests/documents tests/embedded tests/inference
 
-.PHONY: revision demo lint test test-all test-newest lock bench
+.PHONY: revision demo lint test test-all test-newest test-metagpt lock bench
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/demo.py
@@ -33,6 +35,20 @@ test-newest: | .venv-newest/bin/python
 	.venv-newest/bin/python -m pip install --quiet --upgrade --upgrade-strategy eager $(TORCH) --editable ".[dev]"
 	touch .venv-newest/.installed-dev
 	$(MAKE) test VENV=.venv-newest
+
+# Runs tests/inside_metagpt against a checkout of MetaGPT 1.0, which is only read: make test-metagpt METAGPT=path
+test-metagpt: $(METAGPT_VENV)/.installed
+	$(if $(METAGPT),,$(error $(NO_METAGPT)))
+	PYTHONPATH="$(abspath $(METAGPT))" $(METAGPT_VENV)/bin/pytest --disable-warnings tests/inside_metagpt
+
+# MetaGPT's requirements and its rag extra. Its lancedb release cannot be installed, and its rerankers need torch.
+$(METAGPT_VENV)/.installed: pyproject.toml
+	$(if $(METAGPT),,$(error $(NO_METAGPT)))
+	$(PYTHON) -m venv $(@D)
+	sed 's/^lancedb==.*/lancedb/' "$(METAGPT)/requirements.txt" > $(@D)/requirements.txt
+	grep -Eo '(llama-index|docx2txt)[a-z-]*==[0-9.]+' "$(METAGPT)/setup.py" | grep -v rerank >> $(@D)/requirements.txt
+	$(@D)/bin/python -m pip install --quiet --no-compile -r $(@D)/requirements.txt hypothesis pytest pytest-asyncio --editable .
+	touch $@
 
 # Pins what is installed in VENV. A suffix such as +cpu is dropped, because only one index would have that build.
 lock:

@@ -1,7 +1,6 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from metagpt.actions import Action
@@ -48,8 +47,8 @@ from memdb.integrations.metagpt import install
 install().is_readable = True
 print(exp_cache(tag="Role.act")(lambda req: "computed")(req="2 + 2"))
 """
-    paths = {"HOME": os.environ["METAGPT_PROJECT_ROOT"], "PYTHONPATH": str(Path(memdb.__file__).parents[1])}
-    environment = os.environ | paths | {"MEMDB_URL": url}
+    home = os.environ["METAGPT_PROJECT_ROOT"]
+    environment = os.environ | {"HOME": home, "MEMDB_URL": url}
     assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "scored 10\n"
 
 
