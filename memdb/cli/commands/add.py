@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -60,12 +61,19 @@ def add(
 
     A knowledge base also takes PDF, Word, text and Markdown files, and folders of them. A file that cannot be read is
     named, the others go in, and the status is 1.
+
+    A collection of skills also takes a folder of SKILL.md files. Nothing in it is run.
     """
     collection = target.open(embedder=embedder, language=language)
     if are_documents(collection, files):
         click.get_current_context().exit(add_documents(target, collection, files, documents))
     if len(files) > 1:
         raise click.UsageError("Give one file, so that the add is all or nothing. JSON Lines can be joined with cat.")
+    if isinstance(collection, memdb.Skills) and files and os.path.isdir(files[0]):  # noqa: PTH112 (Path("") is a folder)
+        with progress_bar() as report:
+            written = collection.add_folder(files[0], on_conflict=on_conflict, progress=report)
+        say(f"Added {counted(written)} to {target}.")
+        return
     if not files and sys.stdin.isatty():
         raise click.UsageError("Give a FILE, or pipe the rows in. To type them, give - as the file.")
     with open_rows(sys.stdin.buffer if files in {(), ("-",)} else files[0], "standard input") as rows:
