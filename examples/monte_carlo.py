@@ -7,6 +7,7 @@ The statistics are in the database, so another run, later or at the same time, a
 
 import argparse
 import random
+import time
 
 import memdb
 
@@ -48,12 +49,11 @@ def main() -> None:
 
     with memdb.connect() as db:
         space = db.search_space("knapsack", embedder=None)
-        root = memdb.Node(key=ROOT, example=[])
-        space.add([root], on_conflict="skip")
+        space.add([memdb.Node(key=ROOT, example=[])], on_conflict="skip")
         for _ in range(options.rounds):
-            node = root
-            while child := space.best_child(node.key):
-                node = child
+            # Passing over the leaves that other workers hold spreads the workers out.
+            while (node := space.select(ROOT, skip=["claimed"])) is None:
+                time.sleep(0.05)
             reward = rollout(node.example, chance)
             # Only one worker gets to expand a leaf, and only once. Any other visit just reports its reward.
             if claims := space.claim(keys=[node.key]):

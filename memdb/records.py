@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable, Mapping
 from enum import Enum, StrEnum
-from typing import Any, Generic, Self, TypeVar
+from typing import Annotated, Any, Generic, Self, TypeVar
 from uuid import UUID, uuid4
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
@@ -15,6 +15,14 @@ from memdb.errors import InvalidInputError
 
 MAX_SCORE = 10
 DEFAULT_SIMILARITY_TOP_K = 2
+
+# Marks a field that release 0.1.0 lacked. A row or a subclass may have a field of its own under that name.
+LATER = "added after 0.1.0"
+
+
+def later_fields(model: type[BaseModel]) -> set[str]:
+    """The fields marked `LATER`. One that a subclass declares again is the subclass's own, and has no mark."""
+    return {name for name, field in model.model_fields.items() if LATER in field.metadata}
 
 
 class _Model(BaseModel):
@@ -32,6 +40,10 @@ class Record(_Model):
         if type(other) is not type(self):
             return NotImplemented
         return {**vars(self), "created_at": None} == {**vars(other), "created_at": None}
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        # A pickle from 0.1.0 lacks the later fields.
+        super().__setstate__(state | {"__dict__": dict.fromkeys(later_fields(type(self))) | state["__dict__"]})
 
 
 class Text(Record):
@@ -170,7 +182,7 @@ class Skill(Record):
 
 
 class Node(Record):
-    """A state in a search space."""
+    """A state in a search space. It is claimed in order of `priority`, or of `value` if it has none."""
 
     key: str
     instruction: str = ""
@@ -180,6 +192,7 @@ class Node(Record):
     value: float = 0.0
     visits: int = 0
     status: str = "open"
+    priority: Annotated[float | None, LATER] = None
 
 
 class Passage(Record):

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from memdb.engine.kind import Kind
 from memdb.errors import InvalidInputError
-from memdb.records import R
+from memdb.records import R, later_fields
 
 logger = logging.getLogger("memdb")
 
@@ -17,7 +17,7 @@ def as_base(record: R, kind: Kind[R]) -> R:
     """The record as the kind's own class, with a subclass's fields in its metadata. The caller's is not changed."""
     if type(record) is kind.record:
         return record
-    base = kind.validated({name: getattr(record, name) for name in kind.record.model_fields})
+    base = kind.validated({name: getattr(record, name) for name in _inherited(record, kind.record)})
     base.metadata = merged(base.metadata, added_fields(record, kind.record))
     return base
 
@@ -26,13 +26,19 @@ def added_fields(source: object, model: type[BaseModel]) -> dict[str, Any]:
     """As JSON, the fields of a pydantic object that `model` lacks, except those declared with `exclude=True`."""
     added: dict[str, Any] = {}
     if isinstance(source, BaseModel):
+        inherited = _inherited(source, model)
         for name in (*type(source).model_fields, *(source.model_extra or ())):
-            if name not in model.model_fields:
+            if name not in inherited:
                 try:
                     added |= source.model_dump(mode="json", include={name}, warnings=False)
                 except ValueError:  # it has no JSON form, or contains itself
                     _warn_once(type(source).__name__, name)
     return added
+
+
+def _inherited(source: BaseModel, model: type[BaseModel]) -> set[str]:
+    """The model's fields, less the later ones whose names the source uses for fields of its own."""
+    return set(model.model_fields) - (later_fields(model) - later_fields(type(source)))
 
 
 def merged(metadata: dict[str, Any], added: dict[str, Any]) -> dict[str, Any]:

@@ -11,10 +11,13 @@ if TYPE_CHECKING:
 
 
 def record_of(record: type[R], row: dict[str, Any]) -> R:
-    """Fields that the record does not have go into its metadata."""
+    """Fields that the record does not have, or did not have in 0.1.0, go into its metadata."""
     from pydantic import ValidationError
 
-    known = record.model_fields
+    from memdb.records import later_fields
+
+    later = later_fields(record)
+    known = {name: info for name, info in record.model_fields.items() if name not in later}
     fields = {name: value for name, value in row.items() if name in known}
     unknown = {name: value for name, value in row.items() if name not in known}
     # Table exports write null for a cell that was left empty.

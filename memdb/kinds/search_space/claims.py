@@ -13,11 +13,15 @@ from memdb.records import Node
 
 @dataclass(frozen=True)
 class Claim:
-    """One worker's hold on a node, for `lease` seconds from the claim or its last renewal."""
+    """One worker's hold on a node, for `lease` seconds from the claim or its last renewal.
+
+    `attempt` counts the claims on the node since it was opened, this one included.
+    """
 
     node: Node
     token: UUID
     lease: float
+    attempt: int = 1
 
 
 def lost(claim: Claim) -> ClaimLostError:
@@ -28,28 +32,36 @@ def lost(claim: Claim) -> ClaimLostError:
 
 
 def take(
-    connection: Connection, address: Address, most: int, lease: float, keys: list[str] | None, where: Filter | None
+    connection: Connection,
+    address: Address,
+    most: int,
+    lease: float,
+    keys: list[str] | None,
+    where: Filter | None,
+    max_attempts: int | None,
 ) -> list[Claim]:
     passes = where and (
         "exists (select from (select * from memdb.entries where (collection_id, id) = (f.collection_id, f.entry_id) "
         f"offset 0) e {NODES.join} where {where.condition.replace(':arguments::jsonb', '$1')} offset 0)"
     )
     rows = connection.rows(
-        f"""select node, claim::text, collection from (select {COLLECTION_ID} collection offset 0) c,
-              memdb.claim(collection, :most::int, :lease::float8, :keys::text[], :passes::text, :arguments::jsonb)""",
+        f"""select node, claim::text, collection, attempt from (select {COLLECTION_ID} collection offset 0) c,
+              memdb.claim_nodes(collection, :most::int, :lease::float8, :keys::text[], :passes::text,
+                                :arguments::jsonb, :max_attempts::int)""",
         **address.lookup,
         most=most,
         lease=lease,
         keys=keys,
         passes=passes,
         arguments=where and where.arguments,
+        max_attempts=max_attempts,
     )
     if not rows:
         return []
     # A statement of its own, because a node may be newer than the snapshot of the one above.
-    sql = "select * from memdb.read_nodes(:collection::bigint, :ids::bigint[]) order by place"
+    sql = "select * from memdb.node_rows(:collection::bigint, :ids::bigint[]) order by place"
     nodes = connection.rows(sql, collection=rows[0][2], ids=[row[0] for row in rows])
-    return [Claim(NODES.to_record(node), UUID(row[1]), lease) for node, row in zip(nodes, rows, strict=True)]
+    return [Claim(NODES.to_record(node), UUID(row[1]), lease, row[3]) for node, row in zip(nodes, rows, strict=True)]
 
 
 def set_lease(connection: Connection, address: Address, claim: Claim, lease: float | None) -> None:
@@ -65,10 +77,11 @@ def set_lease(connection: Connection, address: Address, claim: Claim, lease: flo
         raise lost(claim)
 
 
-def finish(connection: Connection, collection: int, claim: Claim) -> int:
-    """Mark the claim's node done, and return its id."""
+def finish(connection: Connection, collection: int, claim: Claim, status: str) -> int:
+    """Give the claim's node its final status, and return its id."""
     [(node,)] = connection.rows(
-        "select memdb.finish(:collection::bigint, :key::text, :token::text::uuid)",
+        "select memdb.close_node(:collection::bigint, :key::text, :token::text::uuid, :status::text)",
+        status=status,
         collection=collection,
         key=claim.node.key,
         token=str(claim.token),

@@ -28,6 +28,7 @@ T = TypeVar("T")
 
 _LINKS_AT_ONCE = 4000
 _MAX_CLAIMS = 10_000
+_MAX_ATTEMPTS = 1_000_000
 _MAX_LEASE_SECONDS = 365 * 24 * 3600
 # Autovacuum comes once a minute at best, and busy workers finish tens of thousands of claims in that time.
 _CLAIMS_PER_SWEEP = 1000
@@ -128,40 +129,66 @@ class Nodes(Collection[Node]):
         """Every node, parents first. Of the nodes that could come next, the lowest key does."""
         return [node for node, _ in self._read(traversal.whole_graph)]
 
-    def best_child(self, key: str, exploration: float = 1.41) -> Node | None:
-        """The child to try next by UCT, unvisited ones first, or None for a leaf. The lowest key wins a tie."""
-        return self._read(traversal.best_child, values.clean_key(key), values.clean_float(exploration, "exploration"))
+    def best_child(self, key: str, exploration: float = 1.41, *, skip: Iterable[str] = ()) -> Node | None:
+        """The child to try next by UCT, unvisited ones first, or None if there is none. The lowest key wins a tie.
+
+        A child whose status is in `skip`, such as ["claimed", "dead end"], is passed over.
+        """
+        return self._read(traversal.best_child, values.clean_key(key), *_policy(exploration, skip))
+
+    def select(self, root: str, exploration: float = 1.41, *, skip: Iterable[str] = ()) -> Node | None:
+        """The leaf that `best_child` leads to, or None if every way down meets a status in `skip`."""
+        return self._read(traversal.best_leaf, values.clean_key(root, "root"), *_policy(exploration, skip))
 
     def to_mermaid(self) -> str:
         """The whole graph as a Mermaid flowchart."""
         return mermaid.flowchart(self._read(traversal.whole_graph))
 
     def claim(
-        self, n: int = 1, *, keys: Iterable[str] | None = None, where: Where | None = None, lease: float = 60.0
+        self,
+        n: int = 1,
+        *,
+        keys: Iterable[str] | None = None,
+        where: Where | None = None,
+        lease: float = 60.0,
+        max_attempts: int | None = None,
     ) -> list[Claim]:
-        """Hold up to `n` open nodes for `lease` seconds: those of highest value, or the first of `keys` that are free.
+        """Hold up to `n` open nodes for `lease` seconds: the best, or the first of `keys` that are free.
 
+        The best has the highest `priority`, or `value` if it has none. A node that has had `max_attempts` claims gets
+        the status "given up" in place of another.
         It never waits, so `[]` means only that nothing is free now; `finished` says whether more may come.
         """
         values.clean_integer(n, "n", 0, _MAX_CLAIMS)
         lease = values.clean_float(lease, "lease")
         if not 0 < lease <= _MAX_LEASE_SECONDS:
             raise InvalidInputError(f"lease must be more than 0 and at most {_MAX_LEASE_SECONDS:,} seconds.")
+        if max_attempts is not None:
+            max_attempts = values.clean_integer(max_attempts, "max_attempts", 1, _MAX_ATTEMPTS)
         listed = values.clean_keys(keys)
         compiled = compile_filter(self.kind, where)
-        return self._ref.provider.write(lambda c: claims.take(c, self._ref.address, n, lease, listed, compiled))
+        return self._ref.provider.write(
+            lambda connection: claims.take(connection, self._ref.address, n, lease, listed, compiled, max_attempts)
+        )
 
-    def complete(self, claim: Claim, *, children: Iterable[Node] = (), reward: float | None = None) -> None:
-        """Mark the node done, add its children and backpropagate the reward, all or nothing.
+    def complete(
+        self, claim: Claim, *, children: Iterable[Node] = (), reward: float | None = None, status: str = "done"
+    ) -> None:
+        """Give the node its final status, add its children and backpropagate the reward, all or nothing.
 
         A child whose key is known is only linked. Raises `ClaimLostError` if the claim is not held any more.
         """
         _check_claim(claim)
+        status = values.clean_text(status, "status")
+        if status in ("open", "claimed"):
+            raise InvalidInputError(
+                f'complete closes a node, so its status cannot be "{status}". Use release or renew.'
+            )
         if reward is not None:
             reward = values.clean_float(reward, "reward")
 
         def finish(connection: Connection, collection: int) -> None:
-            node = claims.finish(connection, collection, claim)
+            node = claims.finish(connection, collection, claim, status)
             if reward is not None:
                 graph.backpropagate(connection, collection, node, reward)
 
@@ -210,6 +237,7 @@ class Nodes(Collection[Node]):
     apath = twin(path)
     atopological_order = twin(topological_order)
     abest_child = twin(best_child)
+    aselect = twin(select)
     ato_mermaid = twin(to_mermaid)
     aclaim = twin(claim)
     acomplete = twin(complete)
@@ -241,6 +269,12 @@ class Nodes(Collection[Node]):
         for batch in spool.batches(itertools.repeat(_LINKS_AT_ONCE)):
             graph.link(connection, catalog.id, parent, [row.key for row in batch])
         return written
+
+
+def _policy(exploration: float, skip: Iterable[str]) -> tuple[float, list[str]]:
+    if isinstance(skip, str) or not isinstance(skip, Iterable):
+        raise values.wrong_type("skip", 'a list of statuses, such as ["claimed", "dead end"]', skip)
+    return values.clean_float(exploration, "exploration"), [values.clean_text(status, "skip") for status in skip]
 
 
 def _check_claim(claim: object) -> None:

@@ -13,8 +13,9 @@ from memdb.engine.values import clean_key
 from memdb.errors import InvalidInputError
 from memdb.kinds.search_space import graph
 
-_OPEN = "select entry_id, value from memdb.nodes where collection_id = :collection::bigint and status = 'open'"
-_QUEUED = "select entry_id, value from memdb.frontier where collection_id = :collection::bigint"
+_OPEN = """select entry_id, value, priority from memdb.nodes
+           where collection_id = :collection::bigint and status = 'open'"""
+_QUEUED = "select entry_id, value, priority from memdb.frontier where collection_id = :collection::bigint"
 _NODES = "select entry_id from memdb.nodes where collection_id = :collection::bigint"
 _LOOSE_ENDS = f"""select unnest(array[parent_id, child_id]) from memdb.edges where collection_id = :collection::bigint
                   except {_NODES}"""
@@ -62,7 +63,7 @@ class GraphHooks(Hooks):
             f"select 1 from memdb.unlink_nodes(:collection::bigint, array({_LOOSE_ENDS}))",
             f"""delete from memdb.frontier where collection_id = :collection::bigint
                 and entry_id in (select entry_id from ({_QUEUED} except {_OPEN}) stale)""",
-            f"""insert into memdb.frontier (collection_id, entry_id, value)
+            f"""insert into memdb.frontier (collection_id, entry_id, value, priority)
                 select :collection::bigint, * from ({_OPEN}) due on conflict do nothing""",
         ):
             connection.rows(statement, collection=collection)

@@ -9,7 +9,7 @@ from memdb.records import Node
 
 
 class _NodeKind(Kind[Node]):
-    """The status "claimed" is never stored: memdb.node_fields works it out from the lease."""
+    """The status "claimed" is never stored: memdb.node_columns works it out from the lease."""
 
     def __init__(self) -> None:
         # One writer at a time rules out cycles, lost updates and deadlocks. It costs little: every reward updates
@@ -23,10 +23,14 @@ class _NodeKind(Kind[Node]):
             single_writer=True,
             hooks=GraphHooks(),
         )
-        self.join = "cross join memdb.node_fields(e.collection_id, e.id) k"
+        self.join = "cross join memdb.node_columns(e.collection_id, e.id) k"
 
     def columns_of(self, record: Node) -> dict[str, Any]:
         return super().columns_of(record) | {"status": "open" if record.status == "claimed" else record.status}
+
+    def fields_of(self, columns: dict[str, Any]) -> dict[str, Any]:
+        # Left unset, it stays out of an export, which 0.1.0 can then read.
+        return {name: value for name, value in columns.items() if name != "priority" or value is not None}
 
 
 NODES = _NodeKind()

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import JSON, ForeignKey, Index, text
+from sqlalchemy import JSON, ForeignKey, Index, Integer, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from memdb.engine.tables import Base, CollectionRow, KindRow, belongs_to_entry
@@ -21,6 +21,7 @@ class NodeRow(KindRow):
     value: Mapped[float]
     visits: Mapped[int]
     status: Mapped[str]
+    priority: Mapped[float | None]
 
 
 class EdgeRow(Base):
@@ -45,7 +46,7 @@ class FrontierRow(Base):
         Index(
             "frontier_best_idx",
             "collection_id",
-            text("value DESC"),
+            text("COALESCE(priority, value) DESC"),
             "entry_id",
             postgresql_where=text("leased_until is null"),
         ),
@@ -57,3 +58,5 @@ class FrontierRow(Base):
     value: Mapped[float]
     token: Mapped[UUID | None]
     leased_until: Mapped[datetime | None]
+    priority: Mapped[float | None]
+    attempts: Mapped[int] = mapped_column(Integer, server_default="0")

@@ -21,7 +21,7 @@ def _nodes(connection: Connection, address: Address, keys: list[str], found: str
         f"""select node.*, unknown from (select {COLLECTION_ID} collection offset 0) c,
               lateral (select memdb.node_ids(collection, :keys::text[]) ids offset 0) i,
               lateral (select array_position(ids, null) unknown) u
-              left join memdb.read_nodes(collection, case when unknown is null then {found} end) node on true
+              left join memdb.node_rows(collection, case when unknown is null then {found} end) node on true
             order by place""",
         **address.lookup,
         keys=keys,
@@ -51,16 +51,21 @@ def shortest_path(connection: Connection, address: Address, source: str, target:
     return _nodes(connection, address, [source, target], "memdb.shortest_path(collection, ids[1], ids[2])")
 
 
-def best_child(connection: Connection, address: Address, key: str, exploration: float) -> Node | None:
-    found = "array[memdb.best_child(collection, ids[1], :exploration::float8)]"
-    return next(iter(_nodes(connection, address, [key], found, exploration=exploration)), None)
+def best_child(connection: Connection, address: Address, key: str, exploration: float, skip: list[str]) -> Node | None:
+    found = "(memdb.ranked_children(collection, ids[1], :exploration::float8, :skip::text[]))[1:1]"
+    return next(iter(_nodes(connection, address, [key], found, exploration=exploration, skip=skip)), None)
+
+
+def best_leaf(connection: Connection, address: Address, key: str, exploration: float, skip: list[str]) -> Node | None:
+    found = "array[memdb.best_leaf(collection, ids[1], :exploration::float8, :skip::text[])]"
+    return next(iter(_nodes(connection, address, [key], found, exploration=exploration, skip=skip)), None)
 
 
 def whole_graph(connection: Connection, address: Address) -> list[tuple[Node, list[str]]]:
     """Each node with its children's keys. Parents come first, and then the lowest key that can."""
     rows = connection.rows(
         f"""select node.*, memdb.neighbours(collection, id, true) from (select {COLLECTION_ID} collection offset 0) c,
-              memdb.read_nodes(collection, array(
+              memdb.node_rows(collection, array(
                 select entry_id from memdb.nodes where collection_id = collection)) node""",
         **address.lookup,
     )

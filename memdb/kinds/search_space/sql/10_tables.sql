@@ -11,6 +11,7 @@ create table memdb.nodes (
   value float8 not null,
   visits bigint not null,
   status text not null,  -- stays 'open' while the node is claimed: see memdb.frontier
+  priority float8,
   primary key (collection_id, entry_id),
   foreign key (collection_id, entry_id) references memdb.entries on delete cascade
 ) with (fillfactor = 80);

@@ -22,21 +22,23 @@ begin
 end $$;
 
 -- A node's fields. The status "claimed" is computed from the lease and never stored, so it ends when the lease does.
-create function memdb.node_fields(collection bigint, node bigint)
-returns table (instruction text, content text, example json, expected_type text, value float8, visits bigint, status text)
+create function memdb.node_columns(collection bigint, node bigint)
+returns table (instruction text, content text, example json, expected_type text, value float8, visits bigint, status text,
+               priority float8)
 language sql stable as $$
   select instruction, content, example, expected_type, value, visits,
     case when status = 'open' and statement_timestamp() < (
       select leased_until from memdb.frontier where (collection_id, entry_id) = (collection, node))
-    then 'claimed' else status end
+    then 'claimed' else status end,
+    priority
   from memdb.nodes where (collection_id, entry_id) = (collection, node) offset 0
 $$;
 
 -- The columns of a Kind's selection (less the searched text, which only repeats two of them), then each node's id and
 -- its place among the ids.
-create function memdb.read_nodes(collection bigint, ids bigint[])
+create function memdb.node_rows(collection bigint, ids bigint[])
 returns table (key text, body text, metadata text, created_at timestamp, instruction text, content text, example text,
-               expected_type text, value float8, visits bigint, status text, id bigint, place bigint)
+               expected_type text, value float8, visits bigint, status text, priority float8, id bigint, place bigint)
 language plpgsql stable
 set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set plan_cache_mode = force_generic_plan
 set jit = off as $$
@@ -44,11 +46,11 @@ begin
   return query
   select e.key, null::text, e.metadata::text, e.created_at at time zone 'UTC',
     k.instruction, k.content, k.example::text, k.expected_type,
-    k.value, k.visits, k.status, e.id, wanted.place
+    k.value, k.visits, k.status, k.priority, e.id, wanted.place
   from unnest(ids) with ordinality wanted(id, place),
     lateral (select * from memdb.entries e where e.collection_id = collection and e.id between wanted.id and wanted.id
              order by e.id limit 1) e,
-    memdb.node_fields(collection, e.id) k;
+    memdb.node_columns(collection, e.id) k;
 end $$;
 
 create function memdb.neighbours(collection bigint, node bigint, down boolean) returns bigint[] language plpgsql stable
@@ -121,17 +123,47 @@ begin
   return path;
 end $$;
 
--- By UCT: mean reward plus a bonus for having been tried little. Unvisited children come first, then keys break ties.
-create function memdb.best_child(collection bigint, node bigint, exploration float8) returns bigint
+-- The children whose status is not in `skip`, best first by UCT: mean reward plus a bonus for having been tried little.
+-- Unvisited children come first, then keys break ties. Null for a leaf.
+create function memdb.ranked_children(collection bigint, node bigint, exploration float8, skip text[]) returns bigint[]
 language plpgsql stable
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
   tries constant float8 := (select greatest(visits, 1) from memdb.nodes where (collection_id, entry_id) = (collection, node));
+  children constant bigint[] := memdb.neighbours(collection, node, true);
 begin
-  return (
-    select id from unnest(memdb.neighbours(collection, node, true)) child(id),
-      lateral (select value, visits from memdb.nodes where (collection_id, entry_id) = (collection, child.id) offset 0) n
+  return case when children <> '{}' then array(
+    select id from unnest(children) child(id), memdb.node_columns(collection, child.id) n
+    where status <> all (skip)
     order by case when visits > 0 then value / visits + exploration * sqrt(ln(tries) / visits) end desc nulls first,
-      (select key from memdb.entries e where (e.collection_id, e.id) = (collection, child.id))
-    limit 1);
+      (select key from memdb.entries e where (e.collection_id, e.id) = (collection, child.id))) end;
+end $$;
+
+-- Follows the best children down to a leaf. Where all children are skipped, it goes back and takes the next best.
+create function memdb.best_leaf(collection bigint, root bigint, exploration float8, skip text[]) returns bigint
+language plpgsql stable set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
+declare
+  stack bigint[] := array[root];
+  height int := (select count(*) from memdb.node_columns(collection, root) where status <> all (skip));
+  -- A hash set of the nodes tried, since several ways may lead to one. Searching a plain array would be quadratic.
+  buckets constant int := 1024;
+  tried text[] := array_fill(' '::text, array[buckets], array[0]);
+  node bigint;
+  children bigint[];
+begin
+  while height > 0 loop
+    node := stack[height];
+    height := height - 1;
+    continue when strpos(tried[node % buckets], ' ' || node || ' ') > 0;
+    tried[node % buckets] := tried[node % buckets] || node || ' ';
+    children := memdb.ranked_children(collection, node, exploration, skip);
+    if children is null then
+      return node;
+    end if;
+    for place in reverse cardinality(children)..1 loop
+      height := height + 1;
+      stack[height] := children[place];
+    end loop;
+  end loop;
+  return null;
 end $$;
