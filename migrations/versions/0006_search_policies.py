@@ -1,4 +1,4 @@
-"""Search policies."""
+"""Priorities, attempts and final statuses of nodes, and the walk to a leaf."""
 
 from pathlib import Path
 
