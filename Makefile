@@ -42,12 +42,14 @@ test-metagpt: $(METAGPT_VENV)/.installed
 	PYTHONPATH="$(abspath $(METAGPT))" $(METAGPT_VENV)/bin/pytest --disable-warnings tests/inside_metagpt
 
 # MetaGPT's requirements and its rag extra. Its lancedb release cannot be installed, and its rerankers need torch.
+# uv installs them, because pip backtracks through these pins for many minutes.
 $(METAGPT_VENV)/.installed: pyproject.toml
 	$(if $(METAGPT),,$(error $(NO_METAGPT)))
 	$(PYTHON) -m venv $(@D)
 	sed 's/^lancedb==.*/lancedb/' "$(METAGPT)/requirements.txt" > $(@D)/requirements.txt
-	grep -Eo '(llama-index|docx2txt)[a-z-]*==[0-9.]+' "$(METAGPT)/setup.py" | grep -v rerank >> $(@D)/requirements.txt
-	$(@D)/bin/python -m pip install --quiet --no-compile -r $(@D)/requirements.txt hypothesis pytest pytest-asyncio --editable .
+	grep -Eo '(llama-index|docx2txt)[a-z0-9-]*==[0-9.]+' "$(METAGPT)/setup.py" | grep -v rerank >> $(@D)/requirements.txt
+	$(@D)/bin/python -m pip install --quiet uv
+	$(@D)/bin/uv pip install --quiet --python $(@D) -r $(@D)/requirements.txt hypothesis pytest pytest-asyncio --editable .
 	touch $@
 
 # Pins what is installed in VENV. A suffix such as +cpu is dropped, because only one index would have that build.

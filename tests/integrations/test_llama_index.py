@@ -79,3 +79,30 @@ def test_it_has_the_four_capabilities(pool):
 def test_hybrid_mixes_real_and_plain_retrievers(pool, query):
     hybrid = memdb.SimpleHybridRetriever(MemdbRetriever(pool, mode="keyword"), memdb.MemdbRetriever(pool))
     assert [hit.text for hit in hybrid.retrieve(query)] == ["slow join", "flat bread"]
+
+
+@pytest.mark.parametrize("mode", ["vector", "hybrid"])
+async def test_hydes_imagined_answer_is_embedded_in_place_of_the_query(pool, mode):
+    retriever = MemdbRetriever(pool, mode=mode, similarity_top_k=1)
+    for imagined in ("slow join", "flat bread"):
+        bundle = QueryBundle("what went wrong?", custom_embedding_strs=[imagined, "", "what went wrong?"])
+        assert [hit.text for hit in retriever.retrieve(bundle) + await retriever.aretrieve(bundle)] == [imagined] * 2
+
+
+def test_hyde_leaves_a_keyword_search_to_the_query(pool, db):
+    plain = db.texts(embedder=None)
+    plain.add([memdb.Text(key="a", text="slow join"), memdb.Text(key="b", text="flat bread")])
+    bundle = QueryBundle("join", custom_embedding_strs=["flat bread"])
+    for retriever in (MemdbRetriever(plain), MemdbRetriever(pool, mode="keyword")):
+        assert [hit.text for hit in retriever.retrieve(bundle)] == ["slow join"]
+
+
+def test_a_file_is_deleted_only_where_the_retriever_sees_it(db):
+    """As MetaGPT's SimpleEngine.delete_docs does it."""
+    nodes = [TextNode(text="notes", metadata={"file_path": "a.md", "team": team}) for team in ("db", "ops")]
+    retriever = MemdbRetriever(db.texts(), where={"metadata.team": "db"})
+    retriever.add_nodes([*nodes, TextNode(text="no file", metadata={"team": "db"})])
+    [(doc_id, info)] = retriever._index.ref_doc_info.items()
+    assert info.metadata["file_path"] == "a.md"
+    retriever._index.delete_ref_doc(doc_id, delete_from_docstore=True)
+    assert (retriever.query_total_count(), db.texts().count()) == (1, 2)

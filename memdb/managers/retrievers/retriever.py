@@ -8,7 +8,9 @@ from pydantic import BaseModel
 from memdb.arguments import Mode, Where
 from memdb.client import Database
 from memdb.collection import Collection
+from memdb.connections.twins import offload
 from memdb.engine import values
+from memdb.engine.vectors.queries import mean_query_vector
 from memdb.errors import InvalidInputError
 from memdb.kinds import parse_label
 from memdb.managers.lazy_database import LazyDatabase
@@ -62,12 +64,18 @@ class MemdbRetriever(ModifiableRAGRetriever, PersistableRAGRetriever, QueryableR
         return self._db.get().collection(self._collection)
 
     def _retrieve(self, query: QueryBundle) -> list[NodeWithScore]:
-        hits = self.collection.search(query.query_str, self.similarity_top_k, mode=self.mode, where=self.where)
+        collection, vector = self.collection, None
+        # LlamaIndex's HyDE puts an imagined answer here, to be embedded in place of the query.
+        if (texts := getattr(query, "custom_embedding_strs", None)) and self.mode in {"hybrid", "vector"}:
+            vector = mean_query_vector(collection._ref, texts)
+        hits = collection.search(
+            query.query_str, self.similarity_top_k, mode=self.mode, where=self.where, vector=vector
+        )
         return [to_scored_node(hit) for hit in hits]
 
     async def _aretrieve(self, query: QueryBundle) -> list[NodeWithScore]:
-        hits = await self.collection.asearch(query.query_str, self.similarity_top_k, mode=self.mode, where=self.where)
-        return [to_scored_node(hit) for hit in hits]
+        # Not self._retrieve, which a subclass may have made to call this method.
+        return await offload(self.collection._ref.provider, lambda: MemdbRetriever._retrieve(self, query))
 
     def add_nodes(self, nodes: Iterable[Any], **kwargs: Any) -> None:
         """Store nodes or records, all or none. A node replaces the one with its id."""

@@ -35,6 +35,15 @@ async def test_builders_place_the_experiences():
     assert await memdb.RoleZeroContextBuilder().build(messages) == [messages[0], {"content": "See <experience>"}]
 
 
+async def test_a_subclass_can_change_how_role_zero_fills_in_experiences():
+    class Tagged(memdb.RoleZeroContextBuilder):
+        @staticmethod
+        def fill_experience(text, new_example_content):
+            return memdb.RoleZeroContextBuilder.fill_experience(text, f"[{new_example_content}]")
+
+    assert await Tagged(exps=EXPS).build([{"content": "See <experience>"}]) == [{"content": f"See [{LISTED}]"}]
+
+
 async def test_the_simple_judge_needs_the_same_request_and_full_marks():
     judge = memdb.SimplePerfectJudge()
     cases = [(EXPS[0], "a"), (EXPS[0], "A"), (EXPS[1], "c")]
