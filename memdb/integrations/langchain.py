@@ -205,7 +205,7 @@ def _document(text: Text) -> Document:
 
 
 def _relevance(hit: Hit[Text]) -> float:
-    """From 0 to 1, on a scale that a threshold can cut. The hybrid score will not do: its best is always high."""
+    """A score from 0 to 1 for `score_threshold`. Not the hybrid score, which is high for any search's best hit."""
     if hit.vector_score is not None:
         return min(1.0, max(0.0, hit.vector_score))
     return 1.0 if hit.keyword_score is None else hit.keyword_score / (1 + hit.keyword_score)

@@ -49,7 +49,10 @@ def _added(model: Any, source: object) -> dict[str, Any]:
 
 
 def original_req_digest(req: str) -> str | None:
-    """What tells a request from others that are stored as the same text, if storing puts U+FFFD into it."""
+    """A hash of a request in which storing replaces a NUL or surrogate with U+FFFD; None for any other request.
+
+    Two such requests can be stored as the same text, and the hash tells them apart.
+    """
     if values.clean_text(req, "req") == req:
         return None
     return hashlib.sha256(req.encode(errors="surrogatepass")).hexdigest()

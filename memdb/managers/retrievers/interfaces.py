@@ -49,7 +49,7 @@ class PersistableRAGRetriever(RAGRetriever):
 
     @abstractmethod
     def persist(self, persist_dir: Any, **kwargs: Any) -> None:
-        """Make what was added last."""
+        """Save the added nodes, so that they outlive the process."""
 
 
 class QueryableRAGRetriever(RAGRetriever):
@@ -90,7 +90,7 @@ class SimpleHybridRetriever(RAGRetriever):
     async def _aretrieve(self, query: QueryBundle) -> list[NodeWithScore]:
         found: dict[str, NodeWithScore] = {}
         for retriever in self.retrievers:
-            # LlamaIndex's retrievers take only a string or their own bundle, and write their embedding into that.
+            # LlamaIndex's retrievers refuse memdb's QueryBundle, and change their own, so each gets a copy.
             own_query = query.query_str if type(query) is QueryBundle else copy.deepcopy(query)
             for hit in await retriever.aretrieve(own_query):
                 found.setdefault(hit.node.node_id, hit)
