@@ -11,7 +11,7 @@ from memdb.errors import InvalidInputError
 
 PathArgument = str | os.PathLike[str]
 
-# Hidden files and folders, and the lock files that Word keeps beside an open document.
+# Hidden files and folders, and the lock files that Office keeps beside an open document.
 _PASSED_OVER = (".", "~$")
 _ESCAPED_BYTE = re.compile(rb"\\x([89a-f][0-9a-f])")
 
@@ -62,7 +62,7 @@ def holds_file(root: str, source: str) -> bool:
 
 
 class Listing:
-    """The `files` to read, and the `failures` met while looking for them, each by source."""
+    """The `files` to read, the `failures` met while looking for them, and the `skipped` of other types, by source."""
 
     def __init__(self, paths: PathArgument | Iterable[PathArgument], root: PathArgument | None) -> None:
         several = isinstance(paths, Iterable) and not isinstance(paths, str | bytes)
@@ -73,6 +73,7 @@ class Listing:
         self.root = None if self._root is None else spell(self._root)
         self.files: dict[str, Path] = {}
         self.failures: dict[str, str] = {}
+        self.skipped: set[str] = set()
         # The given folders that could be listed.
         self._folders: dict[Path, tuple[int, int]] = {}
         self._visited: dict[Path, bool] = {}
@@ -132,6 +133,8 @@ class Listing:
                     waiting.append(_resolved(path))
                 elif path.suffix.lower() in SUFFIXES:
                     self._add(path)
+                else:
+                    self.skipped.add(spell(path.relative_to(self._root).as_posix() if self._root else path))
         return self._visited[top]
 
 

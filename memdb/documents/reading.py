@@ -2,35 +2,43 @@
 
 import hashlib
 import io
-import mmap
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO
 
 from memdb.documents.decoding import check_encoding, decode
+from memdb.documents.delimited import read_delimited
+from memdb.documents.html import read_html
 from memdb.documents.limits import MAX_CONTENT_BYTES, MAX_FILE_BYTES, check_size
 from memdb.documents.model import Document
+from memdb.documents.office.package import refuse_older_format
+from memdb.documents.office.powerpoint import read_powerpoint
+from memdb.documents.office.word import read_word
 from memdb.documents.text import read_text
-from memdb.documents.word import read_word
 from memdb.errors import DocumentError
 
-_MARKDOWN = frozenset({".md", ".markdown"})
-_TEXT = _MARKDOWN | {".txt"}
-# .doc is never read. It is listed so that a folder's old files are reported instead of passed over.
-SUFFIXES = _TEXT | {".pdf", ".docx", ".doc"}
+# Raise this when a file that has not changed would give other passages: `ingest` then reads stored files again.
+READER_VERSION = 1
 
-_ZIP = b"PK\x03\x04"
-# The container of Word 97-2003 files, in which Word also wraps an encrypted .docx.
-_COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+_MARKDOWN = frozenset({".md", ".markdown"})
+_TEXT: dict[str, Callable[[str], Document]] = {
+    ".txt": partial(read_text, markdown=False),
+    **dict.fromkeys(_MARKDOWN, partial(read_text, markdown=True)),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), read_html),
+    **dict.fromkeys((".csv", ".tsv"), read_delimited),
+}
+# .doc is never read. It is listed so that a folder's old Word files fail, with the way out.
+SUFFIXES = frozenset({*_TEXT, ".pdf", ".docx", ".doc", ".pptx", ".xlsx"})
 
 
 def read_document(
     path: str | os.PathLike[str], *, password: str | None = None, encoding: str | None = None
 ) -> Document:
-    """Read a PDF, Word, text or Markdown file, or raise a `DocumentError` whose message is the reason.
+    """Read a file with one of the `SUFFIXES`, or raise a `DocumentError` whose message is the reason.
 
     `password` is used only for a locked PDF, and `encoding` only for a text file without a byte order mark.
     """
@@ -40,13 +48,22 @@ def read_document(
     suffix = path.suffix.lower()
     with _opened(path) as file:
         if suffix in _TEXT:
-            return read_text(decode(file.read(), encoding), markdown=suffix in _MARKDOWN)
+            text, guessed = decode(file.read(), encoding)
+            return replace(_TEXT[suffix](text), guessed_encoding=guessed)
+        # The readers of PDF and Excel are imported here because their libraries are slow to load.
         if suffix == ".pdf":
-            # Imported here because it loads PDFium.
-            from memdb.documents.pdf import read_pdf
+            from memdb.documents.pdf.process import read_pdf
 
-            return read_pdf(file, password)
-        _refuse_other_word_formats(file, suffix)
+            return read_pdf(path, password)
+        if suffix == ".xlsx":
+            from memdb.documents.office.excel import read_excel
+
+            refuse_older_format(file, "Excel", suffix)
+            return read_excel(file)
+        if suffix == ".pptx":
+            refuse_older_format(file, "PowerPoint", suffix)
+            return read_powerpoint(file)
+        refuse_older_format(file, "Word", ".docx", named_older=suffix == ".doc")
         return read_word(file)
 
 
@@ -82,15 +99,3 @@ def _opened(path: Path) -> Iterator[io.BufferedReader]:
         raise DocumentError(
             f"The file is unreadable: {error.strerror or error}. Check its path and its permissions."
         ) from error
-
-
-def _refuse_other_word_formats(file: BinaryIO, suffix: str) -> None:
-    start = file.read(len(_COMPOUND_FILE))
-    if start == _COMPOUND_FILE:
-        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            if content.find("EncryptedPackage".encode("utf-16-le")) >= 0:
-                raise DocumentError(
-                    "The Word file is encrypted, and only PDFs can be unlocked. Save a copy without the password."
-                )
-    if start == _COMPOUND_FILE or (suffix == ".doc" and not start.startswith(_ZIP)):
-        raise DocumentError("The file is in the old Word format (.doc). Open it in Word and save it as .docx.")

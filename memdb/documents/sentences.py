@@ -1,4 +1,4 @@
-"""Where sentences end, in English and Chinese."""
+"""Where sentences end, in English and Chinese, and what is only a page number."""
 
 import re
 from collections.abc import Iterator
@@ -14,6 +14,14 @@ _NO_END = re.compile(
     r"(?:\b(?:Mr|Mrs|Ms|Dr|Prof|St|Jr|Sr|vs|cf|al|approx|Figs?|Eq|Sec|Art|Vol|Ch|No|pp|[A-Za-z])|^ *\d{1,3})\Z",
     re.MULTILINE,
 )
+_PAGE_NUMBER = re.compile(
+    r"[-–— ]*(?:(?:page|p\.|seite|página|pagina|стр\.|第) ?)?\d{1,5}(?: ?(?:of|von|sur|de|di|из|/) ?\d+| ?页)?[-–— ]*",
+    re.IGNORECASE,
+)
+
+
+def is_page_number(text: str) -> bool:
+    return _PAGE_NUMBER.fullmatch(text) is not None
 
 
 def is_unspaced(character: str) -> bool:

@@ -1,6 +1,7 @@
-"""Write small PDF and Word files, for tests and benchmarks."""
+"""Write small PDF and Office files, for tests and benchmarks."""
 
 import zipfile
+import zlib
 from dataclasses import dataclass
 from xml.sax.saxutils import escape
 
@@ -66,8 +67,25 @@ def write_pdf(path, pages, *, password=None, rotation=0):
     return path
 
 
-def run(text):
-    return f'<w:r><w:t xml:space="preserve">{escape(text)}</w:t></w:r>'
+def write_raw_pdf(path, content, meanings=None):
+    """One page of drawing operators. The font /F is Helvetica, and `meanings` says what its letters stand for."""
+    pairs = "".join(f"<{ord(a):02x}> <{b.encode('utf-16-be').hex()}>\n" for a, b in (meanings or {}).items())
+    cmap = f"begincmap {len(meanings or {})} beginbfchar\n{pairs}endbfchar endcmap"
+    streams = [zlib.compress(text.encode()) for text in (content, cmap)]
+    objects = [
+        b"<</Type/Catalog/Pages 2 0 R>>",
+        b"<</Type/Pages/Kids[3 0 R]/Count 1>>",
+        b"<</Type/Page/Parent 2 0 R/MediaBox[0 0 595 842]/Contents 5 0 R/Resources<</Font<</F 4 0 R>>>>>>",
+        b"<</Type/Font/Subtype/Type1/BaseFont/Helvetica/ToUnicode 6 0 R>>",
+        *(b"<</Length %d/Filter/FlateDecode>>stream\n%s\nendstream" % (len(data), data) for data in streams),
+    ]
+    body = b"".join(b"%d 0 obj\n%s\nendobj\n" % pair for pair in enumerate(objects, 1))
+    path.write_bytes(b"%PDF-1.4\n" + body + b"trailer<</Root 1 0 R>>")
+    return path
+
+
+def run(text, settings=""):
+    return f'<w:r><w:rPr>{settings}</w:rPr><w:t xml:space="preserve">{escape(text)}</w:t></w:r>'
 
 
 def paragraph(text, *, style=None):
@@ -82,19 +100,33 @@ def table(*rows):
 
 
 _SCHEMAS = "http://schemas.openxmlformats.org"
-_NAMESPACES = f'xmlns:w="{_SCHEMAS}/wordprocessingml/2006/main" xmlns:mc="{_SCHEMAS}/markup-compatibility/2006"'
+_NAMESPACES = " ".join(
+    f'xmlns:{prefix}="{_SCHEMAS}/{name}"'
+    for prefix, name in {
+        "w": "wordprocessingml/2006/main",
+        "mc": "markup-compatibility/2006",
+        "m": "officeDocument/2006/math",
+        "r": "officeDocument/2006/relationships",
+        "p": "presentationml/2006/main",
+        "a": "drawingml/2006/main",
+    }.items()
+)
 
 
 def _relationships(targets):
     links = "".join(
-        f'<Relationship Id="{kind}" Type="{_SCHEMAS}/officeDocument/2006/relationships/{kind}" Target="{target}"/>'
+        f'<Relationship Id="{kind}" Target="{target}" '
+        f'Type="{_SCHEMAS}/officeDocument/2006/relationships/{kind.rstrip("0123456789")}"/>'
         for kind, target in targets.items()
     )
     return f'<Relationships xmlns="{_SCHEMAS}/package/2006/relationships">{links}</Relationships>'
 
 
-def write_docx(path, body, *, main="document.xml", **parts):
-    """`body` is XML, as are the other parts: `styles`, `footnotes`, `endnotes`, `header` and `footer`."""
+def write_docx(path, body, *, main="document.xml", inserted=None, **parts):
+    """`body` is XML, as are the other parts: `styles`, `footnotes`, `endnotes`, `header` and `footer`.
+
+    `inserted` is the name and content of a file that `<w:altChunk r:id="aFChunk"/>` stands for.
+    """
     kinds = {main: "document.main", **{f"{kind}1.xml": kind for kind in parts}}
     types = '<Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>'
     for name, kind in kinds.items():
@@ -103,9 +135,38 @@ def write_docx(path, body, *, main="document.xml", **parts):
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("[Content_Types].xml", f'<Types xmlns="{_SCHEMAS}/package/2006/content-types">{types}</Types>')
         archive.writestr("_rels/.rels", _relationships({"officeDocument": f"word/{main}"}))
-        archive.writestr(f"word/_rels/{main}.rels", _relationships({kind: f"{kind}1.xml" for kind in parts}))
+        links = {kind: f"{kind}1.xml" for kind in parts}
+        if inserted:
+            links["aFChunk"] = inserted[0]
+            archive.writestr(f"word/{inserted[0]}", inserted[1])
+        archive.writestr(f"word/_rels/{main}.rels", _relationships(links))
         archive.writestr(f"word/{main}", f"<w:document {_NAMESPACES}><w:body>{body}</w:body></w:document>")
         for kind, content in parts.items():
             root = {"header": "hdr", "footer": "ftr"}.get(kind, kind)
             archive.writestr(f"word/{kind}1.xml", f"<w:{root} {_NAMESPACES}>{content}</w:{root}>")
+    return path
+
+
+def shape(text, role=None):
+    placeholder = f'<p:nvSpPr><p:nvPr><p:ph type="{role}"/></p:nvPr></p:nvSpPr>' if role else ""
+    runs = text if text.startswith("<") else f"<a:r><a:t>{text}</a:t></a:r>"
+    return f"<p:sp>{placeholder}<p:txBody><a:p>{runs}</a:p></p:txBody></p:sp>"
+
+
+def write_pptx(path, *slides):
+    """Each slide is a dict: `shapes` and `notes` as XML, and whether it is `hidden` or has a `picture`."""
+    # Stored in reverse, since the order of the slides is not that of their names.
+    names = [f"slide{number}" for number in range(len(slides), 0, -1)]
+    order = "".join(f'<p:sldId id="{number}" r:id="{name}"/>' for number, name in enumerate(names, 256))
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("_rels/.rels", _relationships({"officeDocument": "ppt/presentation.xml"}))
+        listing = f"<p:presentation {_NAMESPACES}><p:sldIdLst>{order}</p:sldIdLst></p:presentation>"
+        archive.writestr("ppt/presentation.xml", listing)
+        archive.writestr("ppt/_rels/presentation.xml.rels", _relationships({name: f"{name}.xml" for name in names}))
+        for name, slide in zip(names, slides, strict=True):
+            shown = int(not slide.get("hidden"))
+            archive.writestr(f"ppt/{name}.xml", f'<p:sld {_NAMESPACES} show="{shown}">{slide["shapes"]}</p:sld>')
+            archive.writestr(f"ppt/notes-{name}.xml", f"<p:notes {_NAMESPACES}>{slide.get('notes', '')}</p:notes>")
+            links = {"notesSlide": f"notes-{name}.xml"} | ({"image": "a.png"} if slide.get("picture") else {})
+            archive.writestr(f"ppt/_rels/{name}.xml.rels", _relationships(links))
     return path

@@ -24,6 +24,10 @@ def words(text):
     return len(text.split())
 
 
+def searched(passage):
+    return f"{passage.heading}\n{passage.trail}{passage.text}"
+
+
 def squeezed(parts):
     return "".join("".join(part.text for part in parts).split())
 
@@ -91,7 +95,23 @@ def test_each_character_is_counted_a_bounded_number_of_times(unit):
 @pytest.mark.parametrize("seed", range(40))
 def test_nothing_is_lost_and_everything_fits(count, seed):
     chance = random.Random(seed)
-    pieces = ["leave ", "Dr. ", "Weeks", ". ", "?! ", "\n", "\n\n", "\n# ", "年假", "。", "，", "”", "😀", "e\u0301"]
+    pieces = [
+        "leave ",
+        "Dr. ",
+        "Weeks",
+        ". ",
+        "?! ",
+        "\n",
+        "\n\n",
+        "\n# ",
+        "\n## ",
+        "年假",
+        "。",
+        "，",
+        "”",
+        "😀",
+        "e\u0301",
+    ]
     pieces += ["qz" * 45, "qz" * 51, "长" * 300, "\n```\n", "\n- a", "3.14", "\u3000", "http://a.b/c?d=e", "한국어"]
     text = "".join(chance.choices(pieces, [chance.random() ** 3 for _ in pieces], k=150))
     document = read_text(text, markdown=True)
@@ -99,7 +119,7 @@ def test_nothing_is_lost_and_everything_fits(count, seed):
     passages = list(split_passages(document, window=window, count_tokens=counter))
     assert squeezed(passages) == squeezed(document.blocks)
     assert squeezed(passages).replace("#", "") == "".join(text.split()).replace("#", "")
-    assert all(passage.text and counter(f"{passage.heading}\n{passage.text}") <= window for passage in passages)
+    assert all(passage.text and counter(searched(passage)) <= window for passage in passages)
 
 
 @pytest.mark.parametrize(
@@ -112,3 +132,56 @@ def test_the_estimate_is_no_lower_than_the_real_count(count, text):
 def test_a_useless_window_is_refused():
     with pytest.raises(InvalidInputError, match="8 or more"):
         split_passages(Document(()), window=0)
+
+
+def test_a_passage_names_all_its_headings():
+    text = (
+        "# Staff\nIntro.\n## Germany\n### Notice\n" + "Four weeks it is. " * 8 + "\n### Pay\nMonthly.\n## Japan\nYen."
+    )
+    assert [(p.heading, (p.trail + p.text)[:31]) for p in split(text, window=32, count_tokens=words)] == [
+        ("Staff", "Staff\n\nIntro."),
+        ("Notice", "Staff > Germany\n\nNotice\n\nFour w"),
+        ("Notice", "Staff > Germany > Notice\n\nFour "),
+        ("Pay", "Staff > Germany > Pay\n\nMonthly."),
+        ("Japan", "Staff > Japan\n\nYen."),
+    ]
+
+
+def markdown_table(header, *rows):
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["-"] * len(header), *rows])
+
+
+def test_each_passage_of_a_table_has_its_header(count):
+    rows = [[f"Office {number}", "Oslo", str(number * 7)] for number in range(200)]
+    passages = split("# Desks\n" + markdown_table(["Name", "City", "Desks"], *rows), count_tokens=count)
+    parts = [passage.text.removeprefix("Desks\n\n").split("\n\n") for passage in passages]
+    assert len(parts) > 3
+    assert {part[0] for part in parts} == {"Name | City | Desks"}
+    assert [row for part in parts for row in part[1:]] == [" | ".join(row) for row in rows]
+    assert max(count(searched(passage)) for passage in passages) <= 254
+
+
+def test_a_row_too_wide_for_a_passage_names_each_cell(count):
+    cells = {f"col{number}": f"v{number}" for number in range(200)}
+    passages = split(markdown_table(["id", *cells], ["A7", *cells.values()]), count_tokens=count)
+    rows = [passage.text.split(" | ") for passage in passages if ":" in passage.text]
+    assert {row[0] for row in rows} == {"id: A7"}
+    assert dict(cell.split(": ") for row in rows for cell in row[1:]) == cells
+
+
+def test_each_part_of_a_long_cell_names_its_row_and_column(count):
+    passages = split(markdown_table(["id", "notes"], ["A7", "It broke again. " * 200]), count_tokens=count)[1:]
+    assert all(passage.text.startswith("id: A7 | notes: It broke") for passage in passages)
+    assert sum(passage.text.count("broke") for passage in passages) == 200
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_cell_is_lost_and_every_row_fits(seed):
+    chance = random.Random(seed)
+    width, window = chance.randint(1, 12), chance.choice([8, 30, 254])
+    header = ["h " * chance.choice([1, 1, 40]) for _ in range(width)]
+    rows = [["x " * chance.choice([0, 1, 3, 90]) for _ in header] for _ in range(9)]
+    text = f"# {'a ' * chance.choice([1, 50])}\n## b\n{markdown_table(header, *rows)}"
+    passages = split(text, window=window, count_tokens=estimate_tokens)
+    assert sum(passage.text.count("x") for passage in passages) >= text.count("x")
+    assert max(estimate_tokens(searched(passage)) for passage in passages) <= window

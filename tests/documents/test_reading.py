@@ -24,7 +24,9 @@ def test_suffixes_count_in_any_letter_case(tmp_path):
         ("renamed.docx", COMPOUND_FILE, "old Word format"),
         ("locked.docx", COMPOUND_FILE + "EncryptedPackage".encode("utf-16-le"), "encrypted"),
         ("empty.docx", b"", "damaged"),
-        ("sheet.xlsx", b"", r"'\.xlsx' is unsupported.*\.docx, \.markdown, \.md, \.pdf, \.txt"),
+        ("empty.xlsx", b"", "Excel file is damaged"),
+        ("renamed.pptx", COMPOUND_FILE, r"old PowerPoint format \(\.ppt\)"),
+        ("book.epub", b"", r"'\.epub' is unsupported.*\.csv, \.docx, .*\.xlsx"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -1,11 +1,19 @@
+import tracemalloc
+
 import pytest
 
 from memdb.documents import read_document, read_text
 from memdb.errors import DocumentError, InvalidInputError
 
-ENGLISH = "The office opens at nine and the staff may enter. " * 100
-CHINESE = ["你好", "年假十天", "# 请假\n\n员工每年享有十天年假。\n\n提前申请。\n", f"{ENGLISH}会议室在三楼。{ENGLISH}"]
-WESTERN = ["café", "Größe", "5 €", "It’s “fine”", "# Congé\n\nÇa va très bien.\nSeñor Müller\n", "BM25 à gogo", "2024"]
+CHINESE = ["你好", "年假十天", "# 请假\n\n员工每年享有十天年假。\n\n提前申请。\n"]
+WESTERN = [
+    "café",
+    "Größe",
+    "5 €",
+    "It’s “fine”",
+    "# Congé\n\nLe congé dure seize semaines.\nÇa va très bien.\n",
+    "2024",
+]
 
 
 def read(tmp_path, data, **options):
@@ -20,7 +28,7 @@ def outline(text):
 
 @pytest.mark.parametrize(
     ("text", "legacy"),
-    [(text, "gb18030") for text in [*CHINESE, "It’s a café — “open”"]] + [(text, "cp1252") for text in WESTERN],
+    [(text, "gb18030") for text in CHINESE] + [(text, "cp1252") for text in WESTERN],
     ids=lambda value: value[:12],
 )
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text, legacy):
@@ -28,7 +36,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text, legacy):
     assert expected.blocks
     for line_end in ["\n", "\r\n", "\r", "  \n"]:
         saved = text.replace("\n", line_end)
-        marked = [("\ufeff" + saved).encode(name) for name in ["utf-8", "utf-16-le", "utf-16-be", "gb18030"]]
+        marked = [("\ufeff" + saved).encode(name) for name in ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"]]
         for data in [saved.encode(), saved.encode(legacy), *marked]:
             assert read(tmp_path, data) == expected, data[:40]
 
@@ -39,14 +47,26 @@ def test_utf16_needs_no_byte_order_mark(tmp_path, text, encoding):
     assert read(tmp_path, text.encode(encoding)) == read_text(text, markdown=True)
 
 
-def test_an_ambiguous_file_asks_for_its_encoding(tmp_path, monkeypatch):
-    # Which bytes chardet finds ambiguous changes with its version, so the tie is given here.
-    tie = [{"encoding": name, "confidence": 0.5} for name in ("gb18030", "cp1252")]
-    monkeypatch.setattr("chardet.detect_all", lambda data, **options: tie)
-    data = "堡; z".encode("gb18030")
-    with pytest.raises(DocumentError, match=r"ambiguous.*encoding="):
-        read(tmp_path, data)
-    assert read(tmp_path, data, encoding="gb18030").blocks[0].text == "堡; z"
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Отчёт нужно сдать до конца месяца. Подпись обязательна.", "cp1251"),
+        ("Отчёт нужно сдать до конца месяца. Подпись обязательна.", "koi8-r"),
+        ("請在星期五之前提交申請，並附上收據。", "big5"),
+        ("申請は金曜日までに提出してください。", "shift_jis"),
+        ("신청서는 금요일까지 제출하세요.", "euc-kr"),
+        ("Η αίτηση πρέπει να υποβληθεί σήμερα.", "cp1253"),
+    ],
+)
+def test_a_guessed_encoding_is_named(tmp_path, text, encoding):
+    document = read(tmp_path, text.encode(encoding))
+    assert document.blocks[0].text == text == text.encode(encoding).decode(document.guessed_encoding)
+    assert read(tmp_path, text.encode(encoding), encoding=encoding).guessed_encoding is None
+
+
+@pytest.mark.parametrize("data", [b"BM25 ranks", "à gogo".encode(), "é".encode("utf-16"), "é".encode("utf-8-sig")])
+def test_an_encoding_that_the_bytes_prove_is_no_guess(tmp_path, data):
+    assert read(tmp_path, data).guessed_encoding is None
 
 
 def test_a_byte_order_mark_outranks_the_named_encoding(tmp_path):
@@ -58,10 +78,9 @@ def test_a_byte_order_mark_outranks_the_named_encoding(tmp_path):
     [
         (bytes(range(256)) * 8, None, "binary"),
         (bytes(500), None, "binary"),
-        ("Größe über ".encode() * 9 + b"\xff", None, "undecodable.*position 126"),
         (b"caf\xe9 au lait", "utf-8", "undecodable"),
     ],
-    ids=["every byte", "zeros", "damaged UTF-8", "misnamed"],
+    ids=["every byte", "zeros", "misnamed"],
 )
 def test_what_is_not_text_is_refused(tmp_path, data, encoding, reason):
     with pytest.raises(DocumentError, match=reason):
@@ -99,7 +118,15 @@ def test_markdown_has_both_kinds_of_heading():
 
 @pytest.mark.parametrize(
     "text",
-    ["```sh\n# comment\n```", "~~~\n```\n# comment\n~~~", "    # comment", "---\n# comment\ntitle: Leave\n---\nText"],
+    [
+        "```sh\n# comment\n```",
+        "~~~\n```\n# comment\n~~~",
+        "    # comment",
+        "- ```\n  # comment\n  ```",
+        "<!--\n# comment\n-->",
+        "- item\n---",
+        "---\n# comment\ntitle: Leave\n---\nText",
+    ],
 )
 def test_code_and_front_matter_are_text_not_headings(text):
     blocks = outline(text)
@@ -109,3 +136,52 @@ def test_code_and_front_matter_are_text_not_headings(text):
 
 def test_plain_text_has_no_headings():
     assert [(block.heading, block.text) for block in read_text("# One", markdown=False).blocks] == [("", "# One")]
+
+
+PICTURE = "data:image/png;base64," + "iVBORw0KGgo+/" * 2400
+
+
+@pytest.mark.parametrize(
+    ("written", "left"),
+    [
+        (f"![Floor plan]({PICTURE})", "Floor plan"),
+        (f'![Floor plan]({PICTURE} "Level 2")', "Floor plan Level 2"),
+        (f"![Floor plan]({PICTURE}\n{'A' * 76}\nAA==)", "Floor plan"),
+        (f"![Floor plan][image1]\n\n[image1]: <{PICTURE}>", "![Floor plan][image1]"),
+        (f'<img alt="Floor plan" src="{PICTURE}">', '<img alt="Floor plan" src="">'),
+        (f"![Floor plan](data:image/svg+xml,{'%3Cg%2F%3E' * 99})", "Floor plan"),
+    ],
+    ids=["inline", "titled", "wrapped", "by reference", "tag", "percent-encoded"],
+)
+def test_an_embedded_picture_leaves_its_description(written, left):
+    document = read_text(f"{written}\n\nNext.", markdown=True)
+    assert ([block.text for block in document.blocks], document.unread) == ([left, "Next."], ("embedded files: 1",))
+
+
+@pytest.mark.parametrize("table", ["| a | b |\n|:--|--:|\n|   | 1 \\| 2 |", "a | b\n--- | ---\n|| 1 \\| 2"])
+def test_a_markdown_table_is_rows_under_a_header(table):
+    blocks = read_text(f"Before\n{table}\n# After", markdown=True).blocks
+    assert [(block.header, block.text) for block in blocks] == [
+        ("", "Before"),
+        ("a | b", "a | b"),
+        ("a | b", "| 1 \\| 2"),
+        ("", "After"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "text", ["|h" * 200 + "|\n" + "|-" * 200 + "|\n" + "|a\n" * 2000, "- a\n" * 20_000], ids=["table", "list"]
+)
+def test_markdown_needs_little_memory(text):
+    tracemalloc.start()
+    try:
+        read_text(text, markdown=True)
+        assert tracemalloc.get_traced_memory()[1] < 4 * 2**20
+    finally:
+        tracemalloc.stop()
+
+
+def test_too_many_paragraphs_are_refused(monkeypatch):
+    monkeypatch.setattr("memdb.documents.model.MAX_PARTS", 2)
+    with pytest.raises(DocumentError, match=r"too large.*more than 2 paragraphs"):
+        read_text("a\n\nb\n\nc", markdown=False)

@@ -3,13 +3,14 @@
 Nearly every program draws text in reading order, so that order stands unless columns of prose contradict it.
 """
 
+import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby, pairwise
 from statistics import median
 
-from memdb.documents.model import CELL_SEPARATOR
-from memdb.documents.pdf_lines import Line
+from memdb.documents.pdf.lines import Line
 from memdb.documents.sentences import ends_sentence, is_unspaced
 
 _FEWEST_COLUMN_LINES = 3
@@ -19,9 +20,9 @@ _NARROWEST_COLUMN = 9
 
 
 def in_reading_order(lines: list[Line]) -> list[Line]:
-    """Columns one after the other, and the cells of each table row as one line."""
+    """Columns one after the other, and the number of a heading or list item with its text."""
     edges = Counter(round(line.left) for line in lines).most_common(_MOST_COLUMNS)
-    return _join_rows(_split_at(lines, sorted(edge - 1 for edge, count in edges if count >= _FEWEST_COLUMN_LINES)))
+    return _join_numbers(_split_at(lines, sorted(edge - 1 for edge, count in edges if count >= _FEWEST_COLUMN_LINES)))
 
 
 def _split_at(lines: list[Line], gutters: list[int]) -> list[Line]:
@@ -66,21 +67,24 @@ def _is_prose(column: list[Line]) -> bool:
     )
 
 
-def _join_rows(lines: list[Line]) -> list[Line]:
-    rows: list[Line] = []
-    for line in lines:
-        if rows and abs(line.y - rows[-1].y) < 0.6 * line.size and line.left > rows[-1].right:
-            row = rows[-1]
-            # The number of a heading or list item is no cell.
-            if not row.is_row and len(row.text) <= 8 and row.text[0].isalnum() and _is_number(row.text, line):
-                rows[-1] = replace(line, text=f"{row.text} {line.text}", left=row.left)
-            else:
-                rows[-1] = replace(row, text=row.text + CELL_SEPARATOR + line.text, right=line.right, is_row=True)
+def _join_numbers(lines: list[Line]) -> list[Line]:
+    joined: list[Line] = []
+    for _, group in groupby(_with_baselines(lines), key=lambda pair: pair[0]):
+        first, *rest = (line for _, line in group)
+        if len(rest) == 1 and first.right < rest[0].left and len(first.text) <= 8 and _is_number(first.text, rest[0]):
+            joined.append(replace(rest[0], text=f"{first.text} {rest[0].text}", left=first.left, gaps=()))
         else:
-            rows.append(line)
-    return rows
+            joined += [first, *rest]
+    return joined
+
+
+def _with_baselines(lines: list[Line]) -> Iterator[tuple[float, Line]]:
+    baseline = math.inf
+    for line in lines:
+        baseline = baseline if abs(line.y - baseline) < 0.6 * line.size else line.y
+        yield baseline, line
 
 
 def _is_number(text: str, following: Line) -> bool:
-    is_item = text[-1] in ".)" and (len(text) == 2 or text[0].isdigit())
+    is_item = text[0].isalnum() and text[-1] in ".)" and (len(text) == 2 or text[0].isdigit())
     return is_item or (following.bold and text.replace(".", "").isdigit())

@@ -3,15 +3,16 @@
 import re
 from collections import Counter
 from dataclasses import replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from memdb.documents.model import Block
-from memdb.documents.pdf_columns import in_reading_order
-from memdb.documents.pdf_lines import Line
+from memdb.documents.pdf.columns import in_reading_order
+from memdb.documents.pdf.grids import Grid, with_grids
+from memdb.documents.pdf.lines import Line
 from memdb.documents.sentences import ends_sentence, is_unspaced, sentence_ends
+from memdb.documents.tables import Tables
 
 _LIST_ITEM = re.compile(r"[•◦▪●○■]|[-*] |\(?\d{1,2}[.)] |\d{1,2}、|[一二三四五六七八九十]{1,3}、")
-_PAGE_NUMBER = re.compile(r"[-– ]*(page |第 ?)?\d{1,5}( ?(of|/) ?\d+| ?页)?[-– ]*", re.IGNORECASE)
 # Words that keep their hyphen when a line ends after them.
 _COMPOUND_STARTS = frozenset({"self", "well", "half", "full", "long", "short", "high", "third", "cross", "e"})
 _PUNCTUATION = "\"'“”‘’()[],.;:!?"
@@ -27,25 +28,48 @@ class Flow:
         self._styles: Counter[tuple[float, bool]] = Counter()
         # The block that the last page left in mid-sentence, and its font size.
         self._unfinished: tuple[int, float] | None = None
+        self._tables = Tables()
+        # The table that ended the last page.
+        self._open_table: Grid | None = None
 
     def add_page(self, number: int, lines: list[Line]) -> None:
-        unfinished, self._unfinished = self._unfinished, None
         for line in lines:
             self._styles[line.size, line.bold] += len(line.text)
         words = {word.strip(_PUNCTUATION).lower() for line in lines for word in line.text.split()}
-        for paragraph in _paragraphs(in_reading_order(lines)):
-            first = paragraph[0]
-            text = _join([line.text for line in paragraph], words)
-            if _PAGE_NUMBER.fullmatch(text):
-                self.blocks.append(Block(text, number))
-                continue
-            is_heading = self._is_heading(text, first)
-            if unfinished and not is_heading and not first.is_row and first.size == unfinished[1]:
-                text = self._finish_sentence(unfinished[0], text, words)
-            unfinished = None
-            runs_on = len(paragraph) > 1 and text and not is_heading and not ends_sentence(text)
-            self._unfinished = (len(self.blocks), first.size) if runs_on else None
-            self.blocks.append(Block(text, number, is_heading=is_heading))
+        unfinished, self._unfinished = self._unfinished, None
+        earlier, self._open_table = self._open_table, None
+        for _, group in groupby(with_grids(in_reading_order(lines)), key=type):
+            parts = list(group)
+            for paragraph in _paragraphs([part for part in parts if isinstance(part, Line)]):
+                self._add_paragraph(number, paragraph, words, unfinished)
+                unfinished = earlier = self._open_table = None
+            for grid in (part for part in parts if isinstance(part, Grid)):
+                self._add_table(number, grid, earlier)
+                unfinished = earlier = self._unfinished = None
+
+    def _add_paragraph(
+        self, page: int, lines: list[Line], words: set[str], unfinished: tuple[int, float] | None
+    ) -> None:
+        first = lines[0]
+        text = _join([line.text for line in lines], words)
+        is_heading = self._is_heading(text, first)
+        if unfinished and not is_heading and first.size == unfinished[1]:
+            text = self._finish_sentence(unfinished[0], text, words)
+        runs_on = len(lines) > 1 and text and not is_heading and not ends_sentence(text)
+        self._unfinished = (len(self.blocks), first.size) if runs_on else None
+        # The larger its letters, the further out a heading is.
+        self.blocks.append(Block(text, page, is_heading=is_heading, level=-round(first.size)))
+
+    def _add_table(self, page: int, grid: Grid, earlier: Grid | None) -> None:
+        """A table that goes on from the page before keeps its header."""
+        is_continued = earlier is not None and grid.continues(earlier)
+        if earlier and is_continued:
+            grid = Grid(earlier.rows[:1] + grid.rows)
+        blocks = list(self._tables.blocks(grid.cells(), header_rows=1))
+        # One row is no table: it is a line with a wide gap, such as an equation and its number.
+        self._open_table = grid if len(blocks) > 1 else None
+        for block in blocks[is_continued:]:
+            self.blocks.append(Block(block.text, page, header=block.header if self._open_table else ""))
 
     def _finish_sentence(self, index: int, text: str, words: set[str]) -> str:
         """Move the rest of a sentence to the page where it began, so that one passage can hold it."""
@@ -61,7 +85,7 @@ class Flow:
         [((size, bold), _)] = self._styles.most_common(1)
         stands_out = line.size >= size * _LARGER or (line.bold and not bold and line.size >= size)
         reads_like_one = len(text) <= _LONGEST_HEADING and text[-1] not in ".,;。，；" and any(map(str.isalpha, text))
-        return stands_out and reads_like_one and not line.is_row
+        return stands_out and reads_like_one
 
 
 def _paragraphs(lines: list[Line]) -> list[list[Line]]:
@@ -76,13 +100,13 @@ def _paragraphs(lines: list[Line]) -> list[list[Line]]:
 
 
 def _starts_paragraph(above: Line, below: Line, usual_step: float) -> bool:
-    if _LIST_ITEM.match(below.text) or _PAGE_NUMBER.fullmatch(below.text) or (above.is_row and below.is_row):
+    if _LIST_ITEM.match(below.text):
         return True
     if max(above.size, below.size) >= min(above.size, below.size) * _LARGER:
         return True
     if below.text[0].islower() and not ends_sentence(above.text):
         return False
-    if above.is_row or below.is_row or above.bold != below.bold:
+    if above.bold != below.bold:
         return True
     if below.y > above.y:
         # The top of the next column.

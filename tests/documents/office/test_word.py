@@ -29,13 +29,14 @@ def test_headings_are_found_by_name_inheritance_and_outline_level(path):
     assert [block.heading for block in blocks] == ["1", "1", "Chapter", "Chapter", "Titre", "Direct"]
 
 
-def test_nested_and_merged_cells_are_read_once(path):
+def test_nested_and_merged_cells_keep_their_columns(path):
     body = table(
-        ['<w:tcPr><w:gridSpan w:val="2"/></w:tcPr>' + paragraph("Wide")],
+        ['<w:tcPr><w:gridSpan w:val="2"/></w:tcPr>' + paragraph("Wide"), paragraph("Sum")],
         ['<w:tcPr><w:vMerge w:val="restart"/></w:tcPr>' + paragraph("Tall"), table([paragraph("A"), paragraph("B")])],
         ["<w:tcPr><w:vMerge/></w:tcPr><w:p/>", paragraph("Last")],
+        ['<w:tcPr><w:gridSpan w:val="2"/></w:tcPr><w:p/>', paragraph("7")],
     )
-    assert texts(write_docx(path, body)) == ["Wide", "Tall | A | B", "| Last"]
+    assert texts(write_docx(path, body)) == ["Wide | Wide | Sum", "Tall | A \\| B |", "Tall | Last |", "|  | 7"]
 
 
 def test_a_text_box_is_read_once_after_its_paragraph(path):
@@ -68,7 +69,7 @@ def test_text_reads_as_if_all_changes_were_accepted(path):
 
 
 def test_headers_and_footers_come_last_without_page_numbers(path):
-    write_docx(path, paragraph("Body"), header=paragraph("Draft"), footer=paragraph("Draft") + paragraph("7"))
+    write_docx(path, paragraph("Body"), header=paragraph("Draft"), footer=paragraph("Draft") + paragraph("Page 7 of 9"))
     assert texts(path) == ["Body", "Draft"]
 
 
@@ -104,3 +105,86 @@ def test_a_file_that_unpacks_past_a_limit_is_refused_unread(path, name, limit):
         archive.getinfo(name).file_size = limit * 2**20 + 1
     with pytest.raises(DocumentError, match=f"unpacked.*too large.*{limit} MiB"):
         read_document(path)
+
+
+RAISED, LOWERED = (f'<w:vertAlign w:val="{name}script"/>' for name in ("super", "sub"))
+
+
+def term(tag, text):
+    return f"<m:{tag}><m:r><m:t>{text}</m:t></m:r></m:{tag}>"
+
+
+def equation(tag, **terms):
+    return f"<m:oMath><m:{tag}>{''.join(term(*pair) for pair in terms.items())}</m:{tag}></m:oMath>"
+
+
+@pytest.mark.parametrize(
+    ("runs", "shown"),
+    [
+        (run("10") + run("6", RAISED), "10^6"),
+        (run("10") + run("-", RAISED) + run("3", RAISED) + run("5"), "10^-3 5"),
+        (run("$250") + run("3", '<w:rStyle w:val="Mark"/>'), "$250^3"),
+        (run("2") + run("n+1", '<w:position w:val="8"/>'), "2^(n+1)"),
+        (run("1") + run("st", RAISED) + run(" H") + run("2", LOWERED) + run("O"), "1st H2O"),
+        (run("101") + run("2", LOWERED), "101_2"),
+        (run("80", "<w:strike/>") + run("95", '<w:strike w:val="0"/>'), "~~80~~ 95"),
+        (run("3") + equation("f", num="1", den="2"), "3 1/2"),
+        (equation("f", num="a+b", den="2"), "(a+b)/2"),
+        (equation("rad", e="16"), "√16"),
+        (equation("rad", deg="3", e="27"), "27^(1/3)"),
+        (equation("sSup", e="10", sup="6"), "10^6"),
+        (equation("d", e="x"), "(x)"),
+        (equation("nary", sub="0", sup="1", e="x"), "∫_0^1 x"),
+        (run("5 ") + '<w:r><w:sym w:font="Symbol" w:char="F06D"/></w:r>' + run("g"), "5 μg"),
+        (run("\xb3 5 m", '<w:rFonts w:ascii="Symbol"/>') + run("g"), "≥ 5 μg"),
+    ],
+    ids=lambda value: value[-12:],
+)
+def test_no_number_changes_its_value(path, runs, shown):
+    styles = f'<w:style w:styleId="Mark"><w:rPr>{RAISED}</w:rPr></w:style>'
+    assert texts(write_docx(path, f"<w:p>{runs}</w:p>", styles=styles)) == [shown]
+
+
+def test_what_is_left_out_is_named(path):
+    body = f'<w:p>{run("Price")}{run("99", "<w:vanish/>")}<w:r><w:sym w:font="Odd" w:char="F041"/></w:r></w:p>'
+    body += '<w:altChunk r:id="aFChunk"/>'
+    document = read_document(write_docx(path, body, inserted=("a.rtf", "{}"), comments="<w:comment/>", chart=""))
+    assert [block.text for block in document.blocks] == ["Price\uf041"]
+    assert document.unread == (
+        "charts: 1",
+        "comments: 1",
+        "embedded files: 1",
+        "pieces of hidden text: 1",
+        "symbols: 1",
+    )
+
+
+@pytest.mark.parametrize("name", ["a.html", "a.txt", "a.mht", "a.docx"])
+def test_an_inserted_file_is_read_in_its_place(path, name):
+    content = {
+        "a.html": "<p>Middle</p>",
+        "a.txt": "Middle",
+        "a.mht": "Content-Type: text/html\nContent-Transfer-Encoding: quoted-printable\n\n<p>Mid=\ndle</p>",
+        "a.docx": write_docx(path, paragraph("Middle")).read_bytes(),
+    }[name]
+    body = paragraph("First") + '<w:altChunk r:id="aFChunk"/>' + paragraph("Last")
+    assert texts(write_docx(path, body, inserted=(name, content))) == ["First", "Middle", "Last"]
+
+
+def test_clauses_keep_their_automatic_numbers(path):
+    levels = "".join(
+        f'<w:lvl w:ilvl="{depth}"><w:start w:val="1"/><w:numFmt w:val="{form}"/><w:lvlText w:val="{text}"/></w:lvl>'
+        for depth, (form, text) in enumerate([("upperRoman", "%1."), ("lowerLetter", "%1(%2)"), ("bullet", "o")])
+    )
+    numbering = f'<w:abstractNum w:abstractNumId="0">{levels}</w:abstractNum>'
+    numbering += '<w:num w:numId="1"><w:abstractNumId w:val="0"/></w:num>'
+    body = "".join(
+        f'<w:p><w:pPr><w:numPr><w:ilvl w:val="{depth}"/><w:numId w:val="1"/></w:numPr></w:pPr>{run("x")}</w:p>'
+        for depth in (0, 1, 1, 2, 0, 1)
+    )
+    assert texts(write_docx(path, body, numbering=numbering)) == ["I. x", "I(a) x", "I(b) x", "x", "II. x", "II(a) x"]
+
+
+def test_headings_have_their_levels(path):
+    body = "".join(paragraph("x", style=style) for style in ["Title", "Heading1", "Heading3"])
+    assert [block.level for block in read_document(write_docx(path, body)).blocks] == [0, 1, 3]

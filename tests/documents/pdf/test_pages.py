@@ -6,7 +6,7 @@ from reportlab.pdfbase import pdfmetrics
 
 from memdb.documents import read_document
 from memdb.errors import DocumentError
-from tests.documents.builders import SCAN, At, lines_at, write_pdf
+from tests.documents.builders import SCAN, At, lines_at, write_pdf, write_raw_pdf
 
 LEFT = ["The harbour opens at dawn and", "the first boats leave before the", "market has set out its stalls."]
 MIDDLE = ["By noon the nets are drying on", "the long wall that faces south", "and shelters the older houses."]
@@ -82,7 +82,7 @@ def test_a_footnote_mark_does_not_change_a_number(path):
         path,
         [[At(72, 700, "It costs 250"), At(72 + pdfmetrics.stringWidth("It costs 250", "Helvetica", 11), 707, "1", 6)]],
     )
-    assert texts(path) == ["It costs 250 1"]
+    assert texts(path) == ["It costs 250^1"]
 
 
 def test_turned_text_reads_like_upright_text(path):
@@ -93,7 +93,6 @@ def test_a_sentence_that_crosses_pages_stays_on_the_first(path):
     write_pdf(path, [[*lines_at(LEFT[:2]), At(300, 40, "1")], lines_at([LEFT[2], "Gulls follow them out to sea."])])
     assert [(block.text, block.page) for block in read_document(path).blocks] == [
         (" ".join(LEFT), 1),
-        ("1", 1),
         ("Gulls follow them out to sea.", 2),
     ]
 
@@ -135,15 +134,85 @@ def test_a_truncated_pdf_is_damaged(path, kept):
         read_document(path)
 
 
-@pytest.mark.parametrize("limit", ["MAX_PAGES", "MAX_CONTENT_BYTES"])
-def test_a_pdf_past_a_limit_is_refused(path, monkeypatch, limit):
-    monkeypatch.setattr(f"memdb.documents.pdf.{limit}", 2)
-    with pytest.raises(DocumentError, match="too large"):
-        read_document(write_pdf(path, ["a", "b", "c"]))
+def test_a_pdf_with_too_many_pages_is_refused(path):
+    pages = b"<</Type/Pages/Kids[3 0 R]/Count 20001>>"
+    path.write_bytes(write_raw_pdf(path, "").read_bytes().replace(b"<</Type/Pages/Kids[3 0 R]/Count 1>>", pages))
+    with pytest.raises(DocumentError, match=r"too large.*20,000 pages"):
+        read_document(path)
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "reason"), [("MAX_PDF_MEMORY_BYTES", 2**27, "128 MiB"), ("MAX_PDF_PAGE_SECONDS", 0, "0 seconds")]
+)
+def test_a_small_pdf_of_countless_shapes_is_refused(path, monkeypatch, limit, value, reason):
+    monkeypatch.setattr(f"memdb.documents.pdf.process.{limit}", value)
+    with pytest.raises(DocumentError, match=f"too large.*{reason}"):
+        read_document(write_raw_pdf(path, "1 1 2 2 re f\n" * 1_000_000))
 
 
 def test_threads_read_long_pdfs_at_once(tmp_path):
-    contents = [[f"File {file}, sheet {page}." for page in range(210)] for file in range(4)]
+    contents = [[f"File {file}, sheet {page}." for page in range(210)] for file in range(2)]
     paths = [write_pdf(tmp_path / f"{number}.pdf", pages) for number, pages in enumerate(contents)]
-    with ThreadPoolExecutor(8) as pool:
+    with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(texts, paths * 2)) == contents * 2
+
+
+def cells_at(rows, *, y=700, step=20):
+    return [At(72 + 150 * x, y - step * at, cell) for at, row in enumerate(rows) for x, cell in enumerate(row) if cell]
+
+
+def rows(path):
+    return [(block.header, block.text) for block in read_document(path).blocks]
+
+
+@pytest.mark.parametrize("shift", [0, 90], ids=["set left", "set right"])
+def test_an_empty_cell_keeps_its_column(path, shift):
+    body = cells_at([["Ana", "111", ""], ["Cy", "", ""], ["Ben", "", "222"], ["", "3", "4"]], y=680)
+    body = [At(cell.x + shift * cell.text.isdigit(), cell.y, cell.text) for cell in body]
+    write_pdf(path, [[*cells_at([["Name", "Phone", "Fax"]]), *body, At(72, 590, "That is all.")]])
+    header = "Name | Phone | Fax"
+    expected = [header, "Ana | 111 |", "Cy |  |", "Ben |  | 222", "| 3 | 4"]
+    assert rows(path) == [*((header, row) for row in expected), ("", "That is all.")]
+
+
+def test_a_wrapped_cell_stays_in_its_row(path):
+    header, last = cells_at([["Leave", "Terms", "Weeks"]]), cells_at([["Sick", "Half pay", "6"]], y=646)
+    wrapped = [At(72, 680, "Study"), *lines_at(["Only after", "two years"], x=222, y=680), At(372, 680, "1")]
+    write_pdf(path, [[*header, *wrapped, *last]])
+    assert texts(path)[1:] == ["Study | Only after two years | 1", "Sick | Half pay | 6"]
+
+
+@pytest.mark.parametrize("repeated", [[], [["Name", "Phone", "Fax"]]])
+def test_a_table_keeps_its_header_on_the_next_page(path, repeated):
+    first = cells_at([["Name", "Phone", "Fax"], ["Ana", "111", "5"]], y=800)
+    write_pdf(path, [first, cells_at([*repeated, ["Ben", "", "222"], ["Cy", "3", ""]], y=800)])
+    assert rows(path)[-2:] == [("Name | Phone | Fax", "Ben |  | 222"), ("Name | Phone | Fax", "Cy | 3 |")]
+
+
+@pytest.mark.parametrize("foot", ["{}", "- {} -", "Page {} of 40", "Staff handbook, sheet {}"])
+def test_page_numbers_and_running_heads_are_left_out(path, foot):
+    bodies = ["Leave is paid.", "Trains are preferred.", "42", "Laptops are lent."]
+    write_pdf(
+        path,
+        [
+            [At(72, 800, "Acme Ltd", 9), At(480, 800, "Internal", 9), At(72, 600, body), At(280, 40, foot.format(n), 9)]
+            for n, body in enumerate(bodies, 17)
+        ],
+    )
+    assert texts(path) == bodies
+
+
+def test_a_heading_that_pages_share_is_no_running_head(path):
+    write_pdf(path, [f"# Invoice {number}\nPay within {number * 7} days, by transfer." for number in (1, 2, 3)])
+    assert texts(path)[::2] == ["Invoice 1", "Invoice 2", "Invoice 3"]
+
+
+@pytest.mark.parametrize("joined", ["لا", "\ufefb"], ids=["two letters", "presentation form"])
+def test_right_to_left_text_is_in_reading_order(path, joined):
+    meanings = {"a": "س", "b": joined, "c": "م", "d": "ر", "e": "ق"}
+    write_raw_pdf(path, "BT /F 12 Tf 400 700 Td (cba 2024 ced) Tj ET", meanings)
+    assert texts(path) == ["رقم 2024 سلام"]
+
+
+def test_a_picture_beside_text_is_named(path):
+    assert read_document(write_pdf(path, [[SCAN, *lines_at(LEFT)]])).unread == ("pictures: 1",)

@@ -1,0 +1,123 @@
+"""Excel files (.xlsx), through openpyxl: each sheet is a table, under its name."""
+
+import re
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import datetime, time
+from typing import IO, Any
+from xml.etree.ElementTree import Element
+
+from openpyxl import load_workbook
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.utils import coordinate_to_tuple, range_boundaries
+
+from memdb.documents.limits import MAX_CONTENT_BYTES, MAX_PARTS, check_count, check_size
+from memdb.documents.model import Block, Document, assemble
+from memdb.documents.office.package import LOOKS, Package, is_on, link_id, open_package, value
+from memdb.documents.styled import Look, Piece, join_pieces
+from memdb.documents.tables import Cell, Merged, Tables
+
+# Text that a number format only prints, and its colours and conditions.
+_LITERAL = re.compile(r'"[^"]*"|\\.|\[[^]]*]')
+_CURRENCY = re.compile(r"\[\$([^]-]+)|(?<!\[)([$€£¥₹₩])")
+_LAST_ROW = 1_048_576
+
+# By row, then by column, both counted from 1.
+Surveyed = dict[int, dict[int, Cell]]
+
+
+def read_excel(file: IO[bytes]) -> Document:
+    unread: Counter[str] = Counter()
+    with open_package(file, "Excel", ".xlsx") as package, warnings.catch_warnings():
+        # It warns of the features that it would lose if it saved the file.
+        warnings.filterwarnings("ignore", module="openpyxl")
+        check_size("The file's unpacked text", package.xml_size(), MAX_CONTENT_BYTES)
+        try:
+            with closing(load_workbook(file, read_only=True, data_only=True, keep_links=False, rich_text=True)) as book:
+                return assemble(_sheets(book, package, unread), unread)
+        except (TypeError, AttributeError) as error:
+            # How openpyxl reports XML that is not as it expects.
+            raise ValueError(error) from error
+
+
+def _sheets(book: Any, package: Package, unread: Counter[str]) -> Iterator[Block]:
+    main = package.main("xl/workbook.xml")
+    links = {link.id: link for link in package.links(main)}
+    tables = Tables()
+    for entry in package.parse(main).iter("sheet"):
+        link, name = links[link_id(entry) or ""], entry.get("name", "")
+        if link.kind != "worksheet":
+            unread["charts"] += 1
+        elif entry.get("state", "visible") != "visible":
+            unread["hidden sheets"] += 1
+        else:
+            unread.update(package.unread(link.target))
+            blocks = tables.blocks(_rows(book[name], _survey(package, link.target, unread)))
+            for first in blocks:
+                yield from (Block(name, is_heading=True), first)
+                yield from blocks
+
+
+def _survey(package: Package, sheet: str, unread: Counter[str]) -> Surveyed:
+    """Find what openpyxl does not show while it streams: merges, styled text within a cell, uncalculated formulas."""
+    surveyed: Surveyed = defaultdict(dict)
+    merged = 0
+    for element in package.stream(sheet, "worksheet"):
+        if element.tag == "row":
+            check_count("rows in a sheet", int(element.get("r", 0)), _LAST_ROW)
+            unread["formulas without a saved result"] += sum(
+                cell.find("f") is not None and not cell.findtext("v") and cell.get("t") != "str" for cell in element
+            )
+            for cell in element:
+                if (runs := cell.findall("is/r")) and (place := cell.get("r")):
+                    row, column = coordinate_to_tuple(place)
+                    surveyed[row][column] = join_pieces(map(_inline_piece, runs))
+        elif element.tag == "mergeCell":
+            left, top, right, bottom = (edge or 1 for edge in range_boundaries(element.get("ref", "")))
+            merged += (right - left + 1) * (bottom - top + 1)
+            check_count("merged cells in a sheet", merged, MAX_PARTS)
+            for row in range(top, bottom + 1):
+                surveyed[row] |= dict.fromkeys(range(left + 1, right + 1), Merged.LEFT)
+                surveyed[row] |= {left: Merged.ABOVE} if row > top else {}
+    return surveyed
+
+
+def _rows(sheet: Any, surveyed: Surveyed) -> Iterator[list[Cell]]:
+    # Some programs state a wrong size, which would cut rows off or pad them.
+    sheet.reset_dimensions()
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        cells: dict[int, Cell] = {at: _shown(cell) for at, cell in enumerate(row, 1) if cell.value is not None}
+        cells |= surveyed.get(number, {})
+        yield [cells.get(at, "") for at in range(1, max([len(row), *cells]) + 1)]
+
+
+def _shown(cell: Any) -> str:
+    content = cell.value
+    if isinstance(content, CellRichText):
+        return join_pieces(map(_piece, content))
+    if isinstance(content, bool):
+        return str(content).upper()
+    if isinstance(content, datetime) and content.time() == time():
+        return content.date().isoformat()
+    if not isinstance(content, int | float):
+        return str(content)
+    form = cell.number_format
+    if "%" in _LITERAL.sub("", form):
+        return f"{content * 100:.15g}%"
+    # Excel itself keeps 15 digits. A format of zeros pads a postcode or an article number.
+    digits = str(content) if isinstance(content, int) else f"{content:.15g}"
+    currency = _CURRENCY.search(form)
+    return f"{digits} {currency[1] or currency[2]}" if currency else digits.zfill(0 if form.strip("0") else len(form))
+
+
+def _piece(part: str | TextBlock) -> Piece:
+    if isinstance(part, str):
+        return part, Look.PLAIN
+    return part.text, Look.STRUCK if part.font.strike else LOOKS.get(part.font.vertAlign or "", Look.PLAIN)
+
+
+def _inline_piece(run: Element) -> Piece:
+    is_struck = is_on(run.find("rPr/strike"))
+    return run.findtext("t", ""), Look.STRUCK if is_struck else LOOKS.get(value(run, "rPr/vertAlign") or "", Look.PLAIN)

@@ -1,0 +1,1 @@
+"""PDF files, which record only where letters stand."""
