@@ -76,6 +76,8 @@ def _regularity(lines: list[str], separator: str, quoted: bool) -> tuple[int, bo
 
 
 def _rows(lines: Iterable[str], separator: str, quoted: bool) -> Iterator[Row]:
+    ended, line = False, 1
+
     def checked() -> Iterator[str]:
         nonlocal ended
         for text in lines:
@@ -83,7 +85,6 @@ def _rows(lines: Iterable[str], separator: str, quoted: bool) -> Iterator[Row]:
             yield text
         ended = True
 
-    ended, line = False, 1
     reader = csv.reader(
         checked(), delimiter=separator, skipinitialspace=True, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     )

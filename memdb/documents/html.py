@@ -138,12 +138,21 @@ class _Reader:
             # A table that lays out the page.
             yield from self.blocks(table)
             return
-        for caption in table.findall("caption"):
-            yield from self.blocks(caption)
+        yield from self._outside_cells(table, in_row=False)
         head = set(table.findall("thead/tr"))
         marked = (row in head or all(cell.tag == "th" for cell in row) for row in rows)
         header_rows = next((number for number, is_header in enumerate(marked) if not is_header), 0)
         yield from self._tables.blocks(self._grid(rows), header_rows=header_rows)
+
+    def _outside_cells(self, parent: Element, *, in_row: bool) -> Iterator[Block]:
+        """The caption, and any stray text between the cells, which a browser also shows above the table."""
+        yield Block(" ".join((parent.text or "").split()))
+        for child in parent:
+            if child.tag == "caption" and not in_row:
+                yield from self.blocks(child)
+            elif child.tag not in _NO_CONTENT and not (in_row and child.tag in ("td", "th")):
+                yield from self._outside_cells(child, in_row=in_row or child.tag == "tr")
+            yield Block(" ".join((child.tail or "").split()))
 
     def _rows(self, parent: Element) -> Iterator[Element]:
         for child in sorted(parent, key=lambda child: child.tag == "tfoot"):

@@ -46,10 +46,10 @@ def test_no_number_changes_its_value(read, page, shown):
 
 
 def test_merged_cells_keep_their_columns(read):
-    page = """<table><caption>Sales</caption><tr><th rowspan=2>Region<th colspan=2>2024<tr><th>Q1<th>Q2
+    page = """<table><caption>Sales</caption>Net<tr><th rowspan=2>Region<th colspan=2>2024<tr><th>Q1<th>Q2
         <tr><td rowspan=2>North<td>1<td>2<tr><td><td>4<tr><td colspan=2>Sum<td>6</table>After"""
     rows = ["Region | 2024 Q1 | 2024 Q2", "North | 1 | 2", "North |  | 4", "Sum |  | 6"]
-    assert texts(read(page)) == ["Sales", *rows, "After"]
+    assert texts(read(page)) == ["Sales", "Net", *rows, "After"]
 
 
 def test_a_table_that_lays_out_the_page_is_no_table(read):

@@ -59,8 +59,8 @@ def add(
     With no FILE, or with -, it reads standard input. Fields that the record does not have go into its metadata.
     If any row is bad, nothing is written. A file from `memdb export` is restored whole.
 
-    A knowledge base also takes PDF, Word, text and Markdown files, and folders of them. A file that cannot be read is
-    named, the others go in, and the status is 1.
+    A knowledge base also takes PDF, Office, HTML, CSV and text files, and folders of them. A file that cannot be read
+    is named, the others go in, and the status is 1.
 
     A collection of skills also takes a folder of SKILL.md files. Nothing in it is run.
     """

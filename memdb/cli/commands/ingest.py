@@ -82,6 +82,12 @@ def add_documents(
     for source, pages in report.pages_without_text.items():
         named = f"page{'s' if len(pages) > 1 else ''} {', '.join(map(str, pages))}"
         note(f"Warning: {source}: {named} gave no text. Run OCR on the file to make all of it searchable.")
+    for source, encoding in report.guessed_encodings.items():
+        note(f"Warning: {source}: its encoding was guessed as {encoding}. If the text is garbled, give --encoding.")
+    for source, unread in report.unread.items():
+        note(f"Not read in {source}: " + _ARGUMENT.sub(r"--\1", "; ".join(unread)))
+    for source in report.skipped:
+        note(f"Skipped: {source}")
     for failure in report.failed:
         reason = _ARGUMENT.sub(r"--\1", failure.reason)
         note(f"Failed: {failure.source}: {reason}")
@@ -93,5 +99,6 @@ def add_documents(
         suffixes = ", ".join(sorted(SUFFIXES - {".doc"}))
         note(f"No documents were found. memdb reads {suffixes}, unless they are hidden.")
     summary = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items())
-    say(f"{target}: {counted(sum(counts.values()), 'document')}: {summary}.")
+    skipped = f" Skipped {counted(len(report.skipped), 'file')} of another type." if report.skipped else ""
+    say(f"{target}: {counted(sum(counts.values()), 'document')}: {summary}.{skipped}")
     return 1 if report.failed else 0

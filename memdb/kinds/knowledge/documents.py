@@ -12,6 +12,18 @@ from memdb.engine.catalog import COLLECTION_ID, Address
 from memdb.engine.writing import entries
 
 
+class Reading(BaseModel):
+    """Which reader made a document's passages, and what it remarked.
+
+    memdb 0.1.0 replaces a document without touching this, so it counts only while its hashes are the document's.
+    """
+
+    version: int
+    hashes: tuple[str, str | None]
+    guessed_encoding: str | None = None
+    unread: list[str] = Field(default_factory=list)
+
+
 class StoredDocument(BaseModel):
     """One row of memdb.documents. `model_dump(mode="json")` and `model_validate` carry it through an export."""
 
@@ -28,6 +40,8 @@ class StoredDocument(BaseModel):
     passages_hash: str | None = None
     created_at: AwareDatetime | None = None
     updated_at: AwareDatetime | None = None
+    # No part of an export: a restored document is read once more, which embeds nothing.
+    reading: Reading | None = Field(default=None, exclude=True)
 
 
 class SourceState(NamedTuple):
@@ -46,32 +60,43 @@ class SourceState(NamedTuple):
         return self.document is not None and self.document.passages_hash == self.passages_hash
 
 
-_SELECTION = ", ".join("metadata::text" if name == "metadata" else name for name in StoredDocument.model_fields)
+_SELECTION = ", ".join(
+    f"{name}::text" if name in ("metadata", "reading") else name for name in StoredDocument.model_fields
+)
 
 
 def _to_document(row: Row) -> StoredDocument:
     fields = dict(zip(StoredDocument.model_fields, row, strict=True))
     times = {name: fields[name].astimezone(UTC) for name in ("created_at", "updated_at")}
-    return StoredDocument(**fields | times | {"metadata": json.loads(fields["metadata"])})
+    reading = fields["reading"] and Reading.model_validate_json(fields["reading"])
+    if reading and reading.hashes != (fields["content_hash"], fields["passages_hash"]):
+        reading = None
+    parsed = {"metadata": json.loads(fields["metadata"]), "reading": reading}
+    return StoredDocument.model_validate(fields | times | parsed)
 
 
 def put_document(connection: Connection, collection: int, document: StoredDocument) -> None:
     """Store a document as it is given, before or after its passages. A time that is left out is the present."""
+    as_json = {
+        "metadata": values.to_json(values.clean_json(document.metadata, "metadata")),
+        "reading": document.reading and document.reading.model_dump_json(),
+    }
     connection.rows(
         """insert into memdb.documents (collection_id, source_hash, source, content_hash, metadata, is_file, encoding,
-             embedder, pages_without_text, passages_hash, root, created_at, updated_at)
+             embedder, pages_without_text, passages_hash, root, reading, created_at, updated_at)
            values (:collection::bigint, memdb.text_hash(:source::text), :source::text, :content_hash::text,
              :metadata::jsonb, :is_file::boolean, :encoding::text, :embedder::text, :pages_without_text::int[],
-             :passages_hash::text, :root::text, coalesce(:created_at::timestamptz, statement_timestamp()),
+             :passages_hash::text, :root::text, :reading::jsonb,
+             coalesce(:created_at::timestamptz, statement_timestamp()),
              coalesce(:updated_at::timestamptz, statement_timestamp()))
            on conflict (collection_id, source_hash) do update set
-             (content_hash, metadata, is_file, encoding, embedder, pages_without_text, passages_hash, root,
+             (content_hash, metadata, is_file, encoding, embedder, pages_without_text, passages_hash, root, reading,
               created_at, updated_at)
              = (excluded.content_hash, excluded.metadata, excluded.is_file, excluded.encoding, excluded.embedder,
-                excluded.pages_without_text, excluded.passages_hash, excluded.root, excluded.created_at,
-                excluded.updated_at)""",
+                excluded.pages_without_text, excluded.passages_hash, excluded.root, excluded.reading,
+                excluded.created_at, excluded.updated_at)""",
         collection=collection,
-        **dict(document) | {"metadata": values.to_json(values.clean_json(document.metadata, "metadata"))},
+        **dict(document) | as_json,
     )
 
 

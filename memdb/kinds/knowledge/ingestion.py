@@ -16,7 +16,7 @@ from memdb.connections.retrying import after, retry
 from memdb.documents import DEFAULT_WINDOW, Document, estimate_tokens, read_document, read_text, split_passages
 from memdb.documents.decoding import check_encoding
 from memdb.documents.finding import Listing, holds_file, is_folder
-from memdb.documents.reading import hash_file, is_markdown, is_text
+from memdb.documents.reading import READER_VERSION, hash_file, is_markdown, is_text
 from memdb.engine import values
 from memdb.engine.catalog import Catalog, VectorSource, read_catalog
 from memdb.engine.kind import text_hash
@@ -28,7 +28,7 @@ from memdb.engine.writing.validating import spooled
 from memdb.errors import DocumentError, InvalidInputError
 from memdb.inference.embedders import token_window
 from memdb.kinds.knowledge import documents
-from memdb.kinds.knowledge.documents import SourceState, StoredDocument
+from memdb.kinds.knowledge.documents import Reading, SourceState, StoredDocument
 from memdb.records import Passage
 
 Outcome = Literal["added", "updated", "unchanged"]
@@ -52,7 +52,10 @@ class IngestFailure(BaseModel):
 
 
 class IngestReport(BaseModel):
-    """What `ingest` did, by source. `pages_without_text` names the scanned pages of PDFs that went in without them."""
+    """What `ingest` did, by source. `pages_without_text` names the scanned pages of PDFs that went in without them.
+
+    `skipped` lists a folder's files of other types, and `unread` what a document holds besides the text that was read.
+    """
 
     added: list[str] = Field(default_factory=list)
     updated: list[str] = Field(default_factory=list)
@@ -60,6 +63,9 @@ class IngestReport(BaseModel):
     removed: list[str] = Field(default_factory=list)
     failed: list[IngestFailure] = Field(default_factory=list)
     pages_without_text: dict[str, list[int]] = Field(default_factory=dict)
+    skipped: list[str] = Field(default_factory=list)
+    unread: dict[str, list[str]] = Field(default_factory=dict)
+    guessed_encodings: dict[str, str] = Field(default_factory=dict)
 
 
 class _Changed(DocumentError):
@@ -111,7 +117,7 @@ class Ingestion:
         wanted = self._wanted(state, source, content_hash, is_file=False, encoding=None)
         if _is_current(state, wanted):
             return "unchanged"
-        return self._replace(wanted, read_text(text, markdown=is_markdown(source)), None)
+        return self._replace(wanted, read_text(text, markdown=is_markdown(source)), None)[0]
 
     def add_files(self, listing: Listing, *, prune: bool, password: str | None, encoding: str | None) -> IngestReport:
         for name, value in (("password", password), ("encoding", encoding)):
@@ -120,18 +126,21 @@ class Ingestion:
         if encoding is not None:
             check_encoding(encoding)
             encoding = codecs.lookup(encoding).name
-        report, failures, written = IngestReport(), dict(listing.failures), 0
+        report, failures, written = (
+            IngestReport(skipped=sorted(listing.skipped - {*listing.files})),
+            dict(listing.failures),
+            0,
+        )
         for done, (source, path) in enumerate(sorted(listing.files.items()), 1):
             try:
-                outcome, scanned = self._add_file(
+                outcome, stored = self._add_file(
                     source, path, listing.root, password, encoding if is_text(path) else None
                 )
             except DocumentError as error:
                 failures[source] = str(error)
             else:
                 getattr(report, outcome).append(source)
-                if scanned:
-                    report.pages_without_text[source] = scanned
+                _add_remarks(report, stored)
                 if outcome != "unchanged":
                     written += 1
                     # A small document runs no ANALYZE, so without this many would be planned for an empty table.
@@ -146,17 +155,24 @@ class Ingestion:
 
     def _add_file(
         self, source: str, path: Path, root: str | None, password: str | None, encoding: str | None
-    ) -> tuple[Outcome, list[int]]:
-        def attempt(_: int) -> tuple[Outcome, list[int]]:
+    ) -> tuple[Outcome, StoredDocument]:
+        def attempt(_: int) -> tuple[Outcome, StoredDocument]:
             state = self._state(source)
             wanted = self._wanted(state, source, hash_file(path), is_file=True, encoding=encoding)
             wanted = wanted.model_copy(update={"root": self._settle_root(state.document, wanted.content_hash, root)})
             if state.document is not None and _is_current(state, wanted):
-                return "unchanged", state.document.pages_without_text
-            document = read_document(path, password=password, encoding=wanted.encoding)
+                return "unchanged", state.document
+            try:
+                document = read_document(path, password=password, encoding=wanted.encoding)
+            except DocumentError as error:
+                if state.document is None or not _has_same_origin(state, wanted):
+                    raise
+                # Only the reader has changed. A locked PDF must not start to fail for want of its password.
+                remark = Reading(version=0, hashes=("", None), unread=[f"what an earlier reader missed ({error})"])
+                return "unchanged", state.document.model_copy(update={"reading": remark})
             if hash_file(path) != wanted.content_hash:
                 raise _Changed
-            return self._replace(wanted, document, state), list(document.pages_without_text)
+            return self._replace(wanted, document, state)
 
         return retry(attempt, after(_Changed, attempts=_ATTEMPTS))
 
@@ -208,7 +224,9 @@ class Ingestion:
         known = self._vectors and token_window(ref.choice.embedder_for(self._vectors, ref.label))
         return (min(known[0], MAX_WINDOW), known[1]) if known else (DEFAULT_WINDOW, estimate_tokens)
 
-    def _replace(self, wanted: StoredDocument, document: Document, seen: SourceState | None) -> Outcome:
+    def _replace(
+        self, wanted: StoredDocument, document: Document, seen: SourceState | None
+    ) -> tuple[Outcome, StoredDocument]:
         ref, source = self._ref, wanted.source
         window, count_tokens = self._window()
         keys: list[str] = []
@@ -217,37 +235,38 @@ class Ingestion:
             for number, chunk in enumerate(split_passages(document, window=window, count_tokens=count_tokens), 1):
                 keys.append(passage_key(source, number))
                 place: dict[str, Any] = {"source": source, "page": chunk.page, "heading": chunk.heading}
-                yield Passage(key=keys[-1], text=chunk.text, metadata=wanted.metadata, **place)
+                yield Passage(key=keys[-1], text=chunk.trail + chunk.text, metadata=wanted.metadata, **place)
 
         def progress(stage: str, done: int, total: int) -> None:
             if total >= _LONG_DOCUMENT:
                 self._progress(stage, done, total)
 
-        outcome: Outcome = "unchanged"
+        result: tuple[Outcome, StoredDocument] = "unchanged", wanted
 
         def replace(connection: Connection, catalog: Catalog) -> int:
-            nonlocal outcome
+            nonlocal result
             before = documents.read_source(connection, catalog.id, source)
-            if _is_current(before, wanted):
-                outcome = "unchanged"
-                return 0
             stored = before.document
+            if stored and _is_current(before, wanted):
+                result = "unchanged", stored
+                return 0
             if seen and stored and stored != seen.document and stored.content_hash != wanted.content_hash:
                 raise _Changed
             written = write_spool(connection, catalog, ref, spool, progress)
             documents.delete_passages(connection, catalog.id, source, keep=keys)
-            made = {
-                "pages_without_text": list(document.pages_without_text),
-                "passages_hash": documents.read_source(connection, catalog.id, source).passages_hash,
-                "created_at": stored.created_at if stored else None,
-            }
-            documents.put_document(connection, catalog.id, wanted.model_copy(update=made))
-            outcome = "updated" if before.exists else "added"
+            passages_hash = documents.read_source(connection, catalog.id, source).passages_hash
+            is_same = _has_same_origin(before, wanted) and passages_hash == before.passages_hash
+            made = _as_read(wanted, document, passages_hash)
+            if stored:
+                times = {"created_at": stored.created_at, "updated_at": stored.updated_at if is_same else None}
+                made = made.model_copy(update=times)
+            documents.put_document(connection, catalog.id, made)
+            result = "unchanged" if is_same else "updated" if before.exists else "added", made
             return written
 
         with spooled(ref.kind, passages()) as spool:
             store(ref, spool, replace, embed=partial(embed_spool, by_text=True), exclusive=True, progress=progress)
-        return outcome
+        return result
 
     def _prune(self, listing: Listing) -> list[str]:
         def locked(connection: Connection, catalog: Catalog) -> list[str]:
@@ -259,7 +278,33 @@ class Ingestion:
         return self._ref.write(locked, exclusive=True) or []
 
 
+def _as_read(wanted: StoredDocument, document: Document, passages_hash: str | None) -> StoredDocument:
+    reading = Reading(
+        version=READER_VERSION,
+        hashes=(wanted.content_hash, passages_hash),
+        guessed_encoding=document.guessed_encoding,
+        unread=list(document.unread),
+    )
+    scanned = list(document.pages_without_text)
+    return wanted.model_copy(update={"pages_without_text": scanned, "passages_hash": passages_hash, "reading": reading})
+
+
+def _add_remarks(report: IngestReport, stored: StoredDocument) -> None:
+    if stored.pages_without_text:
+        report.pages_without_text[stored.source] = stored.pages_without_text
+    if stored.reading and stored.reading.unread:
+        report.unread[stored.source] = stored.reading.unread
+    if stored.reading and stored.reading.guessed_encoding:
+        report.guessed_encodings[stored.source] = stored.reading.guessed_encoding
+
+
 def _is_current(state: SourceState, wanted: StoredDocument) -> bool:
+    """A newer reader's passages count too, so that two releases do not keep replacing each other's."""
+    reading = state.document.reading if state.document else None
+    return reading is not None and reading.version >= READER_VERSION and _has_same_origin(state, wanted)
+
+
+def _has_same_origin(state: SourceState, wanted: StoredDocument) -> bool:
     def origin(document: StoredDocument) -> tuple[object, ...]:
         metadata = _typed(document.metadata)
         return document.content_hash, document.is_file, document.encoding, document.embedder, metadata

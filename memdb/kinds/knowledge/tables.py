@@ -39,3 +39,4 @@ class DocumentRow(Base):
     passages_hash: Mapped[str | None]
     created_at: Mapped[datetime]
     updated_at: Mapped[datetime]
+    reading: Mapped[dict[str, Any] | None] = mapped_column(JSONB)

@@ -60,7 +60,7 @@ def _read_skill(file: Path) -> Skill:
         raise DocumentError("It is a broken link, or not a regular file. Mend or remove it.")
     if file.stat().st_size > MAX_FILE_BYTES:
         raise DocumentError(f"It is larger than {MAX_FILE_BYTES // 2**10} KiB. Move details to files beside it.")
-    text = re.sub(r"\r\n?", "\n", decode(file.read_bytes(), None))
+    text = re.sub(r"\r\n?", "\n", decode(file.read_bytes(), None)[0])
     if not (parts := _FRONT_MATTER.match(text)):
         raise DocumentError("It has no front matter. Begin it with a name and a description between two lines of ---.")
     fields = _parse_front_matter(parts[1])

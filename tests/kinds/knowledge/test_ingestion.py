@@ -46,7 +46,7 @@ def test_a_folder_of_every_format_is_found_by_source_page_and_heading(kb, docs):
     for ignored in ["logo.png", ".draft.md", ".git/notes.txt", "~$travel.docx"]:
         write(docs / ignored, "Parental leave")
     assert kb.ingest(docs, root=docs) == memdb.IngestReport(
-        added=["Leave.PDF", "empty.txt", "sub/假期.md", "travel.Docx"]
+        added=["Leave.PDF", "empty.txt", "sub/假期.md", "travel.Docx"], skipped=["logo.png"]
     )
     assert kb.sources() == ["Leave.PDF", "empty.txt", "sub/假期.md", "travel.Docx"]
     found = [kb.search(query, 1, mode="keyword")[0].item for query in ["parental leave", "带薪年假", "trains"]]
@@ -55,7 +55,7 @@ def test_a_folder_of_every_format_is_found_by_source_page_and_heading(kb, docs):
         ("sub/假期.md", None, "年假"),
         ("travel.Docx", None, ""),
     ]
-    assert kb.ingest(docs, root=docs) == memdb.IngestReport(unchanged=kb.sources())
+    assert kb.ingest(docs, root=docs) == memdb.IngestReport(unchanged=kb.sources(), skipped=["logo.png"])
 
 
 def test_only_new_passages_are_embedded_after_an_edit_or_a_rename(kb, docs, embedder):
@@ -163,7 +163,7 @@ def test_each_failure_has_its_reason_and_an_earlier_version_stays(kb, docs, capl
     (docs / "old.doc").write_bytes(b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600))
     os.truncate(write(docs / "huge.txt", ""), MAX_CONTENT_BYTES + 1)
     os.mkfifo(docs / "pipe.txt")
-    named = [write(docs / "sheet.xlsx", "x"), docs / "missing.md", write(docs.parent / "outside.txt", "x")]
+    named = [write(docs / "story.epub", "x"), docs / "missing.md", write(docs.parent / "outside.txt", "x")]
     report = kb.ingest([docs, *named], root=docs, prune=True, password="hunter2")
     expected = {
         str(named[2]): "outside the root",
@@ -174,7 +174,7 @@ def test_each_failure_has_its_reason_and_an_earlier_version_stays(kb, docs, capl
         "old.doc": "old Word format",
         "pipe.txt": "pipe",
         "scan.pdf": "no text layer",
-        "sheet.xlsx": "unsupported",
+        "story.epub": "unsupported",
     }
     assert [failure.source for failure in report.failed] == list(expected)
     assert [failure for failure in report.failed if expected[failure.source] not in failure.reason] == []

@@ -39,8 +39,10 @@ create table memdb.documents (
   passages_hash text,  -- memdb.passages_hash as it was on writing; null for an empty document
   created_at timestamptz not null,
   updated_at timestamptz not null,
+  reading jsonb,  -- the reader's version and remarks; null if that is not known
   primary key (collection_id, source_hash)
 );
 alter table memdb.documents
   alter collection_id set statistics 0, alter source_hash set statistics 0, alter source set statistics 0,
-  alter content_hash set statistics 0, alter metadata set statistics 0, alter passages_hash set statistics 0;
+  alter content_hash set statistics 0, alter metadata set statistics 0, alter passages_hash set statistics 0,
+  alter reading set statistics 0;
