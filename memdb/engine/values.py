@@ -4,10 +4,11 @@ import json
 import math
 import re
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from numbers import Integral
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
@@ -17,7 +18,8 @@ from memdb.settings import MAX_KEY_CHARACTERS, MAX_METADATA_BYTES, MAX_NESTING, 
 # PostgreSQL stores no NUL, and UTF-8 has no lone surrogates.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _STRING_OR_LARGE_FLOAT = re.compile(r'"(?:[^"\\]|\\.)*+"|(\d++(?:\.\d++)?e\+\d++)|\d++')
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+# Remembering a smaller list or dict would take more memory than copying it again.
+_REMEMBERED_FROM_SIZE = 64
 
 
 def wrong_type(field: str, expected: str, value: object) -> InvalidInputError:
@@ -46,7 +48,9 @@ def clean_text(value: object, field: str) -> str:
     if not isinstance(value, str):
         raise wrong_type(field, "a string", value)
     if len(value) > MAX_TEXT_BYTES // 4 and (
-        len(value) > MAX_TEXT_BYTES or len(value.encode(errors="surrogatepass")) > MAX_TEXT_BYTES
+        # The limit is on what is stored, where the one byte of a NUL has become three.
+        len(value) > MAX_TEXT_BYTES
+        or len(value.encode(errors="surrogatepass")) + 2 * value.count("\0") > MAX_TEXT_BYTES
     ):
         raise InvalidInputError(f"{field} is larger than the limit of {MAX_TEXT_BYTES >> 20} MiB.")
     return _UNSTORABLE.sub("\ufffd", value)
@@ -64,6 +68,12 @@ def clean_float(value: object, field: str) -> float:
     if not -math.inf < value < math.inf or abs(value) > 1.7976931348623157e308:
         raise InvalidInputError(f"{field} must be a finite number, not NaN or infinity.")
     return float(value)
+
+
+def clean_number(value: object, field: str) -> float:
+    """A finite number. A whole one stays an int, and so stays exact."""
+    number = clean_float(value, field)
+    return int(value) if isinstance(value, Integral) else number
 
 
 def clean_integer(value: object, field: str, low: int = -(2**63), high: int = 2**63 - 1) -> int:
@@ -85,29 +95,59 @@ def clean_time(value: object, field: str) -> datetime:
     raise InvalidInputError(f"{field} must be a time with a time zone, such as 2026-01-31T09:30:00Z.")
 
 
-def clean_json(value: object, field: str, limit: int = MAX_METADATA_BYTES) -> Any:
-    """A copy of a JSON value with its strings cleaned."""
-    too_large = f"{field} is larger than the limit of {limit >> 20} MiB."
-    size = 0
+def _as_string(value: object, field: str = "A value") -> str:
+    """How JSON holds a time, a date or a UUID."""
+    if isinstance(value, datetime):
+        in_utc, offset = clean_time(value, field), value.utcoffset() or timedelta()
+        # Filters read the offsets that PostgreSQL does: whole minutes, below 16 hours.
+        return (in_utc if offset % timedelta(minutes=1) or abs(offset) >= timedelta(hours=16) else value).isoformat()
+    if isinstance(value, date | UUID):
+        return str(value)
+    raise wrong_type(field, "JSON (a string, number, boolean, None, list or dict), a time or a UUID", value)
 
-    def walk(item: object, path: str, depth: int) -> Any:
+
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_as_string).encode
+
+
+def clean_json(value: object, field: str, limit: int = MAX_METADATA_BYTES) -> Any:
+    """A copy of a JSON value with its strings cleaned, and with strings for its times, dates and UUIDs."""
+    too_large = f"{field} is larger than the limit of {limit >> 20} MiB."
+    # A lower bound of the size as JSON, to stop early on a huge or self-repeating value.
+    size = 0
+    # The copy and size of each list or dict, by its id and depth, so that one which is shared is copied once.
+    copied: dict[tuple[int, int], tuple[Any, int]] = {}
+
+    def grow(by: int) -> None:
         nonlocal size
-        # A lower bound of the size as JSON, to stop early on a huge or self-repeating value.
-        size += len(item) + 1 if isinstance(item, str) else 1
+        size += by
         if size > limit:
             raise InvalidInputError(too_large)
+
+    def walk(item: object, path: str, depth: int) -> Any:
         if isinstance(item, str):
+            grow(len(item) + 2)
             return _UNSTORABLE.sub("\ufffd", item)
-        if isinstance(item, float):
-            return clean_float(item, path)
         if item is None or isinstance(item, int):
+            grow(1 + (item or 0).bit_length() // 4)
             return item
+        if isinstance(item, float):
+            grow(3)
+            return clean_float(item, path)
+        if not isinstance(item, list | tuple | dict):
+            return walk(_as_string(item, path), path, depth)
         if depth > MAX_NESTING:
             raise InvalidInputError(f"{field} is nested deeper than the limit of {MAX_NESTING} levels.")
-        if isinstance(item, list | tuple):
-            return [walk(member, path, depth + 1) for member in item]
-        if not isinstance(item, dict):
-            raise wrong_type(path, "JSON (a string, number, boolean, None, list or dict)", item)
+        if known := copied.get((id(item), depth)):
+            grow(known[1])
+            return known[0]
+        before = size
+        grow(1 + len(item))
+        copy = walk_dict(item, path, depth) if isinstance(item, dict) else [walk(one, path, depth + 1) for one in item]
+        if size - before >= _REMEMBERED_FROM_SIZE:
+            copied[id(item), depth] = copy, size - before
+        return copy
+
+    def walk_dict(item: dict[Any, Any], path: str, depth: int) -> dict[str, Any]:
         copy = {}
         for name, member in item.items():
             if not isinstance(name, str):
@@ -118,7 +158,11 @@ def clean_json(value: object, field: str, limit: int = MAX_METADATA_BYTES) -> An
             raise InvalidInputError(f"Two keys of {path} differ only in a NUL or a lone surrogate.")
         return copy
 
-    copy = walk(value, field, 1)
+    try:
+        copy = walk(value, field, 1)
+    finally:
+        # `walk` refers to itself, so what it can reach would stay until the garbage collector runs.
+        copied.clear()
     try:
         if len(_encode(copy).encode()) > limit:
             raise InvalidInputError(too_large)

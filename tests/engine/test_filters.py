@@ -2,10 +2,13 @@
 
 import operator
 import random
-from datetime import UTC, datetime
+import re
+import tracemalloc
+from datetime import UTC, date, datetime, timedelta, timezone
 from uuid import UUID
 
 import pytest
+import sqlalchemy
 
 from memdb import Experience, ExperienceType, InvalidInputError, Metric, Score, Text
 from tests.support.samples import MODES, keys
@@ -66,6 +69,8 @@ def holds(value, name, operand):
             return any(same(value, option) for option in operand) == (name == "$in")
         case "$contains":
             return isinstance(value, list) and any(same(member, operand) for member in value)
+        case "$overlaps":
+            return any(holds(value, "$contains", option) for option in operand)
         case "$exists":
             return (value is not ABSENT) == operand
         case "$not":
@@ -87,10 +92,10 @@ def passes(item, where):
 def random_condition(rng, field):
     options, in_metadata = OPERANDS[field], field.startswith("metadata.")
     names = ["$eq", "$eq", "$ne", "$in", "$in", "$nin", "$exists", "$not", *ORDERINGS]
-    name = rng.choice(names + ["$contains"] * 3 * in_metadata)
+    name = rng.choice(names + ["$contains", "$contains", "$overlaps"] * in_metadata)
     if name in ORDERINGS:
         return {name: rng.choice([o for o in options if json_type(o) in {float, str, datetime}])}
-    if name in {"$in", "$nin"}:
+    if name in {"$in", "$nin", "$overlaps"}:
         return {name: rng.choices(options, k=rng.randrange(4))}
     if name == "$not":
         return {name: random_condition(rng, field)}
@@ -141,7 +146,13 @@ def test_every_verb_agrees_with_the_rules(shared_db, own_name, size, filters):
         hits = pool.search("same words", size, mode=MODES[turn % 4], where=where)
         assert sorted((hit.item for hit in hits), key=lambda item: item.uuid) == expected, where
         if turn % 5 == 0:
-            assert pool.delete(where=where) == len(expected), where
+            try:
+                deleted = pool.delete(where=where)
+            except InvalidInputError:
+                # Refused for a list that holds an excluded value.
+                assert any(isinstance(value, list) for item in expected for value in item.metadata.values()), where
+                continue
+            assert deleted == len(expected), where
             assert list(pool.scan()) == [item for item in items if item not in expected], where
             pool.add(expected)
     assert len(sizes) > 20
@@ -209,6 +220,9 @@ def negated(times):
         ({"key": 3}, "key must be a string"),
         ({"key": {"$in": "abc"}}, "a list"),
         ({"key": {"$contains": "a"}}, "membership"),
+        ({"metadata[a]": 1}, "Quote each key"),
+        ({"metadata.a": {"$overlaps": "a"}}, "a list"),
+        ({"metadata.a": TIMES[0].replace(tzinfo=None)}, "time zone"),
         ({"metadata.": 1}, "none empty"),
         ({"metadata.a": {"$gt": None}}, "a number or a string"),
         ({"metadata.a": {"$exists": 1}}, "true or false"),
@@ -225,3 +239,90 @@ def test_a_bad_filter_is_explained(texts, where, message):
     for verb in (texts.count, texts.scan, lambda w: texts.search("x", where=w), lambda w: texts.delete(where=w)):
         with pytest.raises(InvalidInputError, match=message):
             verb(where)
+
+
+def test_the_servers_memory_grows_in_step_with_the_filter(shared_db, shared_url, own_name, texts):
+    awkward = "x'); -- $1 -> 0 :name %s \\ 😀"
+    texts.add([Text(key=str(n), text="word", metadata={"v": f"{awkward}{n}-1"}) for n in (0, 199, 200)])
+    where = {"$or": [{"metadata.v": {"$in": [f"{awkward}{n}-{m}" for m in range(50)]}} for n in range(200)]}
+    engine = sqlalchemy.create_engine(sqlalchemy.make_url(shared_url).set(drivername="postgresql+psycopg"))
+    with engine.connect() as connection:
+        joined = shared_db.using(connection).texts(own_name)
+        assert keys(joined.scan(where)) == sorted(keys(joined.search("word", where=where))) == ["0", "199"]
+        assert joined.delete(where=where) == 2
+        status = connection.exec_driver_sql("select pg_read_file('/proc/self/status')").scalar()
+    engine.dispose()
+    # One copy of the values for each condition would take more than 500 MB.
+    assert int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) < 200_000
+
+
+def test_many_lists_that_must_all_hold_are_not_searched_in_every_combination(texts):
+    texts.add([Text(key="a", text="", metadata=dict.fromkeys("abcdefgh", 7))])
+    assert texts.count({f"metadata.{name}": {"$in": list(range(100))} for name in "abcdefgh"}) == 1
+
+
+def test_a_filter_that_repeats_one_value_is_refused_before_it_is_spelt_out(texts):
+    shared, text = [1], "x" * 2**22
+    for _ in range(40):
+        shared = [shared, shared]
+    tracemalloc.start()
+    try:
+        for where in (
+            {"metadata.a": shared},
+            {"metadata.a": {"$in": [10**4000] * 100_000}},
+            {"text": {"$in": [text] * 100_000}},
+            {"$or": [{"text": text}] * 1000},
+        ):
+            with pytest.raises(InvalidInputError, match="larger than the limit"):
+                texts.count(where)
+        assert tracemalloc.get_traced_memory()[1] < 64 * 2**20
+    finally:
+        tracemalloc.stop()
+
+
+def test_brackets_reach_any_key(texts):
+    metadata = {"origin.app": "flat", "origin": {"app": "nested"}, "a": {"b.c": {"": 1}, 'q"]': 2}, 'f["x"]': 3}
+    texts.add([Text(key="a", text="", metadata=metadata), Text(key="other", text="")])
+    for path, value in {
+        'metadata["origin.app"]': "flat",
+        "metadata['origin.app']": "flat",
+        "metadata.origin.app": "nested",
+        'metadata["origin"].app': "nested",
+        'metadata["a"]["b.c"][""]': 1,
+        r'metadata["a"]["q\"]"]': 2,
+        'metadata.f["x"]': 3,
+    }.items():
+        assert keys(texts.scan({path: value})) == ["a"], path
+        assert texts.update(where={path: value}, set={path: value}) == 1
+    assert texts.get("a").metadata == metadata
+
+
+def test_a_datetime_compares_instants(texts):
+    noon = datetime(2024, 2, 29, 12, tzinfo=UTC)
+    times = {
+        "tokyo": noon.astimezone(timezone(timedelta(hours=9))),
+        "odd offset": noon.astimezone(timezone(timedelta(hours=-23, seconds=1))),
+        "string": "2024-02-29 07:00-0500",
+        "earlier": "2024-02-29T20:59:59.5+09:00",
+        "later": "2024-02-29T12:00:01Z",
+        "list": [noon],
+    }
+    others = ["2023-02-29T12:00Z", "1900-02-29T12:00Z", "2024-04-31T12:00Z", "2024-02-29T12:00", "now", 5, None]
+    texts.add(Text(key=key, text="", metadata={"t": t}) for key, t in (times | {repr(o): o for o in others}).items())
+    same = ["odd offset", "string", "tokyo"]
+    for condition, expected in [
+        (noon, same),
+        ({"$in": [noon, 5]}, ["5", *same]),
+        ({"$lt": noon}, ["earlier"]),
+        ({"$gt": times["tokyo"]}, ["later"]),
+        ({"$contains": times["tokyo"]}, ["list"]),
+    ]:
+        assert keys(texts.scan({"metadata.t": condition})) == expected
+        assert texts.count({"metadata.t": condition}) == len(expected)
+    assert texts.get("tokyo").metadata == {"t": "2024-02-29T21:00:00+09:00"}
+
+
+def test_a_uuid_or_date_in_metadata_is_its_string(texts):
+    texts.add([Text(key="a", text="", metadata={"id": UUID(int=1), "day": date(2026, 1, 31)})])
+    [found] = texts.scan({"metadata.id": UUID(int=1), "metadata.day": {"$gt": date(2026, 1, 9)}})
+    assert found.metadata == {"id": "00000000-0000-0000-0000-000000000001", "day": "2026-01-31"}

@@ -116,6 +116,7 @@ def test_a_value_past_a_limit_is_refused_by_name(texts):
     circular["self"] = circular
     for fields, message in [
         ({"text": "é" * (8 * MIB + 1)}, "text .*16 MiB"),
+        ({"text": "\0" * 6 * MIB}, "text .*16 MiB"),
         ({"metadata": {"v": "x" * (MIB - 7)}}, "metadata .*1 MiB"),
         ({"metadata": nested(65)}, "metadata .*64 levels"),
         ({"metadata": circular}, "metadata .*64 levels"),

@@ -1,27 +1,38 @@
 """Locking, changing and removing entries. The caller holds the collection's lock; triggers keep the indexes right."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 from memdb.connections.connection import Connection
 from memdb.engine.filters import Filter
 from memdb.engine.kind import Kind
 from memdb.engine.reads import records_by_id
 from memdb.engine.values import to_json
-from memdb.engine.writing.changes import changed_entry
+from memdb.engine.writing.changes import Changes, changed_entry
 from memdb.records import R
 
+T = TypeVar("T")
+
 # Few enough to hold in memory, and enough to make a round trip's cost small.
-_UPDATE_BATCH = 200
+_UPDATE_BATCH, _UPDATE_BYTES = 200, 4 * 2**20
 _DELETE_BATCH = 4096
+_PASSING = "memdb.passing(:collection::bigint, :query::text, :arguments::jsonb, :ids::bigint[])"
+_WANTED_ENTRY = "memdb.entries where (collection_id, id) = (:collection::bigint, wanted.id)"
+
+
+class _ChangedRow(NamedTuple):
+    id: int
+    json: str
+    # The columns of the kind's table that must be written.
+    typed: set[str]
 
 
 def lock_entries(connection: Connection, collection: int, keys: list[str] | None, where: Filter | None) -> list[int]:
-    """The ids of the entries that have one of the keys and pass the filter.
+    """Lock the entries that have one of the keys and pass the filter, and return their ids.
 
-    Entries named by key are locked; for a filter, the collection's lock must be exclusive.
+    One statement takes the locks, in key order, so the collection's lock may be shared however many there are.
     """
-    ids = None
+    ids: list[int] = []
     if keys is not None:
         [(ids,)] = connection.rows(
             """select array(select id from memdb.entries where collection_id = :collection::bigint
@@ -29,15 +40,27 @@ def lock_entries(connection: Connection, collection: int, keys: list[str] | None
             collection=collection,
             keys=keys,
         )
-    if where is not None:
+    elif where is not None:
+        # With a plain ORDER BY key, the planner may walk the keys of the whole collection.
         [(ids,)] = connection.rows(
-            "select memdb.passing(:collection::bigint, :query::text, :arguments::jsonb, :ids::bigint[])",
+            f"""select array(select locked.id from (
+                    select id from unnest({_PASSING}) wanted(id), lateral (select key from {_WANTED_ENTRY} offset 0) e
+                    order by key offset 0
+                  ) wanted, lateral (select id from {_WANTED_ENTRY} for update) locked)""",
             collection=collection,
-            query=where.every if ids is None else where.among,
+            query=where.every,
             arguments=where.arguments,
-            ids=ids,
+            ids=None,
         )
-    return ids or []
+    # A statement of its own sees what other writers committed while this one waited for their rows.
+    return passing_among(connection, collection, ids, where) if where and ids else ids
+
+
+def passing_among(connection: Connection, collection: int, ids: list[int], where: Filter) -> list[int]:
+    sql = f"select {_PASSING}"
+    return list(
+        connection.rows(sql, collection=collection, query=where.among, arguments=where.arguments, ids=ids)[0][0]
+    )
 
 
 def delete_entries(connection: Connection, collection: int, ids: list[int]) -> int:
@@ -55,20 +78,15 @@ def delete_entries(connection: Connection, collection: int, ids: list[int]) -> i
 
 
 def update_entries(
-    connection: Connection, kind: Kind[R], collection: int, ids: list[int], changes: Mapping[str, Any]
+    connection: Connection, kind: Kind[R], collection: int, ids: list[int], changes: Changes | Mapping[str, Any]
 ) -> int:
     """Apply `update`'s changes. Only columns that change are written, so nothing is indexed or embedded again."""
-    shared = {name.partition(".")[0] for name in changes} & {"metadata", "created_at"}
+    made = changes if isinstance(changes, Changes) else Changes(changes, {})
+    shared = made.fields & {"metadata", "created_at"}
+    changed = (_changed_row(kind, id_, record, made) for id_, record in _records(connection, kind, collection, ids))
     updated = 0
-    for start in range(0, len(ids), _UPDATE_BATCH):
-        rows, typed = [], set()
-        for id_, record in records_by_id(connection, kind, collection, ids[start : start + _UPDATE_BATCH]).items():
-            before, after = kind.columns_of(record), changed_entry(kind, record, changes)
-            typed |= {name for name, value in after.columns.items() if name in changes or value != before[name]}
-            time = (after.created_at or record.created_at) if "created_at" in shared else None
-            rows.append(
-                {"id": id_, "metadata": after.metadata, "created_at": time and time.isoformat()} | after.columns
-            )
+    for rows in _batches(changed, lambda row: len(row.json)):
+        typed = {name for row in rows for name in row.typed}
         for table, id_column, columns in (("memdb.entries", "id", shared), (kind.table, "entry_id", typed)):
             if columns:
                 connection.rows(
@@ -78,8 +96,45 @@ def update_entries(
                         where stored.collection_id = :collection::bigint and stored.{id_column} = any (:ids::bigint[])
                           and stored.{id_column} = given.id""",
                     collection=collection,
-                    rows=to_json(rows),
-                    ids=[row["id"] for row in rows],
+                    rows=f"[{','.join(row.json for row in rows)}]",
+                    ids=[row.id for row in rows],
                 )
         updated += len(rows)
     return updated
+
+
+def _changed_row(kind: Kind[R], id_: int, record: R, changes: Changes) -> _ChangedRow:
+    before, after, named = kind.columns_of(record), changed_entry(kind, record, changes), changes.fields
+    time = (after.created_at or record.created_at) if "created_at" in named else None
+    row: dict[str, Any] = {"id": id_, "metadata": after.metadata, "created_at": time and time.isoformat()}
+    typed = {name for name, value in after.columns.items() if name in named or value != before[name]}
+    return _ChangedRow(id_, to_json(row | after.columns), typed)
+
+
+def _records(connection: Connection, kind: Kind[R], collection: int, ids: list[int]) -> Iterator[tuple[int, R]]:
+    """The records, read a bounded number of bytes at a time."""
+    for start in range(0, len(ids), _UPDATE_BATCH):
+        sizes = dict.fromkeys(ids[start : start + _UPDATE_BATCH], 0)
+        if len(sizes) > 1:
+            measured = connection.rows(
+                f"""select wanted.id, octet_length(whole::text) from unnest(:ids::bigint[]) wanted(id), lateral (
+                      select {kind.selection} from (select * from {_WANTED_ENTRY} offset 0) e {kind.join}) whole""",
+                collection=collection,
+                ids=list(sizes),
+            )
+            sizes = {row[0]: row[1] for row in measured}
+        for batch in _batches(sizes, sizes.__getitem__):
+            yield from records_by_id(connection, kind, collection, batch).items()
+
+
+def _batches(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
+    batch: list[T] = []
+    size = 0
+    for item in items:
+        batch.append(item)
+        size += size_of(item)
+        if len(batch) == _UPDATE_BATCH or size >= _UPDATE_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

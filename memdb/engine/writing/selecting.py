@@ -8,11 +8,10 @@ from memdb.connections.connection import Connection
 from memdb.engine import catalog as catalogs
 from memdb.engine import values
 from memdb.engine.catalog import Catalog
-from memdb.engine.filters import compile_filter
+from memdb.engine.filters import compile_filter, compile_list_guard
 from memdb.engine.reference import Reference
 from memdb.engine.upkeep import tasks
 from memdb.engine.writing import entries
-from memdb.engine.writing.adding import SHARED_ROWS
 from memdb.errors import InvalidInputError
 
 # Given the collection's id and the ids of locked entries, it returns how many it changed.
@@ -27,11 +26,20 @@ def change_selected(ref: Reference[Any], keys: Iterable[str] | None, where: Wher
     listed = values.clean_keys(keys)
     if listed == []:
         return 0
+    guard = compile_list_guard(ref.kind, where) if where else None
 
     def locked(connection: Connection, catalog: Catalog) -> int:
-        return change(connection, catalog.id, entries.lock_entries(connection, catalog.id, listed, compiled))
+        ids = entries.lock_entries(connection, catalog.id, listed, compiled)
+        if guard and ids and (doubtful := entries.passing_among(connection, catalog.id, ids, guard)):
+            raise InvalidInputError(
+                f"Nothing was changed: in {len(doubtful):,} of the records that pass where, a metadata list holds a "
+                "value that where excludes. $ne and $nin compare a list whole, not its members. To spare those "
+                'records, add {"$not": {"$overlaps": [VALUES]}} on that field. To change them too, give their keys '
+                "without where."
+            )
+        return change(connection, catalog.id, ids)
 
-    return ref.write(locked, exclusive=compiled is not None or len(listed or []) > SHARED_ROWS) or 0
+    return ref.write(locked, exclusive=False) or 0
 
 
 def remove_all(ref: Reference[Any], *, keep_collection: bool) -> int:

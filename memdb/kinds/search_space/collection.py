@@ -15,6 +15,7 @@ from memdb.engine.filters import compile_filter
 from memdb.engine.upkeep import tasks
 from memdb.engine.writing import entries
 from memdb.engine.writing.adding import store, write_spool
+from memdb.engine.writing.changes import checked_changes
 from memdb.engine.writing.selecting import change_selected
 from memdb.engine.writing.spool import Spool
 from memdb.engine.writing.validating import spooled
@@ -60,16 +61,23 @@ class Nodes(Collection[Node]):
 
             return store(self._ref, spool, write, progress=progress or no_progress)
 
-    def update(self, keys: Iterable[str] | None = None, *, where: Where | None = None, set: Mapping[str, Any]) -> int:
+    def update(
+        self,
+        keys: Iterable[str] | None = None,
+        *,
+        where: Where | None = None,
+        set: Mapping[str, Any] | None = None,
+        increment: Mapping[str, float] | None = None,
+    ) -> int:
         """Change fields other than the key and the searched text. Setting a node's status ends any claim on it."""
-        self.kind.check_changes(set)
-        if set.get("status") == "claimed":
+        changes = checked_changes(self.kind, set, increment)
+        if changes.set.get("status") == "claimed":
             raise InvalidInputError('The status "claimed" cannot be set. Use claim(keys=[...]).')
 
         def change(connection: Connection, collection: int, ids: list[int]) -> int:
-            if "status" in set:
+            if "status" in changes.set:
                 claims.revoke(connection, collection, ids)
-            return entries.update_entries(connection, self.kind, collection, ids, set)
+            return entries.update_entries(connection, self.kind, collection, ids, changes)
 
         return change_selected(self._ref, keys, where, change)
 
