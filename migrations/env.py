@@ -5,9 +5,9 @@ from alembic.util import CommandError
 from sqlalchemy import Connection, text
 
 from memdb import kinds, settings  # noqa: F401 (the kinds declare their tables)
-from memdb.connections.drivers import AlchemyConnection
+from memdb.connections.bounds import Bounds
 from memdb.connections.engines import create_engine
-from memdb.connections.migrating import migration_connection
+from memdb.connections.migrating import migrating_database, migration_connection
 from memdb.connections.requirements import check_schema, current_revision
 from memdb.engine.tables import SCHEMA, Base, is_declared
 from memdb.errors import MemdbError
@@ -85,7 +85,7 @@ def run(connection: Connection) -> None:
     configure(connection)
     with context.begin_transaction():
         context.execute(text(PREAMBLE))
-        database, head = AlchemyConnection(connection), str(context.get_head_revision())
+        database, head = migrating_database(connection, Bounds.of()), str(context.get_head_revision())
         # In a rolling deploy a newer release may have been here first, and Alembic does not know its revision.
         if current_revision(database) > head and context.get_context().opts.get("destination_rev") in {"head", head}:
             check_schema(database)
@@ -98,9 +98,10 @@ def run_on_configured_server() -> None:
     if url is None:
         raise CommandError("Set MEMDB_URL to the database to migrate. The embedded server migrates itself.")
     try:
-        engine = create_engine(url)
+        bounds = Bounds.of()
+        engine = create_engine(url, bounds)
         try:
-            with migration_connection(engine) as connection:
+            with migration_connection(engine, bounds) as connection, migrating_database(connection, bounds).watched():
                 # For a role named memdb the default is memdb's schema, which autogenerate would then not compare.
                 connection.dialect.default_schema_name = "pg_catalog"
                 run(connection)

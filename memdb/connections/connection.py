@@ -1,9 +1,12 @@
 """What an operation needs of a database connection."""
 
+import re
 from contextlib import AbstractContextManager
+from functools import lru_cache
 from typing import Any, Protocol
 
 Row = tuple[Any, ...]
+PARAMETER = re.compile(r"(?<![:\w]):([a-z_]+)")
 
 
 class Connection(Protocol):
@@ -18,3 +21,10 @@ class Connection(Protocol):
 
     def atomic(self) -> AbstractContextManager[object]:
         """A transaction, or a savepoint inside one."""
+
+
+@lru_cache(maxsize=512)
+def numbered(sql: str) -> tuple[bytes, tuple[str, ...]]:
+    """The statement with `$1`, `$2` and so on, and the name of each."""
+    names = tuple(dict.fromkeys(PARAMETER.findall(sql)))
+    return PARAMETER.sub(lambda match: f"${names.index(match[1]) + 1}", sql).encode(), names

@@ -1,8 +1,9 @@
 """The two ways to run a statement: straight on psycopg for memdb's own pool, and through SQLAlchemy for the rest."""
 
-import re
+import itertools
 import struct
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import lru_cache
 from typing import Any
 
@@ -13,9 +14,16 @@ import sqlalchemy
 from psycopg.adapt import Dumper
 from psycopg.pq import Format
 
-from memdb.connections.connection import Row
+from memdb.connections import failures
+from memdb.connections.bounds import Bounds, ServerTimeoutError
+from memdb.connections.connection import PARAMETER, Row, numbered
+from memdb.connections.probing import USER_SETS_LOCK_TIMEOUT, Session
+from memdb.connections.watching import Watch
+from memdb.errors import MemdbError
+from memdb.inference.cancellation import shielded
 
-_PARAMETER = re.compile(r"(?<![:\w]):([a-z_]+)")
+# The server ends a wait for a lock this long after the bound, in case it has no connection left for a probe.
+_BACKSTOP_SECONDS = 5
 _REAL = psycopg.postgres.types["float4"]
 
 
@@ -32,57 +40,119 @@ class _RealArrayDumper(Dumper):
         return struct.pack(">5i", 1, 0, _REAL.oid, obj.size, 1) + members.tobytes()
 
 
-def prepare_connection(connection: psycopg.Connection[Any]) -> None:
-    """Set up a new connection of memdb's own pool. Nothing here changes the server's session."""
-    connection.adapters.register_dumper(np.ndarray, _RealArrayDumper)
-    connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
-    # A pooler announces a process id of its own making. Behind one, a prepared statement would be left on a
-    # session that the next call does not get.
-    if connection.execute("select pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
-        connection.prepare_threshold = 1
+@contextmanager
+def _ended_by(commit: Callable[[], object], rollback: Callable[[], object], *, outermost: bool) -> Iterator[None]:
+    """The rest of a transaction or savepoint that has begun."""
+    try:
+        yield
+        with shielded():
+            try:
+                commit()
+            except (*failures.DRIVER_ERRORS, ServerTimeoutError) as error:
+                if outermost and (isinstance(error, ServerTimeoutError) or failures.is_lost_connection(error)):
+                    raise failures.translate_committing(error)  # noqa: B904 (the cause is set)
+                raise
+    except BaseException:
+        with suppress(*failures.DRIVER_ERRORS, MemdbError):  # a lost connection has rolled back by itself
+            rollback()
+        raise
 
 
-@lru_cache(maxsize=512)
-def _numbered(sql: str) -> tuple[bytes, tuple[str, ...]]:
-    names = tuple(dict.fromkeys(_PARAMETER.findall(sql)))
-    return _PARAMETER.sub(lambda match: f"${names.index(match[1]) + 1}", sql).encode(), names
+class PsycopgConnection:
+    """SQLAlchemy's statement layer takes longer than a lookup by key does, so memdb's own pool goes around it.
+
+    One lasts as long as its driver's connection. Making it changes nothing in the server's session.
+    """
+
+    def __init__(self, connection: psycopg.Connection[Any], url: sqlalchemy.URL, bounds: Bounds) -> None:
+        connection.autocommit = True
+        connection.adapters.register_dumper(np.ndarray, _RealArrayDumper)
+        self._connection = connection
+        self._session = Session(connection, url)
+        self._bounds = bounds
+        self._tag = b""
+        self._savepoints = itertools.count()
+        [(pid, user_sets_lock_timeout)] = self.rows(f"select pg_backend_pid(), {USER_SETS_LOCK_TIMEOUT}")
+        self._session.identify(pid)
+        self._tag = self._session.tag.encode()
+        # Behind a pooler, a prepared statement would be left on a session that the next call does not get.
+        if not self._tag:
+            connection.prepare_threshold = 1
+        self._begin = b"begin isolation level read committed"
+        if not user_sets_lock_timeout:
+            self._begin += b"; set local lock_timeout = %d" % (1000 * (bounds.lock_timeout + _BACKSTOP_SECONDS))
+
+    def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
+        statement, names = numbered(sql)
+        cursor = psycopg.RawCursor(self._connection)
+        with Watch(self._session, self._bounds, parameters):
+            cursor.execute(self._tag + statement, [parameters[name] for name in names], binary=True)
+        return [] if cursor.rownumber is None else cursor.fetchall()
+
+    def atomic(self) -> AbstractContextManager[object]:
+        if self._connection.pgconn.transaction_status:
+            name = b"memdb_%d" % next(self._savepoints)
+            self._control(b"savepoint " + name)
+            keep, undo, outermost = b"release " + name, b"rollback to %s; release %s" % (name, name), False
+        else:
+            self._control(self._begin)
+            keep, undo, outermost = b"commit", b"rollback", True
+        return _ended_by(lambda: self._control(keep), lambda: self._control(undo), outermost=outermost)
+
+    def is_read_only(self) -> bool:
+        """Whether the server has said so, which it does unasked."""
+        status = self._connection.info.parameter_status
+        return "on" in (status("in_hot_standby"), status("default_transaction_read_only"))
+
+    def _control(self, commands: bytes) -> None:
+        with Watch(self._session, self._bounds, cancellable=False):
+            self._connection.execute(self._tag + commands, prepare=False)
 
 
 @lru_cache(maxsize=512)
 def _as_text(sql: str) -> sqlalchemy.TextClause:
     # SQLAlchemy does not see a parameter that a cast follows at once.
-    return sqlalchemy.text(_PARAMETER.sub(r"(:\1)", sql))
-
-
-class PsycopgConnection:
-    """SQLAlchemy's statement layer takes longer than a lookup by key does, so memdb's own pool goes around it."""
-
-    def __init__(self, connection: psycopg.Connection[Any]) -> None:
-        self._connection = connection
-        self._cursor = psycopg.RawCursor(connection)
-
-    def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
-        statement, names = _numbered(sql)
-        cursor = self._cursor
-        cursor.execute(statement, [parameters[name] for name in names], binary=True)
-        return [] if cursor.rownumber is None else cursor.fetchall()
-
-    def atomic(self) -> AbstractContextManager[object]:
-        return self._connection.transaction()
+    return sqlalchemy.text(PARAMETER.sub(r"(:\1)", sql))
 
 
 class AlchemyConnection:
-    def __init__(self, connection: sqlalchemy.Connection, *, borrowed: bool = False) -> None:
+    def __init__(self, connection: sqlalchemy.Connection, bounds: Bounds, *, borrowed: bool = False) -> None:
         self._connection = connection
+        self._bounds = bounds
         self._borrowed = borrowed
+        # `info` lasts as long as the driver's connection.
+        known = connection.info.get("memdb session")
+        self._session: Session = known or Session(connection.connection.driver_connection, connection.engine.url)
+        self._identified = known is not None
 
     def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
-        plain = {name: v.ravel().tolist() if isinstance(v, np.ndarray) else v for name, v in parameters.items()}
-        result = self._connection.execute(_as_text(sql), plain)
-        return [tuple(row) for row in result] if result.returns_rows else []
+        if not self._identified:
+            self._session.identify(self._rows("select pg_backend_pid()", {})[0][0])
+            self._connection.info["memdb session"], self._identified = self._session, True
+        return self._rows(self._session.tag + sql, parameters)
 
     def atomic(self) -> AbstractContextManager[object]:
         # A borrowed connection gets a savepoint even if it has no transaction yet: committing is the caller's.
-        if self._borrowed or self._connection.in_transaction():
-            return self._connection.begin_nested()
-        return self._connection.begin()
+        nested = self._borrowed or self._connection.in_transaction()
+        with self.watched():
+            transaction = self._connection.begin_nested() if nested else self._connection.begin()
+
+        def end(how: Callable[[], None]) -> None:
+            with self.watched():
+                how()
+
+        return _ended_by(lambda: end(transaction.commit), lambda: end(transaction.rollback), outermost=not nested)
+
+    def is_read_only(self) -> bool:
+        sql = "select current_setting('transaction_read_only')::boolean"
+        return bool(self.rows(sql)[0][0])
+
+    def watched(self) -> Watch:
+        """For statements that SQLAlchemy or Alembic send, which carry no tag and run even for a cancelled call."""
+        return Watch(self._session, self._bounds, cancellable=False, tagged=False)
+
+    def _rows(self, sql: str, parameters: dict[str, Any]) -> list[Row]:
+        plain = {name: v.ravel().tolist() if isinstance(v, np.ndarray) else v for name, v in parameters.items()}
+        with Watch(self._session, self._bounds, parameters):
+            result = self._connection.execute(_as_text(sql), plain)
+        return [tuple(row) for row in result] if result.returns_rows else []

@@ -1,19 +1,22 @@
-"""From a URL, as people write them, to an engine."""
+"""From a URL to an engine of memdb's own."""
 
+import math
 import os
-import re
+from collections.abc import Callable
 from typing import Any
 
 import psycopg
 import sqlalchemy
 from sqlalchemy import URL, Engine, event
 
-from memdb.connections.drivers import prepare_connection
+from memdb.connections.bounds import Bounds
+from memdb.connections.drivers import PsycopgConnection
+from memdb.connections.urls import has_several_hosts, parse_url
 from memdb.errors import InvalidInputError
 
+CONNECT_SECONDS = 10
 # Without these, a server that has vanished keeps a call waiting for minutes or hours. The URL's own values win.
 _TIMEOUTS = {
-    "connect_timeout": "10",
     "keepalives_idle": "15",
     "keepalives_interval": "5",
     "keepalives_count": "3",
@@ -22,40 +25,16 @@ _TIMEOUTS = {
 }
 
 
-def parse_url(url: str | URL) -> URL:
-    """A PostgreSQL URL in any of its spellings, for psycopg. No error repeats the URL: it may hold a password."""
-    malformed = InvalidInputError(
-        "The database URL is not of the form postgresql://user:password@host:port/database. "
-        "Percent-encode any special character in the password."
-    )
-    if isinstance(url, str):
-        if not url.strip():
-            raise InvalidInputError("The database URL is empty. Check --url, MEMDB_URL or the argument of connect().")
-        # A password may hold a bare ? or @: options start at `?name=`, and the last @ before them ends the password.
-        address, *options = re.split(r"(?=\?[a-z_]+=)", url.strip(), maxsplit=1)
-        address = address.replace("@", "%40", max(0, address.count("@") - 1))
-        try:
-            url = sqlalchemy.make_url(address + "".join(options))
-        except (sqlalchemy.exc.ArgumentError, ValueError):
-            raise malformed from None
-    if not isinstance(url, URL):
-        raise InvalidInputError(f"Give a database URL or a sync SQLAlchemy Engine, not {type(url).__name__}.")
-    if url.get_backend_name().lower() not in {"postgres", "postgresql"} or "@" in (url.host or ""):
-        raise malformed
-    return url.set(drivername="postgresql+psycopg")
+def create_engine(
+    url: str | URL, bounds: Bounds, *, writes: bool = True, start: Callable[[float], object] | None = None
+) -> Engine:
+    """An engine whose connections are in autocommit, so that a read is one round trip and needs no rollback.
 
-
-def describe(url: URL) -> str:
-    """The URL without its password or options, some of which are secrets too."""
-    shown = {name: value for name, value in url.query.items() if name in {"host", "port"}}
-    bare = URL.create("postgresql", url.username, None, url.host, url.port, url.database, shown)
-    return bare.render_as_string().replace("%2F", "/")  # a socket's folder
-
-
-def create_engine(url: str | URL) -> Engine:
-    """An engine whose connections are in autocommit, so that a read is one round trip and needs no rollback."""
+    It opens as many as it is asked for. `start` is called before each, with the seconds that the server may be silent.
+    """
     parsed = parse_url(url)
-    defaults = _TIMEOUTS | {"fallback_application_name": "memdb"}
+    patience = min(CONNECT_SECONDS, bounds.server_timeout)
+    defaults = _TIMEOUTS | {"connect_timeout": str(math.ceil(patience)), "fallback_application_name": "memdb"}
     if "PGCONNECT_TIMEOUT" in os.environ:
         del defaults["connect_timeout"]
     try:
@@ -64,7 +43,7 @@ def create_engine(url: str | URL) -> Engine:
             isolation_level="AUTOCOMMIT",
             pool_reset_on_return=None,
             pool_size=10,
-            max_overflow=20,
+            max_overflow=-1,
             pool_use_lifo=True,
             use_native_hstore=False,
             connect_args={"prepare_threshold": None},
@@ -75,8 +54,30 @@ def create_engine(url: str | URL) -> Engine:
             "The database URL's host or port option is not valid. Give each host one port, as a number."
         ) from error
 
-    @event.listens_for(engine, "connect")
-    def on_connect(connection: psycopg.Connection[Any], record: object) -> None:
-        prepare_connection(connection)
+    # After a failover the first host of a list may be back as a standby.
+    chosen = "target_session_attrs" in parsed.query or "PGTARGETSESSIONATTRS" in os.environ
+    seeks_primary = writes and has_several_hosts(parsed) and not chosen
+
+    @event.listens_for(engine, "do_connect")
+    def connect(dialect: object, record: Any, arguments: Any, options: dict[str, Any]) -> psycopg.Connection[Any]:
+        if start is not None:
+            start(patience)
+        connection = (_connect_to_primary if seeks_primary else psycopg.connect)(*arguments, **options)
+        try:
+            record.info["memdb"] = PsycopgConnection(connection, parsed, bounds)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
 
     return engine
+
+
+def _connect_to_primary(*arguments: Any, **options: Any) -> psycopg.Connection[Any]:
+    """To a host that takes writes or, if there are only others, to one that serves reads."""
+    try:
+        return psycopg.connect(*arguments, **options, target_session_attrs="read-write")
+    except psycopg.OperationalError as error:
+        if "read-only" not in str(error):
+            raise
+    return psycopg.connect(*arguments, **options)

@@ -6,13 +6,14 @@ from contextlib import contextmanager
 import psycopg
 import sqlalchemy
 
-from memdb.connections.engines import describe
+from memdb.connections.bounds import ServerTimeoutError
+from memdb.connections.urls import describe
 from memdb.errors import ConflictError, DatabaseError, InvalidInputError, MemdbError, SchemaError, ServerError
 
 DRIVER_ERRORS = (psycopg.Error, sqlalchemy.exc.SQLAlchemyError)
 
-# Serialization failure, deadlock, lock timeout.
-_CONFLICTS = {"40001", "40P01", "55P03"}
+# Serialization failure and deadlock.
+_CONFLICTS = {"40001", "40P01"}
 # No such table, schema, function, column or type.
 _MISSING = {"42P01", "3F000", "42883", "42703", "42704"}
 
@@ -31,7 +32,7 @@ def _message(error: BaseException) -> str:
     return str(_original(error)).strip().partition("\n")[0].rstrip(".")
 
 
-def _caused(result: MemdbError, error: BaseException) -> MemdbError:
+def caused(result: MemdbError, error: BaseException) -> MemdbError:
     result.__cause__ = _original(error)
     return result
 
@@ -61,6 +62,14 @@ def is_conflict(error: BaseException) -> bool:
     return _state(error) in _CONFLICTS
 
 
+def is_lock_timeout(error: BaseException) -> bool:
+    return _state(error) == "55P03"
+
+
+def is_read_only(error: BaseException | None) -> bool:
+    return error is not None and _state(error) == "25006"
+
+
 def translate(error: BaseException) -> MemdbError:
     """The error to raise in place of a driver's, with the driver's as its cause."""
     message = _message(error)
@@ -70,34 +79,37 @@ def translate(error: BaseException) -> MemdbError:
     elif is_lost_connection(error):
         result = ServerError(f"Cannot reach PostgreSQL: {message}.")
     elif isinstance(error, sqlalchemy.exc.TimeoutError):
-        result = ServerError("Every pooled connection stayed busy. End open transactions, or connect a larger Engine.")
+        result = ServerTimeoutError(
+            "Every pooled connection of the Engine stayed busy. End open transactions, or give the Engine a larger "
+            "pool_size or pool_timeout."
+        )
     elif _state(error) == "42501":
         result = DatabaseError(f"PostgreSQL refused: {message}. `memdb grants` prints the rights that a role needs.")
-    elif _state(error) == "25006":
+    elif is_read_only(error):
         result = DatabaseError(f"PostgreSQL refused: {message}. Writes need the primary; a replica goes in read_url.")
     elif _state(error) == "25P01":
-        result = InvalidInputError("using() needs a connection that runs transactions; this one is in autocommit.")
+        result = InvalidInputError("using() and migrate() need a connection that runs transactions, not autocommit.")
     else:
         result = DatabaseError(f"PostgreSQL refused: {message}.")
-    return _caused(result, error)
+    return caused(result, error)
 
 
 def translate_connecting(error: BaseException, url: sqlalchemy.URL) -> MemdbError:
     # With no SQLSTATE it is the driver's own complaint: no server was asked.
     if isinstance(_original(error), psycopg.ProgrammingError) and not _state(error):
         advice = "It takes libpq's options, such as sslmode=require."
-        return _caused(InvalidInputError(f"The database URL is not valid: {_message(error)}. {advice}"), error)
+        return caused(InvalidInputError(f"The database URL is not valid: {_message(error)}. {advice}"), error)
     if not is_lost_connection(error):
         return translate(error)
     message = _message(error).rpartition("failed: ")[2].removeprefix("FATAL:").strip()
     advice = "Check the URL, and that the server is up."
-    return _caused(ServerError(f"Cannot reach PostgreSQL at {describe(url)}: {message}. {advice}"), error)
+    return caused(ServerError(f"Cannot reach PostgreSQL at {describe(url)}: {message}. {advice}"), error)
 
 
 def translate_committing(error: BaseException) -> MemdbError:
-    if not is_lost_connection(error):
-        return translate(error)
-    return _caused(ServerError("The connection was lost during commit: the write may or may not be there."), error)
+    """For a connection that was lost, or given up on, after COMMIT was sent."""
+    message = "The connection was lost during commit: the write may or may not be there."
+    return caused(ServerError(f"{message} {error}" if isinstance(error, MemdbError) else message), error)
 
 
 def translate_migrating(error: BaseException) -> MemdbError:
@@ -110,7 +122,7 @@ def translate_migrating(error: BaseException) -> MemdbError:
         advice = " Migrate as the role that owns schema memdb, or the first time as one with CREATE on the database."
     # A message that ends in SQL to run gets no full stop.
     message = _message(error) if _message(error).endswith(";") else f"{_message(error)}."
-    return _caused(SchemaError(f"The migration failed, and changed nothing: {message}{advice}"), error)
+    return caused(SchemaError(f"The migration failed, and changed nothing: {message}{advice}"), error)
 
 
 @contextmanager

@@ -1,45 +1,30 @@
 """Providers that stay inside one transaction: memdb's own, or the caller's."""
 
 import asyncio
-import contextvars
 import threading
 import weakref
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import sqlalchemy
 from sqlalchemy.orm import Session, scoped_session
 
 from memdb.connections import failures, requirements
+from memdb.connections.bounds import Bounds
 from memdb.connections.connection import Connection, Row
 from memdb.connections.drivers import AlchemyConnection
 from memdb.connections.provider import Operation, Provider, T
+from memdb.connections.slots import hold
 from memdb.errors import ConflictError, InvalidInputError
 from memdb.inference.bridge import calling_loop, running_here
+from memdb.inference.cancellation import shielded
+from memdb.inference.threads import to_the_end
 
 _checked_engines: weakref.WeakSet[sqlalchemy.Engine] = weakref.WeakSet()
 # Handles that borrow the same connection take turns, or their savepoints would interleave.
 _turns: "weakref.WeakKeyDictionary[object, threading.RLock]" = weakref.WeakKeyDictionary()
-
-
-async def in_own_thread(call: Callable[[], T]) -> T:
-    """Run a call that uses an open transaction, and see it end even if the task is cancelled.
-
-    In a shared executor, calls that wait for the transaction's locks could take every thread that it needs to finish.
-    """
-    executor = ThreadPoolExecutor(1, "memdb")
-    future = asyncio.get_running_loop().run_in_executor(executor, contextvars.copy_context().run, call)
-    executor.shutdown(wait=False)
-    try:
-        return await asyncio.shield(future)
-    except asyncio.CancelledError:
-        while not future.done():
-            with suppress(asyncio.CancelledError):
-                await asyncio.wait([future])
-        future.exception()
-        raise
+in_own_thread = to_the_end
 
 
 def _in_savepoint(connection: Connection, operation: Operation[T]) -> T:
@@ -56,7 +41,7 @@ def _in_savepoint(connection: Connection, operation: Operation[T]) -> T:
         raise failures.translate(error)  # noqa: B904 (translate sets the cause)
 
 
-class _Joined:
+class Joined:
     commits = False
     joined = True
 
@@ -67,12 +52,17 @@ class _Joined:
     def _run(self, operation: Operation[T]) -> T:
         raise NotImplementedError
 
+    def directly(self, operation: Operation[T]) -> T:
+        """Run an operation on the transaction's connection, with no savepoint around it."""
+        # Shielded, so that a cancelled caller gets its transaction back only when the operation has ended.
+        with self._one_at_a_time, shielded():
+            return self._run(operation)
+
     def read(self, operation: Operation[T], *, primary: bool = False) -> T:
         return self.write(operation)
 
     def write(self, operation: Operation[T]) -> T:
-        with self._one_at_a_time:
-            return self._run(operation)
+        return self.directly(lambda connection: _in_savepoint(connection, operation))
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
@@ -88,84 +78,95 @@ class _Joined:
     def after_commit(self, task: Callable[[Provider], None]) -> None:
         """The commit is the caller's, and is never seen. The next write of memdb's own does the upkeep."""
 
-    async def offload(self, call: Callable[[], T]) -> T:
-        return await in_own_thread(call)
+    def lane(self, verb: Hashable) -> Hashable:
+        # A lane for each transaction: in a shared one, those that wait for its locks could take every thread.
+        return self._one_at_a_time
 
 
-class OwnTransaction(_Joined):
+class OwnTransaction(Joined):
     commits = True
 
     def __init__(self, connection: Connection) -> None:
         super().__init__()
         self._connection: Connection | None = connection
         self.upkeep: list[Callable[[Provider], None]] = []
+        hold(self)
 
     def _run(self, operation: Operation[T]) -> T:
         if self._connection is None:
             raise InvalidInputError("This transaction has ended. Use its collections inside the `with` block only.")
-        return _in_savepoint(self._connection, operation)
+        return operation(self._connection)
 
     def after_commit(self, task: Callable[[Provider], None]) -> None:
         if task not in self.upkeep:
             self.upkeep.append(task)
+
+    def in_transaction(self) -> bool:
+        return self._connection is not None
 
     def end(self) -> None:
         with self._one_at_a_time:
             self._connection = None
 
 
-def _run_borrowed(lender: sqlalchemy.Connection | Session, operation: Operation[T]) -> T:
+def _run_borrowed(lender: sqlalchemy.Connection | Session, bounds: Bounds, operation: Operation[T]) -> T:
     with failures.translated():
         alchemy = lender if isinstance(lender, sqlalchemy.Connection) else lender.connection()
-    if alchemy.dialect.name != "postgresql":
-        raise InvalidInputError(f"using() needs a connection to PostgreSQL, not to {alchemy.dialect.name}.")
-    connection = AlchemyConnection(alchemy, borrowed=True)
+        if alchemy.dialect.name != "postgresql":
+            raise InvalidInputError(f"using() needs a connection to PostgreSQL, not to {alchemy.dialect.name}.")
+        connection = AlchemyConnection(alchemy, bounds, borrowed=True)
     if alchemy.engine not in _checked_engines:
         _in_savepoint(connection, requirements.check_usable)
         _checked_engines.add(alchemy.engine)
-    return _in_savepoint(connection, operation)
+    return operation(connection)
 
 
-class Borrowed(_Joined):
-    def __init__(self, lender: sqlalchemy.Connection | Session) -> None:
+class Borrowed(Joined):
+    def __init__(self, lender: sqlalchemy.Connection | Session, bounds: Bounds) -> None:
         super().__init__()
         self._lender = lender
+        self._bounds = bounds
+        hold(lender)
         self._one_at_a_time = _turns.setdefault(lender, self._one_at_a_time)
 
     def _run(self, operation: Operation[T]) -> T:
-        return _run_borrowed(self._lender, operation)
+        return _run_borrowed(self._lender, self._bounds, operation)
 
 
-class BorrowedAsync(_Joined):
+class BorrowedAsync(Joined):
     """The verb runs in a thread, where it may embed, and hands each operation to the session's loop."""
 
-    def __init__(self, lender: Any) -> None:
+    def __init__(self, lender: Any, bounds: Bounds) -> None:
         super().__init__()
         self._lender = lender
+        self._bounds = bounds
+        hold(lender)
         self._one_at_a_time = _turns.setdefault(lender, self._one_at_a_time)
 
-    def write(self, operation: Operation[T]) -> T:
+    def directly(self, operation: Operation[T]) -> T:
         # Checked before the lock is waited for, which on the loop's own thread could be for ever.
         if calling_loop.get(None) is None or running_here():
             raise InvalidInputError("An async session needs the async verbs: await aadd, asearch and so on.")
-        return super().write(operation)
+        return super().directly(operation)
 
     def _run(self, operation: Operation[T]) -> T:
         loop = calling_loop.get()
         assert loop is not None
-        result: T = asyncio.run_coroutine_threadsafe(self._lender.run_sync(_run_borrowed, operation), loop).result()
+        running = self._lender.run_sync(_run_borrowed, self._bounds, operation)
+        result: T = asyncio.run_coroutine_threadsafe(running, loop).result()
         return result
 
 
-def borrow(lender: object) -> Provider:
+def borrow(lender: object, bounds: Bounds | None = None) -> Provider:
     from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession, async_scoped_session
 
+    bounds = bounds or Bounds.of()
     if isinstance(lender, scoped_session | async_scoped_session):
         lender = lender()  # here, because the scope is this thread or task
     if isinstance(lender, sqlalchemy.Connection | Session):
-        return Borrowed(lender)
+        return Borrowed(lender, bounds)
     if isinstance(lender, AsyncConnection | AsyncSession):
-        return BorrowedAsync(lender)
+        return BorrowedAsync(lender, bounds)
     raise InvalidInputError(
         f"using() takes a SQLAlchemy Connection, Session, AsyncConnection or AsyncSession, not {type(lender).__name__}."
     )

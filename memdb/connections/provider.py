@@ -1,6 +1,6 @@
 """What a collection needs from wherever its connections come."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeVar
 
@@ -32,5 +32,5 @@ class Provider(Protocol):
     def after_commit(self, task: Callable[["Provider"], None]) -> None:
         """Run upkeep once the writes so far are committed, if memdb commits them. It never fails them."""
 
-    async def offload(self, call: Callable[[], T]) -> T:
-        """Run a sync verb away from the event loop."""
+    def lane(self, verb: Hashable) -> Hashable:
+        """The lane of threads in which the async twin of this verb runs, when this task calls it."""

@@ -2,6 +2,8 @@
 
 import io
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,8 +24,21 @@ HEAD = max(REVISIONS)
 # The revision of a database that holds nothing of memdb's. It sorts before all others.
 BASE = ""
 
-# Alembic keeps the running migration in module globals.
 _alembic_lock = threading.Lock()
+
+
+@contextmanager
+def _alembic_to_ourselves() -> Iterator[None]:
+    """Alembic keeps the running migration in module globals, and clears them after it, the application's too."""
+    from alembic import context, op
+
+    with _alembic_lock:
+        saved = [(vars(module), vars(module).copy()) for module in (context, op)]
+        try:
+            yield
+        finally:
+            for names, before in saved:
+                names.update(before)
 
 
 def resolve(name: str) -> str:
@@ -49,7 +64,7 @@ def move(connection: sqlalchemy.Connection, start: str, target: str) -> None:
 
     config = alembic_config()
     config.attributes["connection"] = connection
-    with _alembic_lock:
+    with _alembic_to_ourselves():
         (command.downgrade if target < start else command.upgrade)(config, target or "base")
 
 
@@ -60,6 +75,6 @@ def script(start: str, target: str) -> str:
     config = alembic_config()
     config.output_buffer = output = io.StringIO()
     span = f"{start or 'base'}:{target or 'base'}"
-    with _alembic_lock:
+    with _alembic_to_ourselves():
         (command.downgrade if target < start else command.upgrade)(config, span, sql=True)
     return output.getvalue()

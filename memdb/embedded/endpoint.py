@@ -64,17 +64,22 @@ class Endpoint:
     def exists(self) -> bool:
         return self.is_private() and (self.folder / f".s.PGSQL.{PORT}").exists()
 
-    def answers(self) -> bool:
-        """Whether a server takes connections here. libpq's own ping would obey the caller's PG* variables."""
+    def answers(self, timeout: float) -> bool:
+        """Whether a server takes connections here. libpq's own ping would obey the caller's PG* variables.
+
+        One that is starting or stopping says so at once, so silence for `timeout` seconds raises TimeoutError.
+        """
         if not self.is_private():
             return False
         greeting = f"user\0{USER}\0database\0{DATABASE}\0\0".encode()
         with socket.socket(socket.AF_UNIX) as connection:
-            connection.settimeout(5)
+            connection.settimeout(timeout)
             try:
                 connection.connect(os.fspath(self.folder / f".s.PGSQL.{PORT}"))
                 connection.sendall(struct.pack("!IHH", 8 + len(greeting), 3, 0) + greeting)
                 reply = connection.recv(8192)
+            except (TimeoutError, BlockingIOError):  # the second when its queue of connections is full
+                raise TimeoutError from None
             except OSError:
                 return False
         # Any other refusal, such as "too many clients", comes from a server that is up.

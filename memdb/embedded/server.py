@@ -28,6 +28,7 @@ logger = logging.getLogger("memdb")
 
 # Recovery after a crash may replay 4 GB of write-ahead log.
 START_SECONDS = 300
+SILENT_SECONDS = 10
 # Where root keeps the programs if the server's account cannot reach the usual place. It never holds data.
 SYSTEM_PROGRAMS = Path("/var/lib/memdb/programs")
 
@@ -75,13 +76,16 @@ class Server:
         programs = self._programs if self._account.reaches(self._programs) else SYSTEM_PROGRAMS
         return programs / f"postgresql-{self.major}" / "bin"
 
-    def start(self) -> str:
-        """Install, create and start whatever is missing, and return the URL once the server takes connections."""
+    def start(self, *, timeout: float = SILENT_SECONDS) -> str:
+        """Install, create and start whatever is missing, and return the URL once the server takes connections.
+
+        It gives up on a running server that says nothing for `timeout` seconds.
+        """
         with self._reporting():
-            if not self._ready():
+            if not self._ready(timeout):
                 self._install()
                 with locks.exclusively(self.home / "control.lock") as lock:
-                    if not self._ready() and not self._comes_up():
+                    if not self._ready(timeout) and not self._comes_up(timeout):
                         self._processes.end()
                         self._endpoint.prepare()
                         self._create(lock)
@@ -145,20 +149,26 @@ class Server:
         except (FileNotFoundError, ValueError):
             return None
 
-    def _ready(self) -> bool:
+    def _ready(self, timeout: float) -> bool:
         if (version := self._version()) not in (None, self.major):
             raise ServerError(
                 f"The data in {self.data} belongs to PostgreSQL {version}, not {self.major}. "
                 "Move it over with pg_dump or pg_upgrade, or set MEMDB_HOME to another folder."
             )
-        # A server whose folder was deleted goes on answering for up to a minute.
-        return (self.data / "postmaster.pid").exists() and self._endpoint.answers()
+        try:
+            # A server whose folder was deleted goes on answering for up to a minute.
+            return (self.data / "postmaster.pid").exists() and self._endpoint.answers(timeout)
+        except TimeoutError:
+            raise ServerError(
+                f"The embedded server in {self.home} has not answered for {timeout:g} s: it is frozen or overloaded. "
+                f"Resume process {self.status().pid} with `kill -CONT`, or kill it; committed data is safe either way."
+            ) from None
 
-    def _comes_up(self) -> bool:
+    def _comes_up(self, timeout: float) -> bool:
         """Wait for a server that is starting, recovering or stopping. False if it is gone or has lost its socket."""
         deadline = time.monotonic() + START_SECONDS
         while self._processes.postmaster() and self._endpoint.exists():
-            if self._ready():
+            if self._ready(timeout):
                 return True
             self._pause(deadline)
         return False
@@ -220,7 +230,7 @@ class Server:
         reaper = threading.Thread(target=postmaster.wait, name="memdb-server", daemon=True)
         reaper.start()
         deadline = time.monotonic() + START_SECONDS
-        while not self._ready():
+        while not self._ready(START_SECONDS):
             if not reaper.is_alive():
                 raise self._failure("did not start")
             self._pause(deadline)
@@ -269,10 +279,10 @@ class Server:
 
 
 class _DefaultServer(Server):
-    def start(self) -> str:
+    def start(self, *, timeout: float = SILENT_SECONDS) -> str:
         if not embedded_allowed():
             raise ServerError(f"MEMDB_EMBEDDED forbids the embedded server. Unset it, or {OWN_SERVER}.")
-        return super().start()
+        return super().start(timeout=timeout)
 
 
 def default_server() -> Server:

@@ -3,10 +3,10 @@
 import asyncio
 import threading
 from collections.abc import Awaitable, Callable
-from concurrent.futures import wait
 from contextvars import ContextVar
 from typing import TypeVar
 
+from memdb.inference.cancellation import finishes
 from memdb.inference.loading import OncePerProcess
 
 T = TypeVar("T")
@@ -41,12 +41,12 @@ def run_sync(awaitable_factory: Callable[[], Awaitable[T]]) -> T:
 
     future = asyncio.run_coroutine_threadsafe(run(), loop)
     try:
-        while not wait([future], POLL_SECONDS).done:
+        while not finishes(future, POLL_SECONDS):
             if loop.is_closed():
                 raise RuntimeError("the event loop that made this call was closed before the call ended")
         return future.result()
     finally:
-        # After Ctrl-C, nobody is waiting for the result.
+        # After Ctrl-C or a cancellation, nobody is waiting for the result.
         if not loop.is_closed():
             future.cancel()
 

@@ -1,6 +1,5 @@
 """One way to ask an LLM, whichever form it was given in."""
 
-import asyncio
 import inspect
 from collections.abc import Callable
 from functools import partial
@@ -8,8 +7,9 @@ from functools import partial
 from memdb import settings
 from memdb.errors import InvalidInputError, ModelError
 from memdb.inference import endpoint
-from memdb.inference.bridge import calling_loop, run_sync
+from memdb.inference.bridge import run_sync
 from memdb.inference.failures import model_errors
+from memdb.inference.threads import in_thread
 
 
 class LLM:
@@ -29,12 +29,8 @@ class LLM:
         with model_errors("The LLM failed"):
             if inspect.iscoroutinefunction(self._function):
                 return _text(await self._function(prompt))
-            reply = await asyncio.to_thread(self._call_for, asyncio.get_running_loop(), prompt)
+            reply = await in_thread(partial(self._function, prompt), "LLM")
             return _text(await reply if inspect.isawaitable(reply) else reply)
-
-    def _call_for(self, loop: asyncio.AbstractEventLoop, prompt: str) -> object:
-        calling_loop.set(loop)
-        return self._function(prompt)
 
 
 def as_llm(llm: object | None) -> LLM | None:

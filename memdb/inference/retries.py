@@ -7,12 +7,13 @@ import random
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
 from memdb import settings
+from memdb.inference.cancellation import check_cancelled, finishes, pause
 
 T = TypeVar("T")
 
@@ -84,6 +85,7 @@ def _attempt(request: Callable[[], T], timeout: float) -> T:
     It runs in a thread because the HTTP client's timeout applies to each read, so a server that keeps sending blank
     lines would never reach it.
     """
+    check_cancelled()
     outcome: Future[T] = Future()
 
     def run() -> None:
@@ -93,14 +95,14 @@ def _attempt(request: Callable[[], T], timeout: float) -> T:
             outcome.set_exception(error)
 
     threading.Thread(target=contextvars.copy_context().run, args=(run,), name="memdb-endpoint", daemon=True).start()
-    if not wait([outcome], timeout).done:
+    if not finishes(outcome, timeout):
         raise TimeoutError("Request timed out")
     return outcome.result()
 
 
 def _pause(seconds: float) -> None:
     """Wait between two attempts. Every such wait passes through here."""
-    time.sleep(seconds)
+    pause(seconds)
 
 
 def _may_pass(error: Exception) -> bool:

@@ -1,10 +1,9 @@
 """A collection of texts as a LangChain vector store."""
 
-import asyncio
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from functools import cache, cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 from uuid import uuid4
 
 import numpy as np
@@ -19,9 +18,20 @@ except ModuleNotFoundError as error:
     ) from error
 
 from memdb import Database, Handle, Hit, InvalidInputError, Mode, Text, Texts, Where, connect
+from memdb.inference.threads import in_thread
 from memdb.settings import MAX_NESTING
 
 __all__ = ["MemdbVectorStore"]
+
+T = TypeVar("T")
+
+
+def _twin(method: Callable[..., T]) -> Callable[..., Coroutine[Any, Any, T]]:
+    async def run(self: "MemdbVectorStore", /, *args: Any, **kwargs: Any) -> T:
+        bound: Callable[..., T] = getattr(self, method.__name__)  # by name, so that a subclass's override is called
+        return await in_thread(lambda: bound(*args, **kwargs), method, self.collection_name)
+
+    return run
 
 
 class MemdbVectorStore(VectorStore):
@@ -140,10 +150,20 @@ class MemdbVectorStore(VectorStore):
         scored = [(_document(hit.item), _relevance(hit)) for hit in self._search(query, k, **kwargs)]
         return sorted(scored, key=lambda pair: -pair[1])
 
-    async def _asimilarity_search_with_relevance_scores(
-        self, query: str, k: int = 4, **kwargs: Any
-    ) -> list[tuple[Document, float]]:
-        return await asyncio.to_thread(self._similarity_search_with_relevance_scores, query, k, **kwargs)
+    # LangChain's own would run in the loop's default executor, and go on writing after they were cancelled.
+    aadd_texts = _twin(add_texts)
+    aget_by_ids = _twin(get_by_ids)
+    adelete = _twin(delete)
+    asimilarity_search = _twin(similarity_search)
+    asimilarity_search_with_score = _twin(similarity_search_with_score)
+    asimilarity_search_by_vector = _twin(similarity_search_by_vector)
+    amax_marginal_relevance_search = _twin(max_marginal_relevance_search)
+    amax_marginal_relevance_search_by_vector = _twin(max_marginal_relevance_search_by_vector)
+    _asimilarity_search_with_relevance_scores = _twin(_similarity_search_with_relevance_scores)
+
+    @classmethod
+    async def afrom_texts(cls, *args: Any, **kwargs: Any) -> Self:
+        return await in_thread(lambda: cls.from_texts(*args, **kwargs), cls)
 
     def _database(self) -> Database:
         if self._db is None:

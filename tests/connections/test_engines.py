@@ -5,9 +5,12 @@ from urllib.parse import quote
 
 import pytest
 import sqlalchemy
+from sqlalchemy.ext.asyncio import create_async_engine
 
 import memdb
-from memdb.connections.engines import create_engine, parse_url
+from memdb.connections.bounds import Bounds
+from memdb.connections.engines import create_engine
+from memdb.connections.urls import parse_url
 from tests.migrations.tools import alembic
 from tests.support.commands import memdb_command
 from tests.support.databases import run_sql
@@ -72,7 +75,7 @@ def test_an_at_sign_among_the_options_is_not_the_passwords():
 
 
 def test_the_urls_own_timeouts_win():
-    query = create_engine("postgresql:///app?connect_timeout=3").url.query
+    query = create_engine("postgresql:///app?connect_timeout=3", Bounds()).url.query
     assert (query["connect_timeout"], query["tcp_user_timeout"]) == ("3", "30000")
 
 
@@ -88,7 +91,7 @@ def test_a_server_that_refuses_is_named():
 
 def test_a_server_that_never_answers_is_given_up_on_after_one_try(monkeypatch):
     monkeypatch.delenv("PGCONNECT_TIMEOUT", raising=False)
-    assert create_engine("postgresql:///app").url.query["connect_timeout"] == "10"
+    assert create_engine("postgresql:///app", Bounds()).url.query["connect_timeout"] == "10"
     monkeypatch.setenv("PGCONNECT_TIMEOUT", "2")
     with socket.create_server(("127.0.0.1", 0)) as silent:
         with pytest.raises(memdb.ServerError, match=r"Cannot reach PostgreSQL at .*timeout expired"):
@@ -100,5 +103,34 @@ def test_a_server_that_never_answers_is_given_up_on_after_one_try(monkeypatch):
 
 
 def test_an_engine_for_another_database_is_refused():
-    with pytest.raises(memdb.InvalidInputError, match="sync one for PostgreSQL"):
+    with pytest.raises(memdb.InvalidInputError, match="one for PostgreSQL, not for sqlite"):
         memdb.connect(sqlalchemy.create_engine("sqlite://"))
+
+
+@pytest.mark.parametrize(
+    ("written", "query"),
+    [
+        ("me:a,b%2F@h1:5432,h2:5433/app", {"host": "h1,h2", "port": "5432,5433"}),
+        ("me@h1,[::1]:6432/app?sslmode=require", {"host": "h1,::1", "port": "5432,6432", "sslmode": "require"}),
+        ("me@h1,h2/app", {"host": "h1,h2"}),
+        ("me@%2Fvar%2Frun%2Fpostgresql/app", {"host": "/var/run/postgresql"}),
+        ("me@/app?ssl=require&prepared_statement_cache_size=0", {"sslmode": "require"}),
+    ],
+)
+def test_hosts_are_read_as_libpq_reads_them(written, query):
+    url = parse_url(f"postgresql://{written}")
+    assert (url.username, url.host, url.database, url.query) == ("me", None, "app", query)
+
+
+def test_a_list_of_hosts_a_socket_folder_and_an_async_engine_connect(own_db, empty_url, tmp_path):
+    url = sqlalchemy.make_url(empty_url)
+    folder, nobody = quote(url.query["host"], safe=""), quote(str(tmp_path), safe="")
+    own_db.texts().add([memdb.Text(key="a", text="a")])
+    for source in (
+        f"postgresql://postgres@{folder}/{url.database}",
+        f"postgresql://postgres@{nobody}:5432,{folder}:5432/{url.database}",
+        create_async_engine(url.set(drivername="postgresql+asyncpg")),
+        create_async_engine(url.set(drivername="postgresql+psycopg")),
+    ):
+        with memdb.connect(source) as db:
+            assert db.texts().count() == 1

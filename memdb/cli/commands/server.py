@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+import memdb
 from memdb import settings
 from memdb.cli.input.options import example, given_url, json_option
 from memdb.cli.output import note, print_json, say
@@ -34,8 +35,9 @@ def server() -> None:
 
 @server.command(epilog=example("server start"))
 def start() -> None:
-    """Start it, as any use of memdb does."""
-    default_server().start()
+    """Start it and bring its schema up to date, as any use of memdb does."""
+    with memdb.connect(default_server().start()) as db:
+        db.migrate()
     say(f"Running, with its data in {default_server().data}")
 
 

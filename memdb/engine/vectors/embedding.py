@@ -8,6 +8,7 @@ import numpy.typing as npt
 from memdb.engine.catalog import VectorSource
 from memdb.engine.values import is_blank
 from memdb.errors import InvalidInputError, ModelError
+from memdb.inference.cancellation import check_cancelled
 from memdb.inference.embedders import Embedder
 from memdb.inference.failures import model_errors
 from memdb.settings import MAX_DIMENSIONS
@@ -60,6 +61,7 @@ def embed_texts(embedder: Embedder, texts: list[str], dimensions: int) -> list[V
     distinct = [text for text in dict.fromkeys(texts) if not is_blank(text)]
     if not distinct:
         return [None] * len(texts)
+    check_cancelled()
     with model_errors(f'Embedder "{embedder.name}" failed'):
         made = list(embedder.embed_documents(list(distinct)))
     if len(made) != len(distinct):
@@ -69,6 +71,7 @@ def embed_texts(embedder: Embedder, texts: list[str], dimensions: int) -> list[V
 
 
 def embed_query(embedder: Embedder, text: str, dimensions: int) -> Vector:
+    check_cancelled()
     with model_errors(f'Embedder "{embedder.name}" failed'):
         made = embedder.embed_query(text)
     return _checked(embedder, made, dimensions)

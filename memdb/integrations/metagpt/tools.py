@@ -1,12 +1,12 @@
 """Recalling MetaGPT's tools by a hybrid search of a collection of skills."""
 
-import asyncio
 from typing import Any
 
 from metagpt.tools.tool_data_type import Tool
 from metagpt.tools.tool_recommend import BM25ToolRecommender
 
 from memdb import Database, MemdbRetriever, SkillManager
+from memdb.inference.threads import in_thread
 
 COLLECTION = "metagpt_tools"
 
@@ -24,7 +24,7 @@ def install(db: Database | None) -> None:
     async def recall_tools(recommender: Any, context: str = "", plan: Any = None, topk: int = 20) -> list[Tool]:
         query = plan.current_task.instruction if plan else context
         by_name = {tool.name: tool for tool in recommender.tools.values()}
-        found = await asyncio.to_thread(search, list(by_name.values()), query, topk)
+        found = await in_thread(lambda: search(list(by_name.values()), query, topk), "recall_tools")
         # MetaGPT always passes `topk` tools on to its LLM, even those that match nothing.
         return [by_name[name] for name in dict.fromkeys([*found, *by_name])][:topk]
 

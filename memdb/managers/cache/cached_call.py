@@ -1,6 +1,5 @@
 """One call of a function under `exp_cache`: what happens before the function runs, and after."""
 
-import asyncio
 import copy
 import inspect
 import json
@@ -13,6 +12,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, InstanceOf
 
 from memdb.engine import values
+from memdb.inference.threads import in_thread
 from memdb.managers.cache.context_builders import BaseContextBuilder
 from memdb.managers.cache.judges import BasePerfectJudge, SimplePerfectJudge
 from memdb.managers.cache.scorers import BaseScorer, SimpleScorer
@@ -82,7 +82,7 @@ class CachedCall(BaseModel):
                 metric.score = Score.model_validate(await scorer.evaluate(self.req, resp), from_attributes=True)
         with self._logged("stored nothing"):
             exp = Experience(req=self.req, resp=resp, tag=self.tag, metric=metric, metadata=self.metadata or {})
-            await asyncio.to_thread(self.manager.create_exp, exp)
+            await in_thread(lambda: self.manager.create_exp(exp), "create_exp", id(self.manager))
             if logger.isEnabledFor(logging.DEBUG):
                 line = {"uuid": str(exp.uuid), "req": exp.req, "resp": exp.resp, "tag": exp.tag}
                 logger.debug("New experience: %s", json.dumps(line))

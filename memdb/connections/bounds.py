@@ -1,0 +1,47 @@
+"""How long memdb waits for each thing, and the errors for waiting longer."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+from memdb import settings
+from memdb.errors import ConflictError, DatabaseError, InvalidInputError, ServerError
+from memdb.inference.cancellation import TimedOut
+
+
+class LockTimeoutError(TimedOut, ConflictError):
+    pass
+
+
+class ServerTimeoutError(TimedOut, ServerError):
+    pass
+
+
+class StatementTimeoutError(TimedOut, DatabaseError):
+    pass
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """In seconds. Each is an argument of `connect` and, in capitals after MEMDB_, an environment variable."""
+
+    lock_timeout: float = 30
+    pool_timeout: float = 30
+    server_timeout: float = 30
+    # The last resort, for a server process that is frozen but looks busy. Bulk loads are many short statements.
+    statement_timeout: float = 3600
+
+    @classmethod
+    def of(cls, **given: float | None) -> Self:
+        return cls(**{f.name: _bound(f.name, given.get(f.name), getattr(cls, f.name)) for f in fields(cls)})
+
+
+def _bound(name: str, given: float | None, default: float) -> float:
+    if given is None:
+        return settings._seconds(f"MEMDB_{name.upper()}", default)
+    if isinstance(given, bool) or not isinstance(given, int | float) or not 0 < given <= 86_400:
+        raise InvalidInputError(f"{name} must be a number of seconds above 0, up to 86400, not {given!r}.")
+    return given
+
+
+def how_to_set(name: str) -> str:
+    return f"To wait longer, set {name} in connect(), or MEMDB_{name.upper()}."

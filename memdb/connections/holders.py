@@ -1,0 +1,73 @@
+"""Who holds locks, and who waits for whom. Lock errors and `doctor` both name sessions from here."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from memdb.connections.connection import Connection
+
+# It reads none of memdb's tables, since those may be what is locked. Nor does it read a statement's text, which may
+# hold a password. A lock on a table of memdb's shows that the session's transaction has used memdb.
+_HOLDERS = """
+with locks as materialized (select * from pg_catalog.pg_locks),
+waits as materialized (select pid, pg_blocking_pids(pid) blockers from locks where not granted)
+select a.pid, a.usename::text, a.application_name, coalesce(host(a.client_addr), ''), coalesce(a.state, ''),
+  extract(epoch from clock_timestamp() - a.xact_start)::float8,
+  exists (select from locks l where l.pid = a.pid and granted and locktype in ('advisory', 'transactionid')),
+  array(select w.pid from waits w where a.pid = any (w.blockers) order by 1),
+  array(select distinct unnest(w.blockers) from waits w where w.pid = a.pid)
+from pg_catalog.pg_stat_activity a
+where a.pid <> pg_backend_pid() and a.datname = current_database() and (
+  a.pid in (select pid from waits union all select unnest(blockers) from waits) or a.pid in (
+    select l.pid from locks l join pg_catalog.pg_class c on c.oid = l.relation
+    where l.database = a.datid and c.relnamespace = to_regnamespace('memdb')))
+order by a.xact_start nulls last, a.pid"""
+_MOST_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Holder:
+    """A session that holds a lock on memdb's tables, waits for a lock, or keeps another session waiting."""
+
+    pid: int
+    role: str | None
+    application: str
+    address: str
+    # These two are hidden from other roles, unless they have pg_read_all_stats.
+    state: str
+    open_seconds: float | None
+    # Whether it has written, or taken a collection's lock.
+    writes: bool
+    blocks: list[int]
+    waits_for: list[int]
+
+    def __str__(self) -> str:
+        facts = [
+            self.role and f"role {self.role}",
+            self.application and f"application {self.application!r}",
+            self.address and f"from {self.address}",
+            self.state,
+            self.open_seconds is not None and f"open for {self.open_seconds:.0f} s",
+        ]
+        return f"process {self.pid} ({', '.join(fact for fact in facts if fact)})"
+
+
+def lock_holders(connection: Connection) -> list[Holder]:
+    """Every such session of this database but the connection's own, oldest transaction first."""
+    return [Holder(*row) for row in connection.rows(_HOLDERS)]
+
+
+def blockers_of(pid: int, holders: list[Holder]) -> list[Holder]:
+    """The sessions at the head of the queue that `pid` waits in. Those between only wait their turn."""
+    waits = {holder.pid: holder.waits_for for holder in holders}
+    ahead, unvisited = set[int](), [pid]
+    while unvisited:
+        found = set(waits.get(unvisited.pop(), ())) - ahead
+        ahead |= found
+        unvisited += found
+    return [holder for holder in holders if holder.pid in ahead and not holder.waits_for]
+
+
+def named(holders: Iterable[Holder]) -> str:
+    names = [str(holder) for holder in holders]
+    more = [f"{len(names) - _MOST_NAMED} more"] if len(names) > _MOST_NAMED else []
+    return " and ".join(names[:_MOST_NAMED] + more)

@@ -1,0 +1,78 @@
+"""Sharing out a pool's connections, so that calls which wait for a lock never keep its holder from finishing."""
+
+import asyncio
+import threading
+import time
+from collections import deque
+from typing import Protocol
+from weakref import WeakKeyDictionary, WeakSet
+
+from memdb.connections.bounds import ServerTimeoutError, how_to_set
+from memdb.inference.bridge import running_here
+from memdb.inference.cancellation import POLL_SECONDS, check_cancelled, current_call
+
+
+class Transaction(Protocol):
+    def in_transaction(self) -> bool: ...
+
+
+# The transactions that each task or thread has opened, or lent to `using`. A context variable would not do: tasks that
+# are started inside a transaction inherit it, and they may be the very ones that wait for its locks.
+_transactions: WeakKeyDictionary[object, WeakSet[Transaction]] = WeakKeyDictionary()
+
+
+def _caller() -> object:
+    if running_here() and (task := asyncio.current_task()):
+        return task
+    call = current_call.get()
+    return (call and call.task) or threading.current_thread()
+
+
+def hold(transaction: Transaction) -> None:
+    """Note that this task or thread decides when the transaction ends."""
+    _transactions.setdefault(_caller(), WeakSet()).add(transaction)
+
+
+def holds_a_transaction() -> bool:
+    return any(transaction.in_transaction() for transaction in _transactions.get(_caller(), ()))
+
+
+class Slots:
+    """A count of connections, handed out in the order of asking."""
+
+    def __init__(self, size: int, seconds: float) -> None:
+        self._size = self._free = size
+        self._seconds = seconds
+        self._lock = threading.Lock()
+        self._waiting: deque[threading.Event] = deque()
+
+    def take(self) -> None:
+        with self._lock:
+            if self._free:
+                self._free -= 1
+                return
+            self._waiting.append(turn := threading.Event())
+        deadline = time.monotonic() + self._seconds
+        try:
+            while not turn.wait(POLL_SECONDS):
+                check_cancelled()
+                if time.monotonic() > deadline:
+                    raise ServerTimeoutError(
+                        f"Waited {self._seconds:g} s for a pooled connection, and all {self._size} stayed busy. "
+                        f"End open transactions, or connect a larger Engine. {how_to_set('pool_timeout')}",
+                        self._seconds,
+                    )
+        except BaseException:
+            with self._lock:
+                if not (given := turn.is_set()):
+                    self._waiting.remove(turn)
+            if given:
+                self.give_back()
+            raise
+
+    def give_back(self) -> None:
+        with self._lock:
+            if self._waiting:
+                self._waiting.popleft().set()
+            else:
+                self._free += 1
