@@ -24,6 +24,8 @@ from memdb.inference.cancellation import shielded
 
 # The server ends a wait for a lock this long after the bound, in case it has no connection left for a probe.
 _BACKSTOP_SECONDS = 5
+# A very large filter makes a long statement, which is not worth its memory in a cache or on the server.
+_LONGEST_CACHED = 65_536
 _REAL = psycopg.postgres.types["float4"]
 
 
@@ -83,10 +85,12 @@ class PsycopgConnection:
             self._begin += b"; set local lock_timeout = %d" % (1000 * (bounds.lock_timeout + _BACKSTOP_SECONDS))
 
     def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
-        statement, names = numbered(sql)
+        short = len(sql) <= _LONGEST_CACHED
+        statement, names = (numbered if short else numbered.__wrapped__)(sql)
+        values = [parameters[name] for name in names]
         cursor = psycopg.RawCursor(self._connection)
         with Watch(self._session, self._bounds, parameters):
-            cursor.execute(self._tag + statement, [parameters[name] for name in names], binary=True)
+            cursor.execute(self._tag + statement, values, binary=True, prepare=None if short else False)
         return [] if cursor.rownumber is None else cursor.fetchall()
 
     def atomic(self) -> AbstractContextManager[object]:
@@ -153,6 +157,9 @@ class AlchemyConnection:
 
     def _rows(self, sql: str, parameters: dict[str, Any]) -> list[Row]:
         plain = {name: v.ravel().tolist() if isinstance(v, np.ndarray) else v for name, v in parameters.items()}
+        short = len(sql) <= _LONGEST_CACHED
+        statement = (_as_text if short else _as_text.__wrapped__)(sql)
+        options: dict[str, Any] = {} if short else {"compiled_cache": None}
         with Watch(self._session, self._bounds, parameters):
-            result = self._connection.execute(_as_text(sql), plain)
+            result = self._connection.execute(statement, plain, execution_options=options)
         return [tuple(row) for row in result] if result.returns_rows else []

@@ -133,7 +133,7 @@ def test_a_server_that_freezes_in_mid_statement_is_given_up_on(own_db, empty_url
             thaw.enter_context(frozen(*map(psutil.Process, pids)))
         with pytest.raises(memdb.ServerError, match=r"has not answered for 1 s.*MEMDB_SERVER_TIMEOUT"):
             write.result(PATIENCE)
-    until(lambda: not run_sql(empty_url, "select from pg_stat_activity where pid = %s", pids[:1]))
+    until(lambda: not run_sql(empty_url, "select 1 from pg_stat_activity where pid = %s", pids[:1]))
     assert db.texts().get("a").text == "old"
 
 

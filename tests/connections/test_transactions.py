@@ -182,4 +182,4 @@ async def test_a_transaction_cancelled_as_it_opens_is_not_left_open(db, sql):
     for task in tasks:
         task.cancel()
     assert {type(error) for error in await asyncio.gather(*tasks, return_exceptions=True)} == {asyncio.CancelledError}
-    assert not sql("select from pg_stat_activity where datname = current_database() and state like 'idle in%'")
+    assert not sql("select 1 from pg_stat_activity where datname = current_database() and state like 'idle in%'")
