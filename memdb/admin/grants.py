@@ -16,18 +16,28 @@ grant execute on all functions in schema memdb_report to {role};
 
 _WRITE = """\
 grant usage on schema memdb to {role};
-grant select, insert, update, delete, maintain on all tables in schema memdb to {role};
-revoke insert, update, delete, maintain on memdb.alembic_version, memdb.compatibility from {role};
+grant select, insert, update, delete on all tables in schema memdb to {role};
+revoke insert, update, delete on memdb.alembic_version, memdb.compatibility from {role};
 grant usage on all sequences in schema memdb to {role};
 grant execute on all functions in schema memdb to {role};
 """
 
 _LATER_REPORTS = ["memdb_report grant select on tables", "memdb_report grant execute on functions"]
 _LATER_WRITES = [
-    "memdb grant select, insert, update, delete, maintain on tables",
+    "memdb grant select, insert, update, delete on tables",
     "memdb grant usage on sequences",
     "memdb grant execute on functions",
 ]
+
+_MAINTAIN = """\
+  -- The right to vacuum and reindex. Before PostgreSQL 17 only the owner has it, and autovacuum does that work.
+  if current_setting('server_version_num')::int >= 170000 then
+    execute format('grant maintain on all tables in schema memdb to %I', grantee);
+    execute format('revoke maintain on memdb.alembic_version, memdb.compatibility from %I', grantee);
+    execute format('alter default privileges for role %s in schema memdb grant maintain on tables to %I',
+                   migrator, grantee);
+  end if;
+"""
 
 # The database and the owner are looked up by the script, so that printing it needs no connection.
 _LATER = """
@@ -67,14 +77,14 @@ def grants_sql(*, writer: str | None = None, reporter: str | None = None) -> str
     parts = ["-- Run this after `memdb migrate`, as the role that migrated or as a superuser.\nbegin;\n"]
     if writer is not None:
         title = "-- The writer can do all that the library does, and owns nothing.\n"
-        parts.append(title + _rights(writer, _WRITE + _READ_REPORTS, _LATER_WRITES + _LATER_REPORTS))
+        parts.append(title + _rights(writer, _WRITE + _READ_REPORTS, _LATER_WRITES + _LATER_REPORTS, _MAINTAIN))
     if reporter is not None:
         title = "-- The reporter reads the views and searches. It changes nothing, and reads no table.\n"
         parts.append(title + _rights(reporter, _READ_REPORTS, _LATER_REPORTS))
     return "\n".join([*parts, _CLOSE_DEFINERS, "commit;\n"])
 
 
-def _rights(role: str, now: str, later: list[str]) -> str:
+def _rights(role: str, now: str, later: list[str], last: str = "") -> str:
     if not role.strip() or not role.isprintable() or len(role.encode()) > _MAX_NAME_BYTES:
         raise InvalidInputError(f"A role's name has 1 to {_MAX_NAME_BYTES} bytes of printable text, unlike {role!r}.")
     if role.lower() == "public":
@@ -83,7 +93,7 @@ def _rights(role: str, now: str, later: list[str]) -> str:
         f"  execute format('alter default privileges for role %s in schema {rights} to %I', migrator, grantee);\n"
         for rights in later
     )
-    block = _LATER.format(role=Literal(role).as_string().strip(), statements=statements)
+    block = _LATER.format(role=Literal(role).as_string().strip(), statements=statements + last)
     tag = "$$"
     while tag in block:
         tag = f"$_{tag[1:]}"

@@ -62,9 +62,12 @@ def test_the_writer_does_all_that_the_library_does_and_owns_nothing(site, embedd
         assert ran.status == 0, ran
     owned = "select count(*) from pg_shdepend where deptype = 'o' and refobjid = quote_ident(current_user)::regrole"
     assert run_sql(site.writer, owned) == [(0,)]
-    assert run_sql(site.admin, "select vacuum_count > 0 from pg_stat_user_tables where relname = 'postings'") == [
-        (True,)
-    ]
+    [(vacuumed, has_maintain)] = run_sql(
+        site.admin,
+        """select vacuum_count > 0, current_setting('server_version_num')::int >= 170000
+           from pg_stat_user_tables where relname = 'postings'""",
+    )
+    assert vacuumed == has_maintain
     beyond = [
         "drop table memdb.postings",
         "truncate memdb.postings",
@@ -89,7 +92,7 @@ def test_the_reporter_reads_views_and_searches_and_nothing_else(site, embedder, 
     assert memdb_command("report", "--url", site.reporter).status == 0
 
     held = f"""select relnamespace::regnamespace::text, privilege, count(*) from pg_class,
-                 unnest('{{select,insert,update,delete,truncate,references,trigger,maintain}}'::text[]) privilege
+                 unnest('{{select,insert,update,delete,truncate,references,trigger}}'::text[]) privilege
                where relnamespace in {OURS} and relkind in ('r', 'v') and has_table_privilege(oid, privilege)
                group by 1, 2"""
     assert run_sql(site.reporter, held) == [("memdb_report", "select", len(views))]

@@ -33,6 +33,64 @@ alter table memdb.counts
   alter collection_id set statistics 0, alter lexeme set statistics 0,
   alter entries set statistics 0, alter tokens set statistics 0;
 
+-- The lexemes for which a writer had to insert extra rows of counts. A later writer merges those rows.
+create table memdb.unmerged (
+  collection_id bigint references memdb.collections on delete cascade,
+  id bigserial,
+  lexemes text[] not null,
+  primary key (collection_id, id)
+);
+alter table memdb.unmerged alter collection_id set statistics 0, alter lexemes set statistics 0;
+
+-- Leaves one row of counts for each of these lexemes, and none if no entry has it. It passes over rows that are held.
+create function memdb.merge_counts(collection bigint, terms text[]) returns void language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+declare
+  held constant tid[] := array(
+    select ctid from memdb.counts where collection_id = collection and lexeme = any (terms) for update skip locked);
+begin
+  with gone as (delete from memdb.counts where ctid = any (held) returning *)
+  insert into memdb.counts (collection_id, lexeme, entries, tokens)
+  select collection, lexeme, sum(entries), sum(tokens) from gone
+  group by lexeme having (sum(entries), sum(tokens)) <> (0, 0);
+end $$;
+
+-- Adds to a row of counts that nobody holds, or else inserts one, so writers never wait for each other.
+-- It relies on the planner settings of its caller, memdb.index_entries.
+create function memdb.fold_counts(collection bigint, terms text[], entry_deltas bigint[], token_deltas bigint[])
+returns void language plpgsql as $$
+declare
+  -- An open transaction keeps every old version of a row, and the newest is usually last in the index. BETWEEN makes
+  -- the scan run backward: with =, the planner would drop the ORDER BY.
+  free_rows constant tid[] := array(
+    select (select ctid from memdb.counts c where c.collection_id = collection and c.lexeme between term and term
+            order by c.lexeme desc limit 1 for update skip locked)
+    from unnest(terms) term);
+  backlog text[];
+begin
+  -- A statement of its own: the one above may have locked a version of a row that is newer than its snapshot.
+  with delta as materialized (
+    select d.*, (select c.entries + d.entries = 0 and c.tokens + d.tokens = 0 from memdb.counts c where ctid = free_row) spent
+    from unnest(terms, entry_deltas, token_deltas, free_rows) d(lexeme, entries, tokens, free_row)
+  ), folded as (
+    update memdb.counts c set entries = c.entries + d.entries, tokens = c.tokens + d.tokens
+    from delta d where c.ctid = d.free_row and not spent
+  ), emptied as (
+    delete from memdb.counts where ctid = any (array(select free_row from delta where spent)))
+  insert into memdb.counts (collection_id, lexeme, entries, tokens)
+  select collection, lexeme, entries, tokens from delta where free_row is null;
+
+  if exists (select from memdb.unmerged where collection_id = collection) then
+    -- The limit bounds what one write does for others.
+    with taken as (
+      delete from memdb.unmerged where collection_id = collection and id = any (array(
+        select id from memdb.unmerged where collection_id = collection limit 256 for update skip locked))
+      returning lexemes)
+    select array_agg(distinct lexeme) into backlog from taken, unnest(lexemes) lexeme;
+    perform memdb.merge_counts(collection, backlog);
+  end if;
+end $$;
+
 -- Adds entries to the BM25 index (sign 1) or takes them out (sign -1).
 -- Its lookups need nested loops, which its caller memdb.entries_changed turns off.
 create function memdb.index_entries(collection bigint, sign int, ids bigint[], vectors tsvector[], lengths smallint[])
@@ -40,12 +98,9 @@ returns void language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off
 set work_mem = '32MB' set enable_nestloop = on as $$
 declare
-  -- At stricter isolation levels, touching a row that another writer changed would abort.
-  may_fold constant boolean := current_setting('transaction_isolation') = 'read committed';
   terms text[];
   entry_deltas bigint[];
   token_deltas bigint[];
-  free_rows tid[];
 begin
   if sign = 1 then
     insert into memdb.postings (collection_id, lexeme, dilution, tf, length, entry_id)
@@ -59,20 +114,19 @@ begin
                      = (collection, t.lexeme collate "C", memdb.dilution(cardinality(positions), e.length),
                         cardinality(positions), e.length, e.id) limit 1) p));
   end if;
-  -- A writer adds to a row of counts that nobody holds, or else inserts one, so writers never wait for each other.
-  select array_agg(lexeme), array_agg(entries), array_agg(coalesce(tokens, 0)),
-    array_agg((select ctid from memdb.counts c where may_fold and (c.collection_id, c.lexeme) = (collection, d.lexeme)
-               limit 1 for update skip locked))
-  into terms, entry_deltas, token_deltas, free_rows
+  select array_agg(lexeme), array_agg(entries), array_agg(coalesce(tokens, 0)) into terms, entry_deltas, token_deltas
   from (select lexeme collate "C" lexeme, sign * count(*) entries, sign * sum(length) filter (where lexeme = '') tokens
         from (select unnest(tsvector_to_array(lexemes) || ''::text) lexeme, length
               from unnest(vectors, lengths) e(lexemes, length)) t group by 1 order by 1) d;
-  -- A statement of its own: the one above may have locked a version of a row that is newer than its snapshot.
-  with delta as materialized (
-    select * from unnest(terms, entry_deltas, token_deltas, free_rows) d(lexeme, entries, tokens, free_row)
-  ), folded as (
-    update memdb.counts c set entries = c.entries + d.entries, tokens = c.tokens + d.tokens
-    from delta d where c.ctid = d.free_row)
-  insert into memdb.counts (collection_id, lexeme, entries, tokens)
-  select collection, lexeme, entries, tokens from delta where free_row is null;
+  if current_setting('transaction_isolation') = 'read committed' then
+    perform memdb.fold_counts(collection, terms, entry_deltas, token_deltas);
+    return;
+  end if;
+  begin
+    perform memdb.fold_counts(collection, terms, entry_deltas, token_deltas);
+  exception when serialization_failure then  -- another writer has changed one of those rows since the snapshot
+    insert into memdb.counts (collection_id, lexeme, entries, tokens)
+    select collection, * from unnest(terms, entry_deltas, token_deltas);
+    insert into memdb.unmerged (collection_id, lexemes) values (collection, terms);
+  end;
 end $$;

@@ -21,6 +21,16 @@ return a <=> b;
 create function memdb.same_vector(a halfvec, b halfvec) returns boolean language sql immutable parallel safe
 return a = b;
 
+create function memdb.vector_hash(v halfvec) returns bytea language sql immutable parallel safe
+return substr(sha256(halfvec_send(v)), 1, 8);
+
+-- Whether logical replication publishes the vectors. A subscription stops at a table that its subscriber lacks, or
+-- never hears of it, so then a set gets a new table only on request.
+create function memdb.vectors_published() returns boolean language plpgsql stable as $$
+begin
+  return exists (select from pg_catalog.pg_publication_tables where (schemaname, tablename) = ('memdb', 'embeddings'));
+end $$;
+
 -- `numbers` holds the vectors end to end. They go to the set's own table if it has one, unless `deferred`
 -- says that there are so many that building a new index afterwards is quicker than growing this one.
 create function memdb.store_vectors(
@@ -32,6 +42,9 @@ declare
 begin
   select table_name, dimensions into strict own, width from memdb.vector_sets
   where (collection_id, id) = (collection, vector_set);
+  if own is not null and deferred then
+    deferred := not memdb.vectors_published();
+  end if;
   if own is null or deferred then
     insert into memdb.embeddings as e (collection_id, set_id, entry_id, text_hash, embedding)
     -- PL/pgSQL would copy all of its array for each slice; the subquery copies it once.

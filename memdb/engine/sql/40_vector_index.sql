@@ -1,3 +1,35 @@
+-- The tables that memdb.index_vectors has built. One comes into use when memdb.vector_sets names it.
+-- There is no foreign key, whose check could make a finished build wait for a transaction that clears the collection.
+create table memdb.vector_tables (
+  collection_id bigint,
+  table_name text,
+  set_id bigint not null,
+  crowds bytea[],  -- the hashes of the vectors that its HNSW index leaves out
+  tried_at timestamptz,  -- the last attempt to bring it into use; null once that has succeeded
+  primary key (collection_id, table_name)
+);
+alter table memdb.vector_tables alter crowds set statistics 0;
+
+-- A crowd is many entries with one vector. In an HNSW graph its members link only to each other, which cuts off the
+-- vectors near them. So the largest crowds get a b-tree instead.
+create function memdb.crowds_in(own regclass) returns bytea[] language plpgsql stable strict as $$
+declare
+  crowds bytea[];
+begin
+  execute format('select array_agg(hash) from (select memdb.vector_hash(embedding) hash from %s
+    group by 1 having count(*) > 100 order by count(*) desc, 1 limit 100) largest', own) into crowds;
+  return crowds;
+end $$;
+
+-- Whether a crowd has formed in a set's own table since that was built.
+create function memdb.has_new_crowds(v memdb.vector_sets) returns boolean language sql stable
+return coalesce(not memdb.crowds_in(to_regclass('memdb.' || quote_ident(v.table_name))) <@ coalesce((
+  select crowds from memdb.vector_tables where (collection_id, table_name) = (v.collection_id, v.table_name)), '{}'), false);
+
+-- The predicate of a table's two partial indexes. A query must repeat it to use either.
+create function memdb.in_crowd(crowds bytea[]) returns text language sql stable
+return 'memdb.vector_hash(embedding) = any (' || quote_literal(crowds::text) || '::bytea[])';
+
 -- Whether a set would be searched faster or better after memdb.index_vectors.
 create function memdb.needs_index(v memdb.vector_sets, from_rows int) returns boolean language plpgsql stable as $$
 declare
@@ -15,7 +47,8 @@ begin
     or not exists (select from pg_index i join pg_class c on c.oid = indexrelid join pg_am a on a.oid = relam
                    where indrelid = own and indisvalid and amname = 'hnsw')
     -- A table far larger than its live rows means a graph full of dead ones. Wide rows leave gaps in any page.
-    or pg_relation_size(own) > 1.25 * 8192 * ceil(indexed / greatest(1, floor(8168.0 / (2 * v.dimensions + 80))));
+    or pg_relation_size(own) > 1.25 * 8192 * ceil(indexed / greatest(1, floor(8168.0 / (2 * v.dimensions + 80))))
+    or memdb.has_new_crowds(v);
 end $$;
 
 -- A lock_timeout, in milliseconds, long enough to take a table from autovacuum, which PostgreSQL cancels once
@@ -23,29 +56,16 @@ end $$;
 create function memdb.autovacuum_yields_within() returns text language sql stable
 return (select setting::int + 1000 from pg_settings where name = 'deadlock_timeout')::text;
 
--- Copies a set into a new table and builds its HNSW index while writers go on; then locks them out, catches up and
--- switches. Call it in a transaction of its own, whose settings it changes; a failure leaves nothing behind.
-create function memdb.index_vectors(collection bigint, vector_set bigint, from_rows int, wait boolean) returns boolean
-language plpgsql security definer set search_path = pg_catalog, pg_temp set jit = off set enable_nestloop = off as $$
+-- Copies a set into a new table and builds its HNSW index, while writers go on. Returns the table's name.
+create function memdb.build_vector_table(v memdb.vector_sets) returns text language plpgsql as $$
 declare
-  builder constant bigint := hashtextextended('memdb index ' || vector_set, 0);
   pgvector constant regnamespace := (select extnamespace from pg_extension where extname = 'vector');
-  v memdb.vector_sets;
   own text;
   copied bigint;
+  crowds bytea[];
   build text;
   privilege record;
 begin
-  if wait then
-    perform pg_advisory_xact_lock(builder);
-  elsif not pg_try_advisory_xact_lock(builder) then
-    return false;
-  end if;
-  select * into v from memdb.vector_sets where (collection_id, id) = (collection, vector_set);
-  if not found or not memdb.needs_index(v, from_rows) then
-    return false;
-  end if;
-
   -- The old table is about to go. This keeps autovacuum from mending its graph, which is slower than building one.
   if v.table_name is not null then
     begin
@@ -61,7 +81,7 @@ begin
   execute format('create table memdb.%I (collection_id bigint not null, entry_id bigint not null,
     text_hash bytea not null, embedding %s.halfvec(%s) not null) with (toast_tuple_target = 8160)',
     own, pgvector, v.dimensions);
-  execute format('insert into memdb.%I select $1, * from (%s) v', own, memdb.vectors_query(v)) using collection;
+  execute format('insert into memdb.%I select $1, * from (%s) v', own, memdb.vectors_query(v)) using v.collection_id;
   get diagnostics copied = row_count;
   execute format('alter table memdb.%I add primary key (entry_id), alter embedding set statistics 0', own);
   for privilege in
@@ -72,31 +92,32 @@ begin
                    case privilege.grantee when 0 then 'public' else privilege.grantee::regrole::text end);
   end loop;
 
+  crowds := memdb.crowds_in(format('memdb.%I', own)::regclass);
+  if crowds is not null then
+    execute format('create index %I on memdb.%I (memdb.vector_hash(embedding), entry_id) where %s',
+                   own || '_crowds', own, memdb.in_crowd(crowds));
+  end if;
+
   -- A graph that does not fit in memory builds many times slower. shared_buffers says what this server can spare.
   perform set_config('maintenance_work_mem', least(
     16384 + copied * (2 * v.dimensions + 1024) / 1024, 2097151,
     (select max(pg_size_bytes(current_setting(s))) / 1024 from unnest('{shared_buffers,maintenance_work_mem}'::text[]) s)
   )::bigint::text, true);
-  build := format('create index %I on memdb.%I using hnsw (embedding %s.halfvec_cosine_ops)', own || '_hnsw', own, pgvector);
+  build := format('create index %I on memdb.%I using hnsw (embedding %s.halfvec_cosine_ops) %s',
+                  own || '_hnsw', own, pgvector, 'where not ' || memdb.in_crowd(crowds));
   begin
     execute build;
   exception when disk_full or out_of_memory then  -- a parallel build needs shared memory, of which containers have little
     perform set_config('max_parallel_maintenance_workers', '0', true);
     execute build;
   end;
+  insert into memdb.vector_tables (collection_id, table_name, set_id, crowds) values (v.collection_id, own, v.id, crowds);
+  return own;
+end $$;
 
-  -- Writers queue behind this lock, so it is not waited for long.
-  perform set_config('lock_timeout', '20s', true);
-  begin
-    perform pg_advisory_xact_lock(memdb.lock_key(kind, name)) from memdb.collections where id = collection;
-  exception when lock_not_available then
-    raise exception 'the new vector index was discarded, because an open transaction kept the collection locked';
-  end;
-  select * into v from memdb.vector_sets where (collection_id, id) = (collection, vector_set) for update;
-  if not found then
-    execute format('drop table memdb.%I', own);
-    return false;
-  end if;
+-- Repeats in the table `own` what has been written to the set since it was copied.
+create function memdb.catch_up_vector_table(v memdb.vector_sets, own text) returns void language plpgsql as $$
+begin
   execute format($sql$
     delete from memdb.%I copy where not exists (
       select from (%s) v where (v.entry_id, v.text_hash) = (copy.entry_id, copy.text_hash)
@@ -104,9 +125,73 @@ begin
   execute format($sql$
     insert into memdb.%1$I select $1, * from (%2$s) v
     where not exists (select from memdb.%1$I copy where copy.entry_id = v.entry_id)$sql$, own, memdb.vectors_query(v))
-  using collection;
-  delete from memdb.embeddings where (collection_id, set_id) = (collection, vector_set);
-  update memdb.vector_sets set table_name = own where (collection_id, id) = (collection, vector_set);
+  using v.collection_id;
+end $$;
+
+-- Builds a set's table if it needs one, then locks writers out, catches up and switches. Returns whether it switched.
+-- If an open transaction holds the collection, the table is kept for a later call. `wait` says that the caller asked
+-- for the index. Call it in a transaction of its own, whose settings it changes; a failure leaves nothing behind.
+create function memdb.index_vectors(collection bigint, vector_set bigint, from_rows int, wait boolean) returns boolean
+language plpgsql security definer set search_path = pg_catalog, pg_temp set jit = off set enable_nestloop = off as $$
+declare
+  builder constant bigint := hashtextextended('memdb index ' || vector_set, 0);
+  writers constant bigint := (select memdb.lock_key(kind, name) from memdb.collections where id = collection);
+  v memdb.vector_sets;
+  own text;
+  tried timestamptz;
+  outgrown boolean;
+begin
+  if wait then
+    perform pg_advisory_xact_lock(builder);
+  elsif not pg_try_advisory_xact_lock(builder) then
+    return false;
+  end if;
+  select * into v from memdb.vector_sets where (collection_id, id) = (collection, vector_set);
+  if not found then
+    return false;
+  end if;
+
+  select table_name, tried_at into own, tried from memdb.vector_tables
+  where (collection_id, set_id) = (collection, vector_set) and tried_at is not null
+  and to_regclass('memdb.' || quote_ident(table_name)) is not null;
+  if own is not null then
+    -- While the collection stays in use, adds queue for its lock only once a minute.
+    if not wait and tried > now() - interval '1 minute' and exists (
+      select from pg_locks where (locktype, objsubid, classid::bigint << 32 | objid::bigint) = ('advisory', 1, writers)
+      and database = (select oid from pg_database where datname = current_database())) then
+      return false;
+    end if;
+    execute format('select (select count(*) from (%s) v) > 2 * (select count(*) from memdb.%I)', memdb.vectors_query(v), own)
+    into outgrown;
+    own := case when not outgrown then own end;  -- building again is quicker than adding that many
+  end if;
+  if own is null then
+    delete from memdb.vector_tables where (collection_id, set_id) = (collection, vector_set) and tried_at is not null;
+    if (not wait and memdb.vectors_published()) or not memdb.needs_index(v, from_rows) then
+      return false;
+    end if;
+    own := memdb.build_vector_table(v);
+  end if;
+  perform memdb.catch_up_vector_table(v, own);
+  update memdb.vector_tables set tried_at = clock_timestamp() where (collection_id, table_name) = (collection, own);
+
+  begin
+    -- Writers queue behind this lock, so it is not waited for long.
+    perform set_config('lock_timeout', '500ms', true);
+    perform pg_advisory_xact_lock(writers);
+    select * into v from memdb.vector_sets where (collection_id, id) = (collection, vector_set) for update;
+    if not found then
+      execute format('drop table memdb.%I', own);
+      delete from memdb.vector_tables where (collection_id, table_name) = (collection, own);
+      return false;
+    end if;
+    perform memdb.catch_up_vector_table(v, own);
+    delete from memdb.embeddings where (collection_id, set_id) = (collection, vector_set);
+    update memdb.vector_sets set table_name = own where (collection_id, id) = (collection, vector_set);
+    update memdb.vector_tables set tried_at = null where (collection_id, table_name) = (collection, own);
+  exception when lock_not_available then
+    return false;
+  end;
   return true;
 end $$;
 revoke execute on function memdb.index_vectors from public;
@@ -118,9 +203,15 @@ security definer set search_path = pg_catalog, pg_temp set lock_timeout = '1s' a
 declare
   retired name;
 begin
+  delete from memdb.vector_tables where (collection_id, table_name) in (
+    select collection_id, table_name from memdb.vector_tables t where not exists (
+      select from memdb.vector_sets v where (v.collection_id, v.id) = (t.collection_id, t.set_id)
+      and (v.table_name = t.table_name or t.tried_at is not null))
+    for update skip locked);
   for retired in
     select relname from pg_class where relnamespace = 'memdb'::regnamespace and relkind = 'r'
     and relname ~ '^vectors_[0-9]+$' and not exists (select from memdb.vector_sets where table_name = relname::text collate "default")
+    and not exists (select from memdb.vector_tables where table_name = relname::text collate "default")
   loop
     begin
       perform set_config('lock_timeout', memdb.autovacuum_yields_within(), true);

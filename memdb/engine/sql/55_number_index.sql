@@ -34,7 +34,7 @@ end;
 create function memdb.index_numbers(collection bigint, sign int, ids bigint[], documents jsonb[])
 returns void language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set enable_nestloop = on set plan_cache_mode = force_generic_plan
-set jit = off as $$
+set enable_hashagg = on set jit = off as $$
 begin
   if sign = 1 then
     insert into memdb.numbers (collection_id, path, value, entry_id)
@@ -47,37 +47,36 @@ begin
   end if;
 end $$;
 
-create function memdb.metadata_changed() returns trigger language plpgsql set jit = off set enable_nestloop = off as $$
-declare
-  part record;
+-- Entries with the same slice go into one array. Large metadata goes alone, since an array holds at most 1 GB, and so
+-- does compressed metadata, whose real size is not known.
+create function memdb.metadata_slice(id bigint, metadata jsonb) returns bigint language sql stable parallel safe
+return case when pg_column_size(metadata) > 8192 or pg_column_compression(metadata) is not null then -id else id >> 9 end;
+
+-- Without hash aggregation, only one slice is in memory at a time.
+create function memdb.metadata_changed() returns trigger language plpgsql
+set jit = off set enable_nestloop = off set enable_hashagg = off as $$
 begin
   if tg_table_name = 'collections' then
     delete from memdb.numbers where collection_id = old.id;
   elsif tg_op = 'TRUNCATE' then
     delete from memdb.numbers;
   elsif tg_op = 'INSERT' then
-    for part in
-      select collection_id, array_agg(id) ids, array_agg(metadata) documents
-      from new_rows where metadata <> '{}' group by collection_id, id >> 9
-    loop
-      perform memdb.index_numbers(part.collection_id, 1, part.ids, part.documents);
-    end loop;
+    perform memdb.index_numbers(collection_id, 1, array_agg(id), array_agg(metadata))
+    from new_rows where metadata <> '{}' group by collection_id, memdb.metadata_slice(id, metadata);
   elsif tg_op = 'DELETE' then
-    for part in
-      select collection_id, array_agg(id) ids, array_agg(metadata) documents from old_rows
-      where metadata <> '{}' and collection_id in (select id from memdb.collections) group by collection_id, id >> 9
-    loop
-      perform memdb.index_numbers(part.collection_id, -1, part.ids, part.documents);
-    end loop;
+    perform memdb.index_numbers(collection_id, -1, array_agg(id), array_agg(metadata))
+    from old_rows where collection_id = any (array(
+      select id from memdb.collections where id = any (array(select distinct collection_id from old_rows))))
+    and metadata <> '{}' group by collection_id, memdb.metadata_slice(id, metadata);
   else
-    for part in
-      select collection_id, array_agg(id) ids, array_agg(o.metadata) old_documents, array_agg(n.metadata) documents
+    perform memdb.index_numbers(collection_id, -1, array_agg(id), array_agg(o.metadata))
+    from old_rows o join new_rows n using (collection_id, id) where o.metadata <> n.metadata
+    group by collection_id, memdb.metadata_slice(id, o.metadata);
+    if found then
+      perform memdb.index_numbers(collection_id, 1, array_agg(id), array_agg(n.metadata))
       from old_rows o join new_rows n using (collection_id, id) where o.metadata <> n.metadata
-      group by collection_id, id >> 9
-    loop
-      perform memdb.index_numbers(part.collection_id, -1, part.ids, part.old_documents);
-      perform memdb.index_numbers(part.collection_id, 1, part.ids, part.documents);
-    end loop;
+      group by collection_id, memdb.metadata_slice(id, n.metadata);
+    end if;
   end if;
   return null;
 end $$;

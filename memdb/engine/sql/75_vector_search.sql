@@ -21,12 +21,16 @@ end $$;
 create function memdb.nearest(collection bigint, vector_set bigint, numbers real[], most int, effort int)
 returns table (entry_id bigint, score float8) language plpgsql stable
 set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set plan_cache_mode = force_generic_plan
-set jit = off set max_parallel_workers_per_gather = 0 set hnsw.ef_search = 100 set hnsw.iterative_scan = off as $$
+set jit = off set max_parallel_workers_per_gather = 0 as $$
 declare
   query constant memdb.embeddings.embedding%type := memdb.as_vector(numbers);
   own constant text := (select table_name from memdb.vector_sets where (collection_id, id) = (collection, vector_set));
+  crowds bytea[];
   walk text;
   found_rows bigint := 0;
+  callers_effort text;
+  callers_scan text;
+  ignored text;
 begin
   -- Entries that tie at the cut are kept, up to a point, so that their keys decide and not the order of adding.
   return query
@@ -37,8 +41,24 @@ begin
   if own is null then
     return;
   end if;
-  walk := format(
-    'select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%I order by memdb.distance(embedding, $1) limit $2', own);
+  select t.crowds into crowds from memdb.vector_tables t where (collection_id, table_name) = (collection, own);
+  walk := format('select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%I %s
+    order by memdb.distance(embedding, $1) limit $2', own, 'where not ' || memdb.in_crowd(crowds));
+  if crowds is not null then
+    -- One member tells how near its crowd is, so only the nearest crowds are read.
+    return query execute format($sql$
+      select member.entry_id, 1 - crowd.distance from (
+        select hash, (select memdb.distance(embedding, $1) from memdb.%1$I
+                      where %2$s and memdb.vector_hash(embedding) = hash limit 1) distance
+        from unnest($3) hash order by 2) crowd,
+        lateral (select entry_id from memdb.%1$I
+                 where %2$s and memdb.vector_hash(embedding) = hash order by entry_id limit $2) member
+      order by crowd.distance limit $2$sql$, own, memdb.in_crowd(crowds)) using query, most, crowds;
+  end if;
+  -- These two are set and put back by hand. With a SET clause for them, only a superuser could restore this function.
+  callers_effort := current_setting('hnsw.ef_search');
+  callers_scan := current_setting('hnsw.iterative_scan');
+  ignored := set_config('hnsw.iterative_scan', 'off', true);
   -- A larger graph needs a longer walk for the same recall. Resetting ef_search tells what the server, database,
   -- role or connection asks for, which counts if it is more.
   perform set_config('hnsw.ef_search', least(1000, greatest(
@@ -54,6 +74,8 @@ begin
     return query execute walk using query, most;
     get diagnostics found_rows = row_count;
   end if;
+  ignored := set_config('hnsw.ef_search', callers_effort, true);
+  ignored := set_config('hnsw.iterative_scan', callers_scan, true);
   -- A graph with many dead or equal vectors can come up short; then nothing but reading them all will do.
   if found_rows < most then
     return query execute format(

@@ -12,13 +12,16 @@ from sqlalchemy.schema import CreateIndex
 from memdb.connections.connection import Connection
 from memdb.connections.revisions import HEAD
 from memdb.engine.tables import Base
+from memdb.engine.upkeep import tables as _tables  # noqa: F401 (it declares two of the tables)
+from memdb.engine.upkeep.vector_index import lift_time_limits
 
 
 class IndexState(StrEnum):
     MISSING = "missing"
     INVALID = "invalid"
-    # For vectors only: the set has grown large enough for an index, or its own table is gone.
+    # For vectors only: many are not in an index, many in it are equal, or the set's own table is gone.
     DUE = "due"
+    CROWDED = "crowded"
     LOST = "lost"
 
 
@@ -59,7 +62,9 @@ def broken_indexes(connection: Connection) -> list[BrokenIndex]:
     """All but HNSW indexes, which `memdb.index_vectors` builds."""
     declared = sorted(_declared(connection))
     rows = connection.rows("""
-        select t.relname::text, pg_has_role(t.relowner, 'usage'), has_table_privilege(t.oid, 'maintain'),
+        select t.relname::text, pg_has_role(t.relowner, 'usage'),
+          case when current_setting('server_version_num')::int < 170000 then pg_has_role(t.relowner, 'usage')
+               else has_table_privilege(t.oid, 'maintain') end,
           array(select c.relname::text from pg_catalog.pg_index join pg_catalog.pg_class c on c.oid = indexrelid
                 where indrelid = t.oid and indisvalid),
           array(select c.relname::text from pg_catalog.pg_index join pg_catalog.pg_class c on c.oid = indexrelid
@@ -81,6 +86,7 @@ def broken_indexes(connection: Connection) -> list[BrokenIndex]:
 
 def restore(connection: Connection, name: str) -> None:
     """Call it in a transaction of its own. Writers wait while the index is built."""
+    lift_time_limits(connection)
     connection.rows("select set_config('lock_timeout', '5s', true)")
     connection.rows("select 1 from pg_advisory_xact_lock(hashtextextended('memdb restores an index', 0))")
     for index in broken_indexes(connection):
@@ -95,11 +101,15 @@ def vector_index_state(connection: Connection, collection: int, from_rows: int) 
         """select case
              when table_name is null then case when memdb.needs_index(v, :from_rows::int) then 'due' end
              when own is null then 'lost'
-             else (select case bool_or(indisvalid) when true then null when false then 'invalid' else 'missing' end
-                   from pg_catalog.pg_index join pg_catalog.pg_class c on c.oid = indexrelid
-                     join pg_catalog.pg_am a on a.oid = relam
-                   where indrelid = own and amname = 'hnsw') end
-           from memdb.vector_sets v, to_regclass('memdb.' || quote_ident(table_name)) own
+             when valid is null then 'missing'
+             when not valid then 'invalid'
+             when exists (select from memdb.embeddings e where (e.collection_id, set_id) = (v.collection_id, v.id))
+               then 'due'
+             when memdb.has_new_crowds(v) then 'crowded' end
+           from memdb.vector_sets v, to_regclass('memdb.' || quote_ident(table_name)) own, lateral (
+             select bool_or(indisvalid) from pg_catalog.pg_index join pg_catalog.pg_class c on c.oid = indexrelid
+               join pg_catalog.pg_am a on a.oid = relam
+             where indrelid = own and amname = 'hnsw') hnsw(valid)
            where collection_id = :collection::bigint and state = 'active'""",
         collection=collection,
         from_rows=from_rows,

@@ -5,7 +5,8 @@ Triggers keep the two equal. They part only where triggers were off, or the inde
 
 from memdb.connections.connection import Connection
 
-_REBUILD_BATCH = 4096
+# A batch ends at either limit, which keeps its arrays small.
+_REBUILD_ROWS, _REBUILD_TOKENS = 4096, 2**20
 
 
 def agrees_with_rows(connection: Connection, collection: int) -> bool:
@@ -26,7 +27,8 @@ def agrees_with_rows(connection: Connection, collection: int) -> bool:
            ), numbers_due as (
              select coalesce(sum(hash_record_extended((path, value, entry_id), 0)), 0) numbers
              from (select array_agg(id) ids, array_agg(metadata) documents from memdb.entries
-                   where collection_id = :collection::bigint group by id >> 9) part, memdb.numbers_in(ids, documents)
+                   where collection_id = :collection::bigint group by memdb.metadata_slice(id, metadata)) part,
+               memdb.numbers_in(ids, documents)
            ), numbered as (
              select coalesce(sum(hash_record_extended((path, value, entry_id), 0)), 0) numbers
              from memdb.numbers where collection_id = :collection::bigint
@@ -52,24 +54,25 @@ def rebuild(connection: Connection, collection: int) -> None:
            where collection_id = :collection::bigint and text_hash <> memdb.text_hash(text)""",
         collection=collection,
     )
-    for table in ("postings", "counts", "numbers"):
+    for table in ("postings", "counts", "unmerged", "numbers"):
         connection.rows(f"delete from memdb.{table} where collection_id = :collection::bigint", collection=collection)
     connection.rows(
         """select count(memdb.index_numbers(:collection::bigint, 1, ids, documents))
            from (select array_agg(id) ids, array_agg(metadata) documents from memdb.entries
-                 where collection_id = :collection::bigint group by id >> 9) part""",
+                 where collection_id = :collection::bigint group by memdb.metadata_slice(id, metadata)) part""",
         collection=collection,
     )
     last = 0
     while rows := connection.rows(
         """select max(id), memdb.index_entries(
                :collection::bigint, 1, array_agg(id), array_agg(lexemes), array_agg(length)) is null
-           from (select id, lexemes, length from memdb.entries
+           from (select id, lexemes, length, sum(length) over (order by id) tokens from memdb.entries
                  where collection_id = :collection::bigint and id > :last::bigint order by id limit :most::int) batch
-           having count(*) > 0""",
+           where tokens <= :tokens::int having count(*) > 0""",
         collection=collection,
         last=last,
-        most=_REBUILD_BATCH,
+        most=_REBUILD_ROWS,
+        tokens=_REBUILD_TOKENS,
     ):
         last = rows[0][0]
 
@@ -77,13 +80,8 @@ def rebuild(connection: Connection, collection: int) -> None:
 def merge_counts(connection: Connection, collection: int) -> None:
     """Leave one row of BM25 statistics for each lexeme, and none for a lexeme that no entry has."""
     connection.rows(
-        """with gone as (
-             delete from memdb.counts where collection_id = :collection::bigint and lexeme = any (array(
-               select lexeme from memdb.counts where collection_id = :collection::bigint
-               group by lexeme having count(*) > 1 or sum(entries) = 0))
-             returning *)
-           insert into memdb.counts (collection_id, lexeme, entries, tokens)
-           select collection_id, lexeme, sum(entries), sum(tokens) from gone
-           group by collection_id, lexeme having sum(entries) <> 0""",
+        """select 1 from memdb.merge_counts(:collection::bigint, array(
+             select lexeme from memdb.counts where collection_id = :collection::bigint
+             group by lexeme having count(*) > 1 or sum(entries) = 0))""",
         collection=collection,
     )

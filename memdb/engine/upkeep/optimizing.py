@@ -9,7 +9,7 @@ from memdb.connections.connection import Connection
 from memdb.connections.provider import Provider
 from memdb.engine.catalog import Catalog, VectorSet
 from memdb.engine.reference import Reference, StaleCatalog
-from memdb.engine.upkeep import indexes, keyword_index, tasks
+from memdb.engine.upkeep import drift, indexes, keyword_index, tasks, vector_index
 from memdb.engine.vectors import filling, sets
 from memdb.errors import EmbedderMismatchError
 
@@ -24,15 +24,17 @@ def optimize(ref: Reference[Any]) -> None:
         _repair(ref, found)
 
     def tidy(connection: Connection, catalog: Catalog) -> Catalog:
+        vector_index.lift_time_limits(connection)
         keyword_index.merge_counts(connection, catalog.id)
         return catalog
 
-    catalog = ref.write(tidy, exclusive=True)
-    if catalog is not None and (vectors := catalog.vectors) is not None:
-        provider.write(lambda connection: sets.index_vectors(connection, catalog.id, vectors.id, wait=True))
+    catalog = ref.write(tidy, exclusive=False)
+    if catalog is not None and catalog.vectors is not None:
+        vector_index.build(provider, catalog.id, catalog.vectors.id)
     tasks.drop_retired_tables(provider)
     provider.write(tasks.analyze_grown_tables)
-    tasks.vacuum(provider)
+    # VACUUM cannot run in a transaction, so statement_timeout may end it. Autovacuum then does the rest.
+    provider.after_commit(tasks.vacuum)
 
 
 def _restore_indexes(provider: Provider) -> None:
@@ -46,18 +48,26 @@ def _restore_indexes(provider: Provider) -> None:
 
 def _repair(ref: Reference[Any], catalog: Catalog) -> None:
     """A healthy collection is only read, and its writers do not wait."""
-    provider, hooks = ref.provider, ref.kind.hooks
+    provider = ref.provider
     if catalog.vectors is not None and catalog.vectors.table_name is not None:
         provider.write(lambda connection: indexes.forget_lost_vector_tables(connection, catalog.id))
-    if not provider.read(lambda c: keyword_index.agrees_with_rows(c, catalog.id), primary=True):
-        ref.write(lambda c, locked: keyword_index.rebuild(c, locked.id), exclusive=True)
-        logger.warning("Rebuilt the BM25 index of %s, which disagreed with its rows.", ref.label)
-    if drifted := provider.read(lambda c: hooks.drift(c, catalog.id), primary=True):
-        ref.write(lambda c, locked: hooks.repair(c, locked.id), exclusive=True)
-        logger.warning("Repaired the %s of %s, which disagreed with its rows.", drifted, ref.label)
+    for each in drift.drifts(ref.kind):
+        if drifted := provider.write(partial(_find, each, catalog.id)):
+            ref.write(partial(_put_right, each), exclusive=True)
+            logger.warning("Repaired the %s of %s, which disagreed with its rows.", drifted, ref.label)
     if catalog.vectors is not None:
         with suppress(StaleCatalog):
             _embed_missing(ref, catalog, catalog.vectors)
+
+
+def _find(each: drift.Drift, collection: int, connection: Connection) -> str | None:
+    drift.prepare_to_read_whole(connection)
+    return each.find(connection, collection)
+
+
+def _put_right(each: drift.Drift, connection: Connection, catalog: Catalog) -> None:
+    drift.prepare_to_read_whole(connection)
+    each.repair(connection, catalog.id)
 
 
 def _embed_missing(ref: Reference[Any], catalog: Catalog, vectors: VectorSet) -> None:
@@ -65,6 +75,7 @@ def _embed_missing(ref: Reference[Any], catalog: Catalog, vectors: VectorSet) ->
         current = ref.lock(connection, exclusive=False)
         if current is None or current.identity != catalog.identity:
             raise StaleCatalog(f"{ref.label} was cleared, or given another embedder.")
+        sets.outdate_snapshots(connection, catalog.id)
 
     if not ref.provider.read(lambda c: filling.unembedded_entries(c, catalog.id, vectors.id, 1), primary=True):
         return

@@ -1,44 +1,46 @@
 """Work that follows a commit: building a vector index, dropping a retired one, vacuuming."""
 
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 from memdb.connections.connection import Connection
 from memdb.connections.provider import Provider
 from memdb.engine.catalog import Catalog
+from memdb.engine.upkeep import vector_index
 from memdb.engine.vectors import sets
-from memdb.errors import MemdbError
 
 # A smaller add leaves vacuuming to autovacuum.
 _VACUUM_FROM_ROWS = 4000
-# After a build fails, adds leave the set alone for this long instead of each paying for another try.
-_REST_SECONDS = 60
-_failed_at: WeakKeyDictionary[Provider, dict["BuildIndex", float]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class BuildIndex:
+    """Bring a built index into use. With `may_build`, build it first if there is none."""
+
     collection: int
     vector_set: int
+    may_build: bool
 
     def __call__(self, provider: Provider) -> None:
-        failed_at = _failed_at.setdefault(provider, {})
-        if self in failed_at and time.monotonic() < failed_at[self] + _REST_SECONDS:
-            return
-        try:
-            built = provider.write(lambda c: sets.index_vectors(c, self.collection, self.vector_set, wait=False))
-        except MemdbError:
-            failed_at[self] = time.monotonic()
-            raise
-        if built:
+        if vector_index.advance(provider, self.collection, self.vector_set, may_build=self.may_build):
             drop_retired_tables(provider)
             vacuum(provider)
 
 
+@dataclass(frozen=True)
+class FinishIndex:
+    """The same for an index that this pool has left waiting. Otherwise it sends nothing to the server."""
+
+    collection: int
+    vector_set: int
+
+    def __call__(self, provider: Provider) -> None:
+        if vector_index.left_waiting(provider, self.vector_set):
+            BuildIndex(self.collection, self.vector_set, may_build=False)(provider)
+
+
 def drop_retired_tables(provider: Provider) -> None:
-    provider.write(sets.drop_retired_tables)
+    provider.write(lambda connection: connection.rows("select 1 from memdb.drop_retired_tables()"))
 
 
 def vacuum(provider: Provider) -> None:
@@ -49,9 +51,12 @@ def after_add(catalog: Catalog, written: int, *, deferred: bool) -> Iterator[Cal
     """What an add calls for. `catalog` is from before it, and `deferred` says that its vectors skipped the index."""
     vectors = catalog.vectors
     if vectors is not None and vectors.source.dimensions <= sets.MAX_INDEXED_DIMENSIONS:
-        large = catalog.entries + written >= sets.INDEX_FROM_ROWS
-        if deferred if vectors.table_name else large:
-            yield BuildIndex(catalog.id, vectors.id)
+        size = catalog.entries + written
+        if deferred if vectors.table_name else size >= sets.INDEX_FROM_ROWS:
+            # A small add does not pay for indexing a collection that is far past the threshold.
+            yield BuildIndex(catalog.id, vectors.id, may_build=deferred or size < 2 * sets.INDEX_FROM_ROWS)
+        elif vectors.table_name:
+            yield FinishIndex(catalog.id, vectors.id)
     if written >= _VACUUM_FROM_ROWS:
         yield vacuum
 
@@ -59,7 +64,7 @@ def after_add(catalog: Catalog, written: int, *, deferred: bool) -> Iterator[Cal
 def _vacuum(connection: Connection) -> None:
     """Clear dead rows out of the search indexes, and let searches read postings from their index alone.
 
-    For a role that does not own the tables PostgreSQL passes over this, and autovacuum does it a little later.
+    For a role that may not maintain the tables PostgreSQL passes over this, and autovacuum does it a little later.
     """
     connection.rows("vacuum (skip_locked, truncate false) memdb.postings, memdb.counts, memdb.numbers, memdb.entries")
     # Truncating may wait a few seconds for readers. It pays only here: a set that gets its own table

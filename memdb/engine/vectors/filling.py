@@ -16,6 +16,8 @@ from memdb.inference.embedders import Embedder
 
 # How many ids one pass holds in memory.
 _PASS = 200_000
+# A batch ends with the text that takes it past this size.
+_BATCH_BYTES = 4 * 2**20
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,12 @@ class Filling:
         while True:
             ids = provider.read(self._missing, primary=True)
             total = max(self.catalog.entries, len(ids))
-            for start in range(0, len(ids), EMBEDDING_BATCH):
-                read = partial(_texts_of, self.catalog.id, ids[start : start + EMBEDDING_BATCH])
-                provider.write(partial(store, self._embed(provider.read(read, primary=True))))
-                progress("embedding", min(total, total - len(ids) + start + EMBEDDING_BATCH), total)
+            done = 0
+            while batch := ids[done : done + EMBEDDING_BATCH]:
+                rows = provider.read(partial(_first_texts, self.catalog.id, batch), primary=True)
+                provider.write(partial(store, self._embed(rows)))
+                done += batch.index(rows[-1][0]) + 1 if rows else len(batch)
+                progress("embedding", total - len(ids) + done, total)
             embedded += len(ids)
             if len(ids) <= EMBEDDING_BATCH or before <= len(ids) < _PASS:
                 return embedded
@@ -50,7 +54,7 @@ class Filling:
     def finish(self, connection: Connection) -> None:
         """Embed what is left, in a transaction that holds the collection's lock exclusively."""
         while ids := self._missing(connection)[:EMBEDDING_BATCH]:
-            made = self._embed(_texts_of(self.catalog.id, ids, connection))
+            made = self._embed(_first_texts(self.catalog.id, ids, connection))
             _store_if_unchanged(connection, self.catalog.id, self.vectors.id, made)
 
     def _missing(self, connection: Connection) -> list[int]:
@@ -63,14 +67,17 @@ class Filling:
 
 def unembedded_entries(connection: Connection, collection: int, vector_set: int, most: int) -> list[int]:
     sql = "select memdb.unembedded_entries(:collection::bigint, :vector_set::bigint, :most::int)"
-    return list(connection.rows(sql, collection=collection, vector_set=vector_set, most=most)[0][0])
+    return sorted(connection.rows(sql, collection=collection, vector_set=vector_set, most=most)[0][0])
 
 
-def _texts_of(collection: int, ids: list[int], connection: Connection) -> list[Row]:
-    """The id, hash and text of each of these entries that still exists."""
+def _first_texts(collection: int, ids: list[int], connection: Connection) -> list[Row]:
+    """The id, hash and text of these entries, in order of id, for as many as fit a batch."""
     return connection.rows(
-        """select id, text_hash, text from memdb.entries
-           where collection_id = :collection::bigint and id = any (:ids::bigint[])""",
+        """select id, text_hash, text from (
+             select id, text_hash, text, sum(octet_length(text)) over (order by id) - octet_length(text) bytes_before
+             from memdb.entries where collection_id = :collection::bigint and id = any (:ids::bigint[])) e
+           where bytes_before < :most::int order by id""",
+        most=_BATCH_BYTES,
         collection=collection,
         ids=ids,
     )

@@ -13,7 +13,7 @@ from memdb.connections.retrying import after, retry
 from memdb.engine import catalog as catalogs
 from memdb.engine.catalog import Catalog, VectorSet, VectorSource
 from memdb.engine.reference import Reference, StaleCatalog
-from memdb.engine.upkeep import tasks
+from memdb.engine.upkeep import tasks, vector_index
 from memdb.engine.vectors import sets
 from memdb.engine.vectors.choice import EmbedderArgument, EmbedderChoice
 from memdb.engine.vectors.filling import Filling
@@ -42,9 +42,10 @@ def reembed(ref: Reference[Any], argument: EmbedderArgument, progress: Progress)
         share = partial(_lock, ref, filling, False)
         filling.catch_up(provider, share, progress)
         provider.write(tasks.analyze_grown_tables)
-        provider.write(lambda c: sets.index_vectors(c, catalog.id, building.id, wait=True))
+        vector_index.build_unless_published(provider, catalog.id, building.id)
         filling.catch_up(provider, share, progress)
         provider.write(partial(_switch, ref, filling, source))
+        provider.after_commit(tasks.FinishIndex(catalog.id, building.id))
 
     retry(attempt, after(StaleCatalog, attempts=math.inf))
     provider.after_commit(tasks.drop_retired_tables)
@@ -67,9 +68,12 @@ def _begin(
 
 def _switch(ref: Reference[Any], filling: Filling, source: VectorSource, connection: Connection) -> None:
     _lock(ref, filling, True, connection)
+    vector_index.lift_time_limits(connection)
     # The last few are embedded while writers wait, or a busy collection might never be switched.
     filling.finish(connection)
     catalogs.activate_building_set(connection, filling.catalog.id, loadable=source.loadable)
+    # A transaction with an older snapshot could not see, and so did not delete, the new vectors of what it deleted.
+    sets.remove_strays(connection, filling.catalog.id)
 
 
 def _lock(ref: Reference[Any], filling: Filling, exclusive: bool, connection: Connection) -> None:

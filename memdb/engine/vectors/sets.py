@@ -1,4 +1,4 @@
-"""Storing vectors, and giving a large set its own table and HNSW index."""
+"""Storing and reading vectors, and removing those that no entry has."""
 
 import numpy as np
 import numpy.typing as npt
@@ -50,20 +50,39 @@ def stored_texts(connection: Connection, catalog: Catalog, keys: list[str]) -> d
     return {key: text_hash and bytes(text_hash) for key, text_hash in rows}
 
 
-def index_vectors(connection: Connection, collection: int, vector_set: int, *, wait: bool) -> bool:
-    """Build the set's index if it needs one, in a transaction of its own. Returns whether one was built."""
-    [(built,)] = connection.rows(
-        "select memdb.index_vectors(:collection::bigint, :vector_set::bigint, :from_rows::int, :wait::boolean)",
+def _strays(vectors: str) -> str:
+    return f"""{vectors} v where collection_id = :collection::bigint and not exists (
+                 select from memdb.entries e where e.collection_id = :collection::bigint
+                 and (e.id, e.text_hash) = (v.entry_id, v.text_hash))"""
+
+
+def _stray_rows(connection: Connection, collection: int) -> list[str]:
+    """FROM and WHERE for the stray vectors in each table of the active set."""
+    rows = connection.rows(
+        """select id, to_regclass('memdb.' || quote_ident(table_name))::text from memdb.vector_sets
+           where collection_id = :collection::bigint and state = 'active'""",
         collection=collection,
-        vector_set=vector_set,
-        from_rows=INDEX_FROM_ROWS,
-        wait=wait,
     )
-    return bool(built)
+    shared = [f"{_strays('memdb.embeddings')} and set_id = {id_}" for id_, _ in rows]
+    return shared + [_strays(own) for _, own in rows if own]
 
 
-def drop_retired_tables(connection: Connection) -> None:
-    connection.rows("select 1 from memdb.drop_retired_tables()")
+def has_strays(connection: Connection, collection: int) -> bool:
+    """Whether the active set has a vector whose entry is gone or has another text. Each costs a search one hit."""
+    counts = (f"select count(*) from {strays}" for strays in _stray_rows(connection, collection))
+    return any(connection.rows(count, collection=collection)[0][0] for count in counts)
+
+
+def remove_strays(connection: Connection, collection: int) -> None:
+    """The caller holds the collection's lock exclusively."""
+    for strays in _stray_rows(connection, collection):
+        connection.rows(f"delete from {strays}", collection=collection)
+
+
+def outdate_snapshots(connection: Connection, collection: int) -> None:
+    """Make writers with an older snapshot fail at the collection's lock, because they cannot see what follows."""
+    sql = "update memdb.vector_sets set state = state where collection_id = :collection::bigint"
+    connection.rows(sql, collection=collection)
 
 
 def vectors_of_texts(connection: Connection, catalog: Catalog, hashes: list[bytes]) -> dict[bytes, list[float]]:

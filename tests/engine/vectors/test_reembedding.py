@@ -1,10 +1,13 @@
 import asyncio
 
 import pytest
+import sqlalchemy
 
 import memdb
 from memdb import Text
+from tests.support.audit import faults
 from tests.support.embedders import WordEmbedder
+from tests.support.samples import keys, numbered
 
 
 def notes(count, start=0):
@@ -124,3 +127,31 @@ def test_refusals(db):
         db.texts().reembed(None)
     with db.transaction() as tx, pytest.raises(memdb.InvalidInputError, match="outside transaction"):
         tx.texts().reembed(WordEmbedder())
+
+
+@pytest.mark.parametrize("index_from_rows", [20, 1000])
+def test_rows_that_an_old_snapshot_deletes_meanwhile_leave_no_vectors(db, url, thresholds, index_from_rows):
+    thresholds(index_from_rows=index_from_rows)
+    texts = db.texts()
+    texts.add(numbered(40))
+    engine = sqlalchemy.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sqlalchemy.NullPool)
+    with engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
+        old = db.using(connection).texts()
+        old.count()
+
+        def delete_half(*_):
+            old.delete(keys(numbered(20)))
+            connection.commit()
+
+        texts.reembed(WordEmbedder("other"), progress=delete_half)
+    assert (len(texts.search("note", 10, mode="vector")), faults(url)) == (10, {})
+
+
+def test_a_batch_of_texts_is_bounded_in_bytes(texts, thresholds):
+    thresholds(filling_bytes=1000)
+    texts.add([*numbered(10), *numbered(6, start=10, text="long " * 120), *numbered(1, start=16, text="x " * 900)])
+    other, batches = WordEmbedder("other"), []
+    embed = other.embed_documents
+    other.embed_documents = lambda batch: batches.append(len(batch)) or embed(batch)
+    texts.reembed(other)
+    assert batches == [12, 2, 2, 1]

@@ -1,0 +1,59 @@
+"""Each way in which what is stored beside a collection's entries can disagree with them.
+
+`doctor` reports these and `optimize` repairs them, from this one list.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from memdb.connections.connection import Connection
+from memdb.engine.kind import Kind
+from memdb.engine.upkeep import keyword_index
+from memdb.engine.upkeep.vector_index import lift_time_limits
+from memdb.engine.vectors import sets
+
+
+@dataclass(frozen=True)
+class Drift:
+    # Given a collection's id, a noun for what disagrees with its rows, or None. It only reads.
+    find: Callable[[Connection, int], str | None]
+    # The collection's lock is held exclusively.
+    repair: Callable[[Connection, int], None]
+
+
+def drifts(kind: Kind[Any] | None) -> Iterator[Drift]:
+    """In the order of repair. A kind that this release does not know has only the shared ones."""
+    if kind is not None and kind.table is not None:
+        yield Drift(partial(_find_halves, kind.table), partial(_remove_halves, kind.table))
+    yield Drift(lambda c, id_: None if keyword_index.agrees_with_rows(c, id_) else "BM25 index", keyword_index.rebuild)
+    yield Drift(lambda c, id_: "set of vectors" if sets.has_strays(c, id_) else None, sets.remove_strays)
+    if kind is not None:
+        yield Drift(kind.hooks.drift, kind.hooks.repair)
+
+
+def prepare_to_read_whole(connection: Connection) -> None:
+    """Settings for a transaction that reads a whole collection, however long that takes, in bounded memory."""
+    lift_time_limits(connection)
+    # Hash aggregation would build the arrays of all slices of metadata at once.
+    connection.rows("select set_config('enable_hashagg', 'off', true), set_config('jit', 'off', true)")
+
+
+def _halves(table: str) -> list[tuple[str, str, str]]:
+    """For entries and for the kind's table: its name, its id column, and a query for ids that the other lacks."""
+    entries = "select id from memdb.entries where collection_id = :collection::bigint"
+    rows = f"select entry_id from {table} where collection_id = :collection::bigint"
+    return [("memdb.entries", "id", f"{entries} except {rows}"), (table, "entry_id", f"{rows} except {entries}")]
+
+
+def _find_halves(table: str, connection: Connection, collection: int) -> str | None:
+    either = " or ".join(f"exists ({ids})" for _, _, ids in _halves(table))
+    return f"table {table}" if connection.rows(f"select {either}", collection=collection)[0][0] else None
+
+
+def _remove_halves(table: str, connection: Connection, collection: int) -> None:
+    """Deleting either half of a record deletes the record, so this finishes what a trigger would have done."""
+    for name, column, ids in _halves(table):
+        sql = f"delete from {name} where collection_id = :collection::bigint and {column} = any (array({ids}))"
+        connection.rows(sql, collection=collection)

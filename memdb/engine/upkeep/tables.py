@@ -1,0 +1,26 @@
+"""The tables that record upkeep which is still to do. Their SQL is in engine/sql."""
+
+from datetime import datetime
+
+from sqlalchemy import ARRAY, ForeignKey, LargeBinary, Text
+from sqlalchemy.orm import Mapped, mapped_column
+
+from memdb.engine.tables import Base, CollectionRow
+
+
+class UnmergedRow(Base):
+    __tablename__ = "unmerged"
+
+    collection_id: Mapped[int] = mapped_column(ForeignKey(CollectionRow.id, ondelete="CASCADE"), primary_key=True)
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=True)
+    lexemes: Mapped[list[str]] = mapped_column(ARRAY(Text))
+
+
+class VectorTableRow(Base):
+    __tablename__ = "vector_tables"
+
+    collection_id: Mapped[int] = mapped_column(primary_key=True)
+    table_name: Mapped[str] = mapped_column(primary_key=True)
+    set_id: Mapped[int]
+    crowds: Mapped[list[bytes] | None] = mapped_column(ARRAY(LargeBinary))
+    tried_at: Mapped[datetime | None]
