@@ -1,6 +1,6 @@
 """Claim, expand and backpropagate rates in a small and a large search space, and the cost of deep traversals.
 
-    python benchmarks/search_space.py [--sizes 10000 100000] [--calls 500] [--depth 10000] [--url URL]
+    python -m benchmarks.search_space [--sizes 10000 100000] [--calls 500] [--depth 10000] [--url URL]
 
 Without --url it starts a server in a temporary folder. It fails if a call in the large space takes more than 1.5
 times as long as in the small one.
@@ -11,64 +11,18 @@ import itertools
 import random
 import statistics
 import sys
-import tempfile
-import time
-import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from typing import TypeVar
+from contextlib import ExitStack
 
-import platformdirs
-import psycopg
-import sqlalchemy
-
-import memdb
+from benchmarks.servers import own_database, server_url, timed
 from memdb import Node
 from memdb.connections.connection import Connection
-from memdb.embedded import Server
 from memdb.kinds.search_space.collection import Nodes
 from memdb.kinds.search_space.graph import link_many
-
-T = TypeVar("T")
 
 BRANCHING = 10
 DIAMONDS = 60
 LIMIT = 1.5
-
-
-@contextmanager
-def server_url(given: str | None) -> Iterator[str]:
-    if given:
-        yield given
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        server = Server(Path(folder), programs=platformdirs.user_cache_path("memdb") / "test-programs")
-        try:
-            yield server.start()
-        finally:
-            server.stop()
-
-
-@contextmanager
-def own_space(url: str) -> Iterator[Nodes]:
-    """A space in a database of its own, so that the small one does not share the large one's indexes."""
-    name = f"search_space_{uuid.uuid4().hex}"
-    with psycopg.connect(url, autocommit=True) as admin:
-        admin.execute(f"create database {name}")
-        try:
-            with memdb.connect(sqlalchemy.make_url(url).set(database=name), embedder=None) as db:
-                db.migrate()
-                yield db.search_space()
-        finally:
-            admin.execute(f"drop database {name} with (force)")
-
-
-def timed(call: Callable[..., T], *arguments: object, **options: object) -> tuple[float, T]:
-    start = time.perf_counter()
-    result = call(*arguments, **options)
-    return time.perf_counter() - start, result
 
 
 def grow_tree(space: Nodes, size: int) -> None:
@@ -136,14 +90,15 @@ def main() -> None:
 
     with server_url(options.url) as url:
         with ExitStack() as stack:
-            spaces = {size: stack.enter_context(own_space(url)) for size in options.sizes}
+            spaces = {size: stack.enter_context(own_database(url)).search_space() for size in options.sizes}
             for size, space in spaces.items():
                 grow_tree(space, size)
             medians = measure_steps(spaces, options.calls)
         print(f"| calls a second | {small:,} nodes | {large:,} nodes | times slower |\n|---|---|---|---|")
         for call, took in medians.items():
             print(f"| {call} | {1 / took[small]:,.0f} | {1 / took[large]:,.0f} | {took[large] / took[small]:.2f} |")
-        with own_space(url) as space:
+        with own_database(url) as db:
+            space = db.search_space()
             measure_traversals(space, options.depth)
     if slow := [call for call, took in medians.items() if took[large] > LIMIT * took[small]]:
         sys.exit(f"More than {LIMIT} times slower in the large space: {', '.join(slow)}.")

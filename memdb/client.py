@@ -1,84 +1,27 @@
-"""`connect`, and the handles that give collections."""
+"""`connect`, and the `Database` that it gives."""
 
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
-from datetime import date
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from collections.abc import Sequence
+from typing import Self
 
-from sqlalchemy import URL, Connection, Engine
-from sqlalchemy.orm import Session
+from sqlalchemy import URL, Engine
 
 from memdb import settings
 from memdb.admin.diagnosis import Finding, diagnose
 from memdb.admin.schema import Confirm, migrate_pool
-from memdb.collection import Collection
 from memdb.connections import requirements
-from memdb.connections.joined import OwnTransaction, borrow, in_own_thread
 from memdb.connections.pool import Pool
-from memdb.connections.provider import Provider
 from memdb.embedded import default_server
-from memdb.engine.catalog import Address, list_collections
+from memdb.engine import scopes
 from memdb.engine.vectors.choice import EmbedderArgument, EmbedderChoice
 from memdb.errors import InvalidInputError
-from memdb.kinds import parse_label
-from memdb.kinds.experiences.collection import Experiences
-from memdb.kinds.knowledge.collection import Knowledge
-from memdb.kinds.search_space.collection import Nodes
-from memdb.kinds.skills.collection import Skills
-from memdb.kinds.texts.collection import Texts
-from memdb.records import CollectionInfo
-from memdb.reports.report import Report, read_report
-
-if TYPE_CHECKING:
-    from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession
-
-C = TypeVar("C", bound=Collection[Any])
-
-
-class Handle:
-    """Gives collections. Each is created by its first write, and then remembers its embedder and language."""
-
-    def __init__(self, provider: Provider, choice: EmbedderChoice) -> None:
-        self._provider = provider
-        self._choice = choice
-
-    def texts(self, name: str = "default", *, embedder: EmbedderArgument = ..., language: str | None = None) -> Texts:
-        return self._open(Texts, name, embedder, language)
-
-    def experiences(
-        self, name: str = "default", *, embedder: EmbedderArgument = ..., language: str | None = None
-    ) -> Experiences:
-        return self._open(Experiences, name, embedder, language)
-
-    def skills(self, name: str = "default", *, embedder: EmbedderArgument = ..., language: str | None = None) -> Skills:
-        return self._open(Skills, name, embedder, language)
-
-    def search_space(
-        self, name: str = "default", *, embedder: EmbedderArgument = ..., language: str | None = None
-    ) -> Nodes:
-        return self._open(Nodes, name, embedder, language)
-
-    def knowledge(
-        self, name: str = "default", *, embedder: EmbedderArgument = ..., language: str | None = None
-    ) -> Knowledge:
-        return self._open(Knowledge, name, embedder, language)
-
-    def collection(
-        self, label: str, *, embedder: EmbedderArgument = ..., language: str | None = None
-    ) -> Collection[Any]:
-        """The collection that "KIND/NAME" stands for; "KIND" alone is that kind's default one."""
-        return self._open(*parse_label(label), embedder, language)
-
-    def _open(self, collection: type[C], name: str, embedder: EmbedderArgument, language: str | None) -> C:
-        return collection(self._provider, name, EmbedderChoice.of(embedder, self._choice), language)
+from memdb.handle import Handle
 
 
 class Database(Handle):
-    """A pool of connections to one database, safe to share between threads. `connect` makes one."""
+    """A pool of connections to one database, and the handle of its root scope. It is safe to share between threads."""
 
     def __init__(self, pool: Pool, choice: EmbedderChoice) -> None:
-        super().__init__(pool, choice)
-        self._pool = pool
+        super().__init__(pool, pool, choice, ())
 
     def __repr__(self) -> str:
         return f"<Database {self._pool}>"
@@ -111,49 +54,13 @@ class Database(Handle):
             requirements.check_server(connection)
             return requirements.check_schema(connection)
 
-    def doctor(self) -> list[Finding]:
-        """Check the server, the schema, the rights and the indexes. It changes nothing."""
-        return list(diagnose(self._pool))
+    def doctor(self, scope: Sequence[str] = ()) -> list[Finding]:
+        """Check the server, the schema, the rights and the indexes. It changes nothing.
 
-    def report(self, collection: str | None = None, *, since: date | None = None) -> Report:
-        """The figures of every collection, or of "KIND/NAME". `since` leaves out experiences before that UTC day."""
-        found = None if collection is None else parse_label(collection)
-        return read_report(self._pool, found and Address(found[0].kind.name, found[1]), since)
-
-    def collections(self) -> list[CollectionInfo]:
-        """Every collection, by kind and name."""
-        return self._pool.read(list_collections)
-
-    @contextmanager
-    def transaction(self) -> Iterator[Handle]:
-        """Collections whose writes are committed together when the block ends, or not at all if it raises."""
-        with self._pool.transaction() as connection:
-            provider = OwnTransaction(connection)
-            try:
-                yield Handle(provider, self._choice)
-            finally:
-                provider.end()
-        for task in provider.upkeep:
-            self._pool.after_commit(task)
-
-    @asynccontextmanager
-    async def atransaction(self) -> AsyncIterator[Handle]:
-        """`transaction`, for `async with`."""
-        transaction = self.transaction()
-        opened: list[Handle] = []
-        try:
-            await in_own_thread(lambda: opened.append(transaction.__enter__()))
-            yield opened[0]
-        except BaseException as error:
-            if opened:
-                failure = (type(error), error, error.__traceback__)
-                await in_own_thread(lambda: transaction.__exit__(*failure))
-            raise
-        await in_own_thread(lambda: transaction.__exit__(None, None, None))
-
-    def using(self, connection: "Connection | Session | AsyncConnection | AsyncSession") -> Handle:
-        """Collections that join the caller's own transaction, through a savepoint. memdb never commits it."""
-        return Handle(borrow(connection), self._choice)
+        With `scope`, it checks only the collections in and below the scope of those names.
+        """
+        names = (scope,) if isinstance(scope, str) else tuple(scope)
+        return list(diagnose(self._pool, scopes.below((), names) if names else ()))
 
 
 def connect(

@@ -2,16 +2,20 @@
 
 import dataclasses
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from datetime import timedelta
 from typing import Any, ClassVar, Generic
+from uuid import UUID
 
-from memdb.arguments import Mode, OnConflict, Order, Progress, Where, no_progress
+from memdb.arguments import Keys, Mode, OnConflict, Order, Progress, Where, no_progress
 from memdb.backup import exporting, restoring
 from memdb.connections.provider import Provider
 from memdb.connections.twins import offload, twin
-from memdb.engine import paging, reads, values
-from memdb.engine.catalog import Address
+from memdb.engine import reads, values
+from memdb.engine.catalog import Address, Scope
+from memdb.engine.cursors import from_cursor, to_cursor
 from memdb.engine.filters import compile_filter
 from memdb.engine.kind import Kind
+from memdb.engine.paging import Listing, ordering
 from memdb.engine.reference import Reference
 from memdb.engine.search import searching
 from memdb.engine.search.searching import RerankerArgument
@@ -21,11 +25,13 @@ from memdb.engine.vectors.choice import EmbedderArgument, EmbedderChoice
 from memdb.engine.vectors.embedding import MadeVectors, embed_texts
 from memdb.engine.writing import entries
 from memdb.engine.writing.adding import store
+from memdb.engine.writing.changes import checked_changes
 from memdb.engine.writing.selecting import change_selected, remove_all
 from memdb.engine.writing.validating import entries_of, spooled
 from memdb.errors import InvalidInputError
 from memdb.formats.rows import File
-from memdb.records import Hit, R
+from memdb.records import Hit, Page, R
+from memdb.settings import MAX_K
 
 
 class Collection(Generic[R]):
@@ -33,12 +39,14 @@ class Collection(Generic[R]):
 
     kind: ClassVar[Kind[Any]]
 
-    def __init__(self, provider: Provider, name: str, choice: EmbedderChoice, language: str | None) -> None:
-        if not values.clean_key(name, "name"):
+    def __init__(
+        self, provider: Provider, scope: Scope, name: str, choice: EmbedderChoice, language: str | None
+    ) -> None:
+        if not (name := values.clean_key(name, "name")):
             raise InvalidInputError("A collection's name cannot be empty.")
         if language is not None:
             language = values.clean_key(language, "language").lower().replace('"', "").removeprefix("pg_catalog.")
-        self._ref: Reference[R] = Reference(provider, self.kind, Address(self.kind.name, name), choice, language)
+        self._ref: Reference[R] = Reference(provider, self.kind, Address(self.kind.name, name, scope), choice, language)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}>"
@@ -49,17 +57,18 @@ class Collection(Generic[R]):
 
     def add(
         self,
-        items: Iterable[R],
+        items: R | str | Iterable[R | str],
         *,
         vectors: Iterable[Any] | None = None,
         on_conflict: OnConflict = "replace",
+        ttl: timedelta | None = None,
         progress: Progress | None = None,
     ) -> int:
-        """Store records by key, and return how many were written. Unchanged text is not embedded again."""
-        with spooled(self.kind, items, vectors, on_conflict) as spool:
+        """Store records by key, and return how many were written. With `ttl`, they expire that long from now."""
+        with spooled(self.kind, items, vectors, on_conflict, ttl) as spool:
             return store(self._ref, spool, progress=progress or no_progress) if spool.count().rows else 0
 
-    def embed(self, items: Iterable[R]) -> list[list[float] | None] | None:
+    def embed(self, items: R | str | Iterable[R | str]) -> list[list[float] | None] | None:
         """The `vectors` for `add`, to make before a transaction opens. None for a keyword-only collection."""
         ref = self._ref
         texts = [entry.text for entry in entries_of(ref.kind, items)]
@@ -70,10 +79,16 @@ class Collection(Generic[R]):
         vectors = embed_texts(ref.choice.embedder_for(source, ref.label), texts, source.dimensions)
         return MadeVectors(source, [None if vector is None else vector.tolist() for vector in vectors])
 
-    def get(self, key: str) -> R | None:
+    def get(self, key: str | UUID) -> R | None:
         """The record with this key, equal to what was added."""
-        ref, key = self._ref, values.clean_key(key)
-        return ref.provider.read(lambda connection: reads.get_record(connection, ref.kind, ref.address, key))
+        return self.get_many([key])[0]
+
+    def get_many(self, keys: Iterable[str | UUID]) -> list[R | None]:
+        """The record of each key, in order, or None where there is none."""
+        if isinstance(keys, str | bytes) or not isinstance(keys, Iterable):
+            raise values.wrong_type("keys", "a list of keys", keys)
+        ref, listed = self._ref, [values.clean_key(key) for key in keys]
+        return ref.provider.read(lambda c: reads.get_records(c, ref.kind, ref.address, listed)) if listed else []
 
     def search(
         self,
@@ -106,19 +121,38 @@ class Collection(Generic[R]):
 
         return records()
 
+    def page(
+        self, where: Where | None = None, *, order_by: Order = "key", limit: int = 100, after: str | None = None
+    ) -> Page[R]:
+        """Up to `limit` of the records that pass `where`, from where the page that gave `after` ended."""
+        listing, limit = self._listing(where, order_by), values.clean_integer(limit, "limit", 1, MAX_K)
+        query = listing.address.lookup, where or None, order_by
+        position = None if after is None else from_cursor(after, query)
+        # One more than is wanted tells whether this page is the last.
+        rows = [row for page in listing.pages(self._ref.provider.read, limit + 1, position) for row in page]
+        following = to_cursor(rows[limit - 1][-1], query) if len(rows) > limit else None
+        return Page(items=[self.kind.to_record(row) for row in rows[:limit]], after=following)
+
     def count(self, where: Where | None = None) -> int:
         """The exact number of records that pass `where`."""
         ref, compiled = self._ref, compile_filter(self.kind, where)
         return ref.provider.read(lambda connection: reads.count_entries(connection, ref.address, compiled))
 
-    def update(self, keys: Iterable[str] | None = None, *, where: Where | None = None, set: Mapping[str, Any]) -> int:
+    def update(
+        self,
+        keys: Keys | None = None,
+        *,
+        where: Where | None = None,
+        set: Mapping[str, Any] | None = None,
+        increment: Mapping[str, float] | None = None,
+    ) -> int:
         """Change fields other than the key and the searched text, and return how many records matched."""
-        self.kind.check_changes(set)
+        changes = checked_changes(self.kind, set, increment)
         return change_selected(
-            self._ref, keys, where, lambda c, id_, ids: entries.update_entries(c, self.kind, id_, ids, set)
+            self._ref, keys, where, lambda c, id_, ids: entries.update_entries(c, self.kind, id_, ids, changes)
         )
 
-    def delete(self, keys: Iterable[str] | None = None, *, where: Where | None = None) -> int:
+    def delete(self, keys: Keys | None = None, *, where: Where | None = None) -> int:
         """Remove the records that have one of the keys and pass `where`, and return how many there were."""
         return change_selected(self._ref, keys, where, entries.delete_entries)
 
@@ -141,7 +175,7 @@ class Collection(Generic[R]):
 
     def export(self, file: File, *, progress: Progress | None = None) -> int:
         """Write one snapshot as JSON Lines, to a path or an open file, and return how many records it has."""
-        return exporting.export(self._ref, file, progress or no_progress)
+        return exporting.export(self._stored(), file, progress or no_progress)
 
     def restore(
         self,
@@ -151,11 +185,13 @@ class Collection(Generic[R]):
         progress: Progress | None = None,
     ) -> int:
         """Add an export, whole or not at all, from a path, an open file or its parsed lines. Returns as `add` does."""
-        return restoring.restore(self._ref, file, on_conflict, progress or no_progress)
+        return restoring.restore(self._stored(), file, on_conflict, progress or no_progress)
 
     aadd = twin(add)
     aembed = twin(embed)
     aget = twin(get)
+    aget_many = twin(get_many)
+    apage = twin(page)
     asearch = twin(search)
     acount = twin(count)
     aupdate = twin(update)
@@ -167,8 +203,23 @@ class Collection(Generic[R]):
     aexport = twin(export)
     arestore = twin(restore)
 
+    @property
+    def _provider(self) -> Provider:
+        return self._ref.provider
+
+    @property
+    def _subject(self) -> Address:
+        """What its async calls queue by."""
+        return self._ref.address
+
+    def _stored(self) -> Reference[Any]:
+        """The collection as its class declares it, whatever model an instance reads it through."""
+        return dataclasses.replace(self._ref, kind=type(self).kind)
+
+    def _listing(self, where: Where | None, order_by: str) -> Listing[R]:
+        return Listing(self.kind, self._ref.address, ordering(order_by), compile_filter(self.kind, where))
+
     def _pages(self, where: Where | None, order_by: str, limit: int | None) -> Iterator[list[R]]:
-        order = paging.ordering(order_by)
+        listing = self._listing(where, order_by)
         limit = None if limit is None else values.clean_integer(limit, "limit", 0)
-        compiled = compile_filter(self.kind, where)
-        return paging.pages(self._ref.provider.read, self.kind, self._ref.address, order, compiled, limit)
+        return ([self.kind.to_record(row) for row in page] for page in listing.pages(self._ref.provider.read, limit))

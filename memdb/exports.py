@@ -4,7 +4,7 @@ from memdb.admin.diagnosis import Finding
 from memdb.admin.grants import grants_sql
 from memdb.admin.schema import migration_sql
 from memdb.arguments import Mode, Where
-from memdb.client import Database, Handle, connect
+from memdb.client import Database, connect
 from memdb.collection import Collection
 from memdb.errors import (
     ClaimLostError,
@@ -20,12 +20,14 @@ from memdb.errors import (
     SchemaError,
     ServerError,
 )
+from memdb.handle import Handle
 from memdb.inference.embedders import Embedder
 from memdb.inference.rerankers import LLMReranker, Reranker
 from memdb.kinds.experiences.collection import Experiences
 from memdb.kinds.knowledge.answers import Answer
 from memdb.kinds.knowledge.collection import Knowledge
 from memdb.kinds.knowledge.ingestion import IngestFailure, IngestReport
+from memdb.kinds.records.collection import Records
 from memdb.kinds.search_space.claims import Claim
 from memdb.kinds.search_space.collection import Nodes
 from memdb.kinds.skills.collection import Skills
@@ -66,6 +68,7 @@ from memdb.records import (
     Hit,
     Metric,
     Node,
+    Page,
     Passage,
     QueryType,
     Record,
@@ -122,6 +125,7 @@ __all__ = [
     "NodeWithScore",
     "Nodes",
     "NotFoundError",
+    "Page",
     "Passage",
     "PersistableRAGRetriever",
     "QueryBundle",
@@ -129,6 +133,7 @@ __all__ = [
     "QueryableRAGRetriever",
     "RAGRetriever",
     "Record",
+    "Records",
     "Report",
     "Reranker",
     "RoleZeroContextBuilder",

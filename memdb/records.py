@@ -8,7 +8,7 @@ from enum import Enum, StrEnum
 from typing import Annotated, Any, Generic, Self, TypeVar
 from uuid import UUID, uuid4
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
 
 from memdb import signatures
 from memdb.errors import InvalidInputError
@@ -25,21 +25,38 @@ def later_fields(model: type[BaseModel]) -> set[str]:
     return {name for name, field in model.model_fields.items() if LATER in field.metadata}
 
 
+def added_fields(subclass: type[BaseModel], model: type[BaseModel]) -> set[str]:
+    """The fields that are the subclass's own."""
+    return set(subclass.model_fields) - set(model.model_fields) | later_fields(model) - later_fields(subclass)
+
+
 class _Model(BaseModel):
     # A misspelt field is refused, because dropping it would lose data unnoticed.
     model_config = ConfigDict(extra="forbid")
 
 
 class Record(_Model):
-    """What every stored record has. Equality ignores `created_at`, which the store fills in."""
+    """What every stored record has. Equality ignores `created_at` and `updated_at`, which the store fills in."""
 
     metadata: dict[str, Any] = Field(default_factory=dict)
     created_at: AwareDatetime | None = None
+    # A dump has neither, unless the record expires. Added again as a row, they would end up in its metadata.
+    updated_at: Annotated[AwareDatetime | None, LATER] = Field(default=None, exclude=True)
+    expires_at: Annotated[AwareDatetime | None, LATER] = None
 
     def __eq__(self, other: object) -> bool:
         if type(other) is not type(self):
             return NotImplemented
-        return {**vars(self), "created_at": None} == {**vars(other), "created_at": None}
+        ignored = {"created_at": None, "updated_at": None}
+        return vars(self) | ignored == vars(other) | ignored
+
+    @model_serializer(mode="wrap")
+    def _without_unused_expiry(self, dump: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        # A return annotation would replace the record's JSON Schema.
+        fields = dump(self)
+        if self.expires_at is None and "expires_at" in later_fields(type(self)):
+            fields.pop("expires_at", None)
+        return fields
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
         # A pickle from 0.1.0 lacks the later fields.
@@ -47,9 +64,9 @@ class Record(_Model):
 
 
 class Text(Record):
-    """Any text under a key."""
+    """Any text under a key, which is generated if it is left out."""
 
-    key: str
+    key: str = Field(default_factory=lambda: str(uuid4()))
     text: str
 
 
@@ -205,7 +222,8 @@ class Passage(Record):
     heading: str = ""
 
 
-R = TypeVar("R", bound=Record)
+# A `Record`, or a model of the caller's own.
+R = TypeVar("R", bound=BaseModel)
 
 
 class Hit(_Model, Generic[R]):
@@ -215,6 +233,13 @@ class Hit(_Model, Generic[R]):
     score: float
     keyword_score: float | None = None
     vector_score: float | None = None
+
+
+class Page(_Model, Generic[R]):
+    """Some of a collection's records. `after` leads to the next page, and is `None` on the last."""
+
+    items: list[R]
+    after: str | None
 
 
 class CollectionInfo(_Model):

@@ -1,6 +1,5 @@
 """The checks of `memdb doctor`. They only read."""
 
-import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +10,7 @@ from memdb.connections import requirements
 from memdb.connections.connection import Connection
 from memdb.connections.pool import Pool
 from memdb.engine import catalog as catalogs
-from memdb.engine.catalog import Address
+from memdb.engine.catalog import Address, Scope
 from memdb.engine.upkeep import indexes, keyword_index
 from memdb.engine.upkeep.indexes import IndexState
 from memdb.engine.vectors import filling, sets
@@ -36,7 +35,7 @@ class Finding:
         return self.status == "problem"
 
 
-def diagnose(pool: Pool) -> Iterator[Finding]:
+def diagnose(pool: Pool, scope: Scope) -> Iterator[Finding]:
     """The checks in order, up to the first problem that would make the rest meaningless."""
     essentials: dict[str, Callable[[Connection], Iterator[Finding]]] = {
         "connection": lambda _: iter([Finding("connection", "ok", f"Connected to {pool}.")]),
@@ -58,7 +57,7 @@ def diagnose(pool: Pool) -> Iterator[Finding]:
         if any(finding.is_problem for finding in findings):
             return
     yield from pool.read(lambda connection: list(_surroundings(connection)), primary=True)
-    yield from _collections(pool)
+    yield from _collections(pool, scope)
 
 
 def _some(names: list[str]) -> str:
@@ -131,10 +130,10 @@ def _surroundings(connection: Connection) -> Iterator[Finding]:
         yield Finding("indexes", "ok", "The tables have all their indexes.")
 
 
-def _collections(pool: Pool) -> Iterator[Finding]:
-    listed, sound = pool.read(catalogs.list_collections, primary=True), True
-    for info in listed:
-        examine = partial(_collection, Address(info.kind, info.name))
+def _collections(pool: Pool, scope: Scope) -> Iterator[Finding]:
+    listed, sound = pool.read(lambda c: catalogs.list_addresses(c, scope), primary=True), True
+    for address in listed:
+        examine = partial(_collection, address)
         for finding in pool.read(lambda connection: list(examine(connection)), primary=True):  # noqa: B023
             sound = False
             yield finding
@@ -147,7 +146,7 @@ def _collection(address: Address, connection: Connection) -> Iterator[Finding]:
     label, catalog = str(address), catalogs.read_catalog(connection, address)
     if catalog is None:
         return
-    optimize = f"Run: memdb optimize {shlex.quote(label)}"
+    optimize = f"Run: memdb optimize {address.arguments}"
     if not keyword_index.agrees_with_rows(connection, catalog.id):
         yield Finding("collections", "problem", f"The BM25 index of {label} disagrees with its rows.", optimize)
     if address.kind in KINDS and (drifted := KINDS[address.kind].kind.hooks.drift(connection, catalog.id)):

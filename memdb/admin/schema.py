@@ -3,31 +3,42 @@
 from collections.abc import Callable
 
 from memdb.connections import revisions
+from memdb.connections.connection import Connection
 from memdb.connections.pool import Pool
+from memdb.engine.catalog import Address, list_addresses
 from memdb.kinds import KINDS
 
 # Told what a downgrade would destroy. It raises to stop the downgrade.
 Confirm = Callable[[list[str]], object]
+_SCOPES_SINCE = "0008"
 
 
 def _kinds_lost(start: str, target: str) -> list[str]:
     return [name for name, collection in KINDS.items() if target < collection.kind.since <= start]
 
 
+def _lost(connection: Connection, start: str, target: str) -> list[Address]:
+    if start >= _SCOPES_SINCE:
+        stored = list_addresses(connection, ())
+    else:
+        stored = [Address(*row) for row in connection.rows("select kind, name from memdb.collections order by 1, 2")]
+    kinds = _kinds_lost(start, target)
+    return [address for address in stored if address.kind in kinds or (address.scope and target < _SCOPES_SINCE)]
+
+
 def migration_sql(start: str = "base", to: str = "head", *, confirm: Confirm | None = None) -> str:
     """A script for psql that moves the schema from revision `start`. `confirm` is told the kinds that it destroys."""
     start, to = revisions.resolve(start), revisions.resolve(to)
     if confirm is not None and (kinds := _kinds_lost(start, to)):
-        confirm(kinds)
+        confirm([*kinds, *["any kind in a scope"] * (to < _SCOPES_SINCE <= start)])
     return revisions.script(start, to)
 
 
 def migrate_pool(pool: Pool, to: str | None, confirm: Confirm | None) -> tuple[str, str]:
     def consent(start: str, target: str) -> None:
-        if confirm is not None and (kinds := _kinds_lost(start, target)):
-            sql = "select kind || '/' || name from memdb.collections where kind = any (:kinds::text[]) order by 1"
+        if confirm is not None and target < start:
             with pool.unchecked() as connection:
-                doomed = [label for (label,) in connection.rows(sql, kinds=kinds)]
+                doomed = [str(address) for address in _lost(connection, start, target)]
             if doomed:
                 confirm(doomed)
 

@@ -29,25 +29,29 @@ _Line = tuple[Record | None, Extras, dict[str, Any]]
 def export(ref: Reference[Any], file: File, progress: Progress) -> int:
     """Returns how many records there were."""
     with ref.provider.snapshot() as connection:
-        catalog = read_catalog(connection, ref.address)
-        if catalog is None:
-            raise NotFoundError(f"There is no collection {ref.label}. `memdb ls` lists those that there are.")
-        source = vars(catalog.source) if catalog.source else {}
-        header = Header(kind=ref.kind.name, name=ref.address.name, language=catalog.language, **source)
-        with whole_file(file) as stream:
-            # A line is held back until the next one shows that it is not the last.
-            held: _Line = None, Extras(), {}
-            count = 0
-            for page in _pages(connection, ref, catalog):
-                for line in page:
-                    if count:
-                        stream.write(_spelt(ref, held, header if count == 1 else None))
-                    held, count = line, count + 1
-                progress("exporting", count, catalog.entries)
-            held[1].records = count
-            last = *held[:2], ref.kind.hooks.export_rest(connection, catalog.id, held[2])
-            stream.write(_spelt(ref, last, header if count <= 1 else None))
-        return count
+        return export_from(connection, ref, file, progress)
+
+
+def export_from(connection: Connection, ref: Reference[Any], file: File, progress: Progress) -> int:
+    catalog = read_catalog(connection, ref.address)
+    if catalog is None:
+        raise NotFoundError(f"There is no collection {ref.label}. `memdb ls` lists those that there are.")
+    source = vars(catalog.source) if catalog.source else {}
+    header = Header(kind=ref.kind.name, name=ref.address.name, language=catalog.language, **source)
+    with whole_file(file) as stream:
+        # A line is held back until the next one shows that it is not the last.
+        held: _Line = None, Extras(), {}
+        count = 0
+        for page in _pages(connection, ref, catalog):
+            for line in page:
+                if count:
+                    stream.write(_spelt(ref, held, header if count == 1 else None))
+                held, count = line, count + 1
+            progress("exporting", count, catalog.entries)
+        held[1].records = count
+        last = *held[:2], ref.kind.hooks.export_rest(connection, catalog.id, held[2])
+        stream.write(_spelt(ref, last, header if count <= 1 else None))
+    return count
 
 
 def _spelt(ref: Reference[Any], line: _Line, header: Header | None) -> str:
@@ -55,7 +59,7 @@ def _spelt(ref: Reference[Any], line: _Line, header: Header | None) -> str:
     if header is not None:
         extras.format, extras.collection = FORMAT, header
     # A record is read with every field set, but for the costs that were never recorded.
-    fields = {} if record is None else record.model_dump(mode="json", exclude_unset=True)
+    fields = {} if record is None else record.model_dump(mode="json", exclude_unset=True, exclude={"expires_at"})
     shared = {name: fields.pop(name) for name in Record.model_fields if name in fields}
     reserved = extras.model_dump(mode="json", exclude_defaults=True)
     reserved |= ref.kind.hooks.attachment(**attached).model_dump(mode="json", exclude_defaults=True)
@@ -66,15 +70,20 @@ def _spelt(ref: Reference[Any], line: _Line, header: Header | None) -> str:
 def _pages(connection: Connection, ref: Reference[Any], catalog: Catalog) -> Iterator[list[_Line]]:
     kind, source = ref.kind, catalog.source
     most = min(paging.PAGE_ROWS, _PAGE_NUMBERS // source.dimensions) if source else paging.PAGE_ROWS
-    order = paging.ordering("created_at")
-    for records in paging.pages(lambda read: read(connection), kind, ref.address, order, page_rows=most):
+    listing = paging.Listing(kind, ref.address, paging.ordering("created_at"))
+    for rows in listing.pages(lambda read: read(connection), page_rows=most):
+        records = [kind.to_record(row) for row in rows]
         keys = [str(kind.key_of(record)) for record in records]
         vectors = sets.read_vectors(connection, catalog, keys) if source else {}
         attached = kind.hooks.export(connection, catalog.id, keys)
         yield [
             (
                 record,
-                Extras(vector=StoredVector.of(vectors[key], kind.text_of(record)) if key in vectors else None),
+                Extras(
+                    vector=StoredVector.of(vectors[key], kind.text_of(record)) if key in vectors else None,
+                    updated_at=record.updated_at,
+                    expires_at=record.expires_at,
+                ),
                 attached.get(key, {}),
             )
             for key, record in zip(keys, records, strict=True)

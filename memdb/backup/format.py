@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 import numpy as np
 import numpy.typing as npt
-from pydantic import BaseModel, ConfigDict, Field, StrictInt
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StrictInt
 
 from memdb.engine.catalog import VectorSource
 from memdb.engine.kind import text_hash
@@ -15,7 +15,7 @@ from memdb.formats.rows import RESERVED
 from memdb.settings import MAX_DIMENSIONS, MAX_KEY_CHARACTERS
 
 # Raise it with any change that an earlier release would refuse or misread.
-FORMAT = 1
+FORMAT = 2
 
 _Name = Annotated[str, Field(max_length=MAX_KEY_CHARACTERS)]
 _HALF = np.dtype("<f2")
@@ -73,4 +73,6 @@ class Extras(_Part):
     format: StrictInt | None = None
     collection: Header | None = None
     vector: StoredVector | None = None
+    updated_at: AwareDatetime | None = None
+    expires_at: AwareDatetime | None = None
     records: int | None = None

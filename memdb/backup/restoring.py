@@ -57,6 +57,16 @@ def restore(ref: Reference[Any], file: File | Iterable[dict[str, Any]], on_confl
     return written
 
 
+def check(ref: Reference[Any], file: File) -> None:
+    """Raise what `restore` would for a file that is damaged, and write nothing."""
+    with (
+        open_spool("replace") as spool,
+        tempfile.TemporaryFile("w+", encoding="utf-8") as attachments,
+        open_rows(file) as rows,
+    ):
+        _fill(spool, attachments, ref, iter(rows))
+
+
 def _extras(row: dict[str, Any], kind: Kind[Any]) -> Extras:
     if not isinstance(row.get(RESERVED), dict):
         raise InvalidInputError(f"The file is an export, but this line has no {RESERVED} object. {_PLAIN}")
@@ -73,9 +83,9 @@ def _header(row: object, ref: Reference[Any]) -> Header:
     if not isinstance(row, dict) or not isinstance(reserved := row.get(RESERVED), dict):
         raise InvalidInputError(f"The file is not an export: it does not start with a line that has {RESERVED}.")
     version = reserved.get("format")
-    if isinstance(version, int) and version != FORMAT:
+    if isinstance(version, int) and not 1 <= version <= FORMAT:
         raise InvalidInputError(
-            f"The export is in format {version}, and this release reads format {FORMAT}. Upgrade memdb."
+            f"The export is in format {version}, and this release reads up to format {FORMAT}. Upgrade memdb."
         )
     with named_problems():
         header = Extras.model_validate(reserved).collection
@@ -101,7 +111,8 @@ def _fill(spool: Spool, attachments: IO[str], ref: Reference[Any], rows: Iterato
         if position and extras.collection is not None:
             raise InvalidInputError("A second export begins here, and the first is cut short. Export it again.")
         if fields := {name: value for name, value in row.items() if name != RESERVED}:
-            entry = kind.to_entry(kind.validated(fields))
+            entry = kind.to_entry(kind.validated(fields | {"expires_at": extras.expires_at}))
+            entry = dataclasses.replace(entry, updated_at=extras.updated_at)
             spool.put(entry, extras.vector.numbers_for(entry.text, header.dimensions) if extras.vector else None)
             read, key = read + 1, entry.key
         if extras.model_extra:

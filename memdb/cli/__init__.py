@@ -31,6 +31,10 @@ COMMANDS = {
     "report": "report:report",
     "reembed": "reembed:reembed",
     "search": "search:search",
+    "erase": "scopes:erase",
+    "restore": "export:restore",
+    "scopes": "scopes:scopes",
+    "sweep": "scopes:sweep",
     "server": "server:server",
 }
 

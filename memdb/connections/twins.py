@@ -23,9 +23,7 @@ def twin(verb: Callable[Concatenate[S, P], T]) -> Callable[Concatenate[S, P], Co
     @functools.wraps(verb)
     async def run(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> T:
         bound: Callable[P, T] = getattr(self, verb.__name__)  # by name, so that a subclass's override is called
-        ref = getattr(self, "_ref", None)  # a handle has none
-        provider, collection = (self._provider, None) if ref is None else (ref.provider, ref.address)
-        return await offload(provider, lambda: bound(*args, **kwargs), verb.__name__, collection)
+        return await offload(self._provider, lambda: bound(*args, **kwargs), verb.__name__, self._subject)
 
     run.__name__ = f"a{verb.__name__}"
     run.__qualname__ = f"{verb.__qualname__.rpartition('.')[0]}.{run.__name__}"

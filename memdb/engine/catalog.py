@@ -1,14 +1,20 @@
 """The collections that exist, and what each remembers of its language and embedder."""
 
+import hashlib
+import shlex
 from dataclasses import dataclass
+from functools import cached_property
 
 from memdb.connections.connection import Connection, Row
 from memdb.errors import InvalidInputError
+from memdb.formats.scope_path import spell_scope
 from memdb.records import CollectionInfo
 
+# The names of a scope, from the outermost. The root has none.
+Scope = tuple[str, ...]
 # SQL for the id of the collection at an `Address.lookup`. Looking it up in each statement leaves no id to go stale.
 COLLECTION_ID = "(select id from memdb.collections where (kind, name) = (:kind::text, :name::text))"
-_COLUMNS = "id, language, entries, set_id, embedder, loadable, dimensions, table_name"
+_COLUMNS = "id, language, entries, set_id, embedder, loadable, dimensions, table_name, has_expired"
 
 
 @dataclass(frozen=True)
@@ -17,14 +23,27 @@ class Address:
 
     kind: str
     name: str
+    scope: Scope = ()
 
     def __str__(self) -> str:
-        return f"{self.kind}/{self.name}"
+        """As a command's arguments, so that a remedy which names it can never act on another scope's."""
+        return f"{self.kind}/{self.name}{self._scope_option}"
 
     @property
+    def arguments(self) -> str:
+        """The same, with the name quoted for a shell too."""
+        return shlex.quote(f"{self.kind}/{self.name}") + self._scope_option
+
+    @property
+    def _scope_option(self) -> str:
+        return f" --scope {shlex.quote(spell_scope(self.scope))}" if self.scope else ""
+
+    @cached_property
     def lookup(self) -> dict[str, str]:
-        """The parameters of `COLLECTION_ID`."""
-        return {"kind": self.kind, "name": self.name}
+        """The parameters of `COLLECTION_ID`: kind and name as memdb.collections holds them."""
+        # Names hold no NUL, so no two scopes are joined to the same text. Stored rows depend on this spelling.
+        suffix = "@" + hashlib.sha256("\0".join(self.scope).encode()).hexdigest()[:32] if self.scope else ""
+        return {"kind": self.kind + suffix, "name": self.name}
 
 
 @dataclass(frozen=True)
@@ -54,6 +73,8 @@ class Catalog:
     language: str
     entries: int
     vectors: VectorSet | None
+    # Whether some of the entries have expired, and are not deleted yet.
+    has_expired: bool
 
     @property
     def source(self) -> VectorSource | None:
@@ -68,13 +89,13 @@ class Catalog:
 def _to_catalog(rows: list[Row]) -> Catalog | None:
     if not rows:
         return None
-    id_, language, entries, set_id, embedder, loadable, dimensions, table_name = rows[0]
+    id_, language, entries, set_id, embedder, loadable, dimensions, table_name, has_expired = rows[0]
     vectors = None if set_id is None else VectorSet(set_id, VectorSource(embedder, loadable, dimensions), table_name)
-    return Catalog(id_, language, entries, vectors)
+    return Catalog(id_, language, entries, vectors, has_expired)
 
 
 def read_catalog(connection: Connection, address: Address) -> Catalog | None:
-    sql = f"select {_COLUMNS} from memdb.catalog where (kind, name) = (:kind::text, :name::text)"
+    sql = f"select {_COLUMNS} from memdb.scoped_catalog where (kind, name) = (:kind::text, :name::text)"
     return _to_catalog(connection.rows(sql, **address.lookup))
 
 
@@ -83,15 +104,31 @@ def lock_collection(connection: Connection, address: Address, *, exclusive: bool
 
     Writers that share it must lock their rows in one statement, in key order. Any other write takes it alone.
     """
-    sql = f"select {_COLUMNS} from memdb.lock_collection(:kind::text, :name::text, :exclusive::boolean)"
-    return _to_catalog(connection.rows(sql, **address.lookup, exclusive=exclusive))
+    sql = f"select {_COLUMNS} from memdb.lock_catalog(:scope::text[], :kind::text, :name::text, :exclusive::boolean)"
+    return _to_catalog(connection.rows(sql, **address.lookup, scope=list(address.scope), exclusive=exclusive))
 
 
-def list_collections(connection: Connection) -> list[CollectionInfo]:
-    sql = (
-        'select kind, name, entries, language, embedder, dimensions from memdb.catalog order by kind collate "C", name'
+def list_collections(connection: Connection, scope: Scope) -> list[CollectionInfo]:
+    rows = connection.rows(
+        """select split_part(kind, '@', 1) collate "C", name,
+             entries - (select count(*) from memdb.expired where collection_id = id), language, embedder, dimensions
+           from memdb.scoped_catalog where id = any (memdb.collections_in(:scope::text[], false)) order by 1, 2""",
+        scope=list(scope),
     )
-    return [to_info(row) for row in connection.rows(sql)]
+    return [to_info(row) for row in rows]
+
+
+def list_addresses(connection: Connection, scope: Scope, *, expired_only: bool = False) -> list[Address]:
+    """The collections of a scope and of those below it."""
+    rows = connection.rows(
+        """select scope, split_part(kind, '@', 1) collate "C", name from memdb.collections
+           where id = any (memdb.collections_in(:scope::text[], true))
+             and (not :expired_only::boolean or exists (select from memdb.expired where collection_id = id offset 0))
+           order by 1, 2, 3""",
+        scope=list(scope),
+        expired_only=expired_only,
+    )
+    return [Address(kind, name, tuple(names)) for names, kind, name in rows]
 
 
 def to_info(row: Row) -> CollectionInfo:
@@ -117,10 +154,11 @@ def resolve_language(connection: Connection, language: str) -> str:
 def create_collection(connection: Connection, address: Address, language: str, source: VectorSource | None) -> None:
     """Create the collection, unless another writer just has."""
     created = connection.rows(
-        """insert into memdb.collections (kind, name, language) values (:kind::text, :name::text, :language::text)
-           on conflict do nothing returning id""",
+        """insert into memdb.collections (kind, name, language, scope)
+           values (:kind::text, :name::text, :language::text, :scope::text[]) on conflict do nothing returning id""",
         **address.lookup,
         language=language,
+        scope=list(address.scope),
     )
     if created and source is not None:
         create_vector_set(connection, created[0][0], source, "active")

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import Enum
-from typing import Any, Generic, NamedTuple
+from typing import Any, Generic, NamedTuple, cast
 
 from pydantic import ValidationError
 from sqlalchemy import JSON, Boolean, Column, Double, Integer, Text
@@ -16,7 +16,7 @@ from memdb.engine import values
 from memdb.engine.hooks import Hooks
 from memdb.engine.tables import KindRow
 from memdb.errors import InvalidInputError
-from memdb.records import R
+from memdb.records import R, Record, added_fields
 from memdb.settings import MAX_TEXT_BYTES
 
 # The SQL type of each JSON type that a field may have.
@@ -36,6 +36,9 @@ class Field:
 
 
 KEY = Field("e.key", TEXT)
+UPDATED_AT = "coalesce(e.updated_at, e.created_at)"
+# SQL that holds for entry `e` unless it has expired. Every read of entries must test it.
+LIVE = "(e.expires_at is null or e.expires_at > statement_timestamp())"
 
 
 @dataclass(frozen=True)
@@ -47,11 +50,14 @@ class Entry:
     metadata: dict[str, Any]
     created_at: datetime | None
     columns: dict[str, Any]
+    expires_at: datetime | None = None
+    # Only a restore gives it. Otherwise it is the time of writing.
+    updated_at: datetime | None = None
 
     def to_json(self) -> str:
-        created_at = self.created_at and self.created_at.isoformat()
-        shared = {"key": self.key, "body": self.text, "metadata": self.metadata, "created_at": created_at}
-        return values.to_json(shared | self.columns)
+        times = {"created_at": self.created_at, "updated_at": self.updated_at, "expires_at": self.expires_at}
+        shared = {"key": self.key, "body": self.text, "metadata": self.metadata}
+        return values.to_json(shared | {name: time.isoformat() for name, time in times.items() if time} | self.columns)
 
 
 @contextmanager
@@ -94,7 +100,8 @@ class Kind(Generic[R]):
     """One kind of record. Each column of its table is the record's field of that name, unless a subclass says so.
 
     `since` is the revision that added the kind. `shown` gives the headers and fields of a table of hits, by default the
-    key and the searched fields. With `single_writer`, every write locks the whole collection.
+    key and the searched fields. With `single_writer`, every write locks the whole collection. Without
+    `expires`, its records refuse expiry.
     """
 
     def __init__(
@@ -109,12 +116,14 @@ class Kind(Generic[R]):
         prefix_indexed: Sequence[str] = (),
         shown: Mapping[str, str] | None = None,
         single_writer: bool = False,
+        expires: bool = True,
         hooks: Hooks | None = None,
     ) -> None:
         self.name = name
         self.since = since
         self.shown = shown or {field: field for field in (key, *searched)}
         self.single_writer = single_writer
+        self.expires = expires
         self.hooks = hooks or Hooks()
         self.record = record
         self._field_names = tuple(record.model_fields)
@@ -134,6 +143,8 @@ class Kind(Generic[R]):
         self.fields = {
             "key": KEY,
             "created_at": Field("e.created_at", TIME),
+            "updated_at": Field(UPDATED_AT, TIME),
+            "expires_at": Field("e.expires_at", TIME),
             key: KEY,
         }
         if len(self.searched) == 1:
@@ -142,13 +153,16 @@ class Kind(Generic[R]):
             if type_.filtered_as is not None:
                 self.fields[column] = Field(f'k."{column}"', type_.filtered_as, column in prefix_indexed, True)
         # What `update` may set, besides metadata.PATH.
-        self.settable = [name for name in record.model_fields if name != key and name not in self.searched]
+        self.settable = [name for name in record.model_fields if name not in {key, "updated_at", *searched}]
 
         # SQL for what `to_record` reads, given entry `e` and, by `join`, the kind's row `k`.
         typed = [f'k."{column}"' + ("::text" if type_ is _JSON else "") for column, type_ in types.items()]
         # In the session's time zone a time may fall outside Python's years, or be spelt as no driver reads it.
-        in_utc = "e.created_at at time zone 'UTC' as created_at"
-        self.selection = ", ".join(["e.key", "e.text", "e.metadata::text", in_utc, *typed])
+        created, *later = (f"{time} at time zone 'UTC'" for time in ("e.created_at", UPDATED_AT, "e.expires_at"))
+        self.selection = ", ".join(["e.key", "e.text", "e.metadata::text", created, *typed, *later])
+        # SQL for about how many bytes that is.
+        parts = ["e.text", "e.metadata", *(f'k."{name}"' for name in types)]
+        self.size = " + ".join(f"coalesce(octet_length({part}::text), 0)" for part in parts)
         # OFFSET 0 makes the planner do one index lookup for each entry, even if its statistics are stale.
         self.join = (
             f"cross join lateral (select * from {self.table} "
@@ -157,11 +171,25 @@ class Kind(Generic[R]):
             else ""
         )
 
-    def to_entry(self, record: R) -> Entry:
+    def record_of(self, item: object) -> Any:
+        """The record for one item of an add. A subclass may accept more than records."""
+        return item
+
+    def plain_filter(self, where: Any) -> Any:
+        """A filter on `fields` and metadata paths, for one in which a subclass allows other names."""
+        return where
+
+    def check_expires(self) -> None:
+        if not self.expires:
+            raise InvalidInputError(
+                f"Records of {self.name} cannot expire: others depend on them. Delete them instead."
+            )
+
+    def to_entry(self, record: Any) -> Entry:
         if not isinstance(record, self.record):
             raise values.wrong_type(f"Each item of {self.name}", f"a memdb.{self.record.__name__}", record)
         if type(record) is not self.record and (
-            extra := {*type(record).model_fields, *(record.model_extra or ())}.difference(self._field_names)
+            extra := {*added_fields(type(record), self.record), *(record.model_extra or ())}
         ):
             raise InvalidInputError(
                 f"{type(record).__name__} has fields that {self.name} would not keep ({', '.join(sorted(extra))}). "
@@ -176,12 +204,15 @@ class Kind(Generic[R]):
             if columns[name] is not None or not nullable:
                 columns[name] = check(columns[name], name)
         created_at = self.time_of(record)
+        if record.expires_at is not None:
+            self.check_expires()
         return Entry(
             key=key,
             text=text,
             metadata=values.clean_json(record.metadata, "metadata") if record.metadata else {},
             created_at=None if created_at is None else values.clean_time(created_at, "created_at"),
             columns=columns,
+            expires_at=record.expires_at and values.clean_time(record.expires_at, "expires_at"),
         )
 
     def validated(self, fields: dict[str, Any]) -> R:
@@ -198,7 +229,9 @@ class Kind(Generic[R]):
         if len(self.searched) == 1:
             fields[self.searched[0]] = row[1]
         fields["metadata"] = {} if row[2] == "{}" else json.loads(row[2])
-        fields["created_at"] = row[3].replace(tzinfo=UTC)
+        times = row[3], *row[4 + len(self.columns) : 6 + len(self.columns)]
+        for name, time in zip(("created_at", "updated_at", "expires_at"), times, strict=True):
+            fields[name] = time and time.replace(tzinfo=UTC)
         return self.record(**self.fields_of(fields))
 
     def key_of(self, record: R) -> object:
@@ -209,7 +242,7 @@ class Kind(Generic[R]):
         return "\n".join(filter(None, (values.clean_text(getattr(record, name), name) for name in self.searched)))
 
     def time_of(self, record: R) -> datetime | None:
-        return record.created_at
+        return cast(Record, record).created_at
 
     def columns_of(self, record: R) -> dict[str, Any]:
         return {name: getattr(record, name) for name in self.columns}
@@ -221,13 +254,3 @@ class Kind(Generic[R]):
     def assign(self, fields: dict[str, Any], name: str, value: object) -> None:
         """Put one of `update`'s settable values into a record's fields."""
         fields[name] = value
-
-    def check_changes(self, changes: Mapping[str, Any]) -> None:
-        if not isinstance(changes, Mapping) or not changes:
-            raise InvalidInputError('set must be a dict of at least one field, such as {"metadata.seen": True}.')
-        for name in changes:
-            if name not in self.settable and not (isinstance(name, str) and name.startswith("metadata.")):
-                fixed = name == "key" or name == self.key or name in self.searched
-                why = "is the key or searched text: add the record again to change it" if fixed else "is unknown"
-                known = ", ".join([*self.settable, "metadata.PATH"])
-                raise InvalidInputError(f"Field {name!r} {why}. An update of {self.name} may set: {known}.")

@@ -14,6 +14,8 @@ from memdb.errors import ConflictError, InvalidInputError
 from memdb.records import R
 
 DEFAULT_LANGUAGE = "english"
+# So that memory does not grow with the scopes visited. Reading a catalog again takes one short statement.
+_MOST_REMEMBERED = 1000
 
 
 class StaleCatalog(ConflictError):
@@ -41,6 +43,8 @@ class Reference(Generic[R]):
         if catalog is None:
             self.provider.catalogs.pop(self.address, None)
         else:
+            if len(self.provider.catalogs) >= _MOST_REMEMBERED:
+                self.provider.catalogs.clear()
             self.provider.catalogs[self.address] = catalog
         return catalog
 

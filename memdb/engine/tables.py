@@ -26,7 +26,7 @@ from sqlalchemy import (
     literal_column,
     text,
 )
-from sqlalchemy.dialects.postgresql import JSONB, TSVECTOR
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB, TSVECTOR
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 SCHEMA = "memdb"
@@ -63,7 +63,10 @@ class KindNameRow(Base):
 
 class CollectionRow(Base):
     __tablename__ = "collections"
-    __table_args__ = (UniqueConstraint("kind", "name", name="collections_name_key"),)
+    __table_args__ = (
+        UniqueConstraint("kind", "name", name="collections_name_key"),
+        Index("collections_scope_idx", text("memdb.scope_path(scope)")),
+    )
 
     id: Mapped[int] = mapped_column(primary_key=True)
     kind: Mapped[str]
@@ -71,6 +74,15 @@ class CollectionRow(Base):
     language: Mapped[str]
     analyzer_version: Mapped[int] = mapped_column(Integer, server_default="1")
     created_at: Mapped[datetime] = mapped_column(server_default=func.now())
+    scope: Mapped[list[str]] = mapped_column(ARRAY(ExactText), server_default="{}")
+
+
+reader_scopes = Table(
+    "reader_scopes",
+    Base.metadata,
+    Column("role", Text, nullable=False),
+    Column("scope", ARRAY(ExactText), nullable=False),
+)
 
 
 class EntryRow(Base):
@@ -79,6 +91,7 @@ class EntryRow(Base):
         UniqueConstraint("collection_id", "key", name="entries_key_key"),
         Index("entries_text_hash_idx", "collection_id", "text_hash"),
         Index("entries_created_at_idx", "collection_id", "created_at", text("(id + 0)")),
+        Index("entries_updated_at_idx", "collection_id", text("COALESCE(updated_at, created_at)"), text("(id + 0)")),
         Index(
             "entries_metadata_idx",
             literal_column("jsonb_set('{}'::jsonb, ARRAY[collection_id::text], metadata)").label("scoped"),
@@ -97,6 +110,17 @@ class EntryRow(Base):
     metadata_: Mapped[dict[str, Any]] = mapped_column("metadata", JSONB)
     lexemes: Mapped[str] = mapped_column(TSVECTOR)
     text: Mapped[str]
+    updated_at: Mapped[datetime | None]
+    expires_at: Mapped[datetime | None]
+
+
+class ExpiryRow(Base):
+    __tablename__ = "expiries"
+    __table_args__ = (PrimaryKeyConstraint("collection_id", "expires_at", "entry_id"),)
+
+    collection_id: Mapped[int]
+    entry_id: Mapped[int]
+    expires_at: Mapped[datetime]
 
 
 class PostingRow(Base):

@@ -12,6 +12,7 @@ from uuid import UUID
 
 import numpy as np
 
+from memdb.arguments import Keys
 from memdb.errors import InvalidInputError
 from memdb.settings import MAX_KEY_CHARACTERS, MAX_METADATA_BYTES, MAX_NESTING, MAX_TEXT_BYTES
 
@@ -28,6 +29,8 @@ def wrong_type(field: str, expected: str, value: object) -> InvalidInputError:
 
 def clean_key(value: object, field: str = "key") -> str:
     """A key or name as it is. Replacing a character could make it equal to another, so it is refused instead."""
+    if isinstance(value, UUID):
+        return str(value)
     if not isinstance(value, str):
         raise wrong_type(field, "a string", value)
     if len(value) > MAX_KEY_CHARACTERS:
@@ -37,7 +40,9 @@ def clean_key(value: object, field: str = "key") -> str:
     return value
 
 
-def clean_keys(keys: Iterable[str] | None) -> list[str] | None:
+def clean_keys(keys: Keys | None) -> list[str] | None:
+    if isinstance(keys, UUID):
+        return [str(keys)]
     if isinstance(keys, str | bytes) or not isinstance(keys, Iterable | None):
         raise InvalidInputError(f"keys must be a list of keys, not one {type(keys).__name__}.")
     return None if keys is None else list(dict.fromkeys(map(clean_key, keys)))

@@ -6,11 +6,12 @@ from memdb.collection import Collection
 from memdb.errors import InvalidInputError
 from memdb.kinds.experiences.collection import Experiences
 from memdb.kinds.knowledge.collection import Knowledge
+from memdb.kinds.records.collection import Records
 from memdb.kinds.search_space.collection import Nodes
 from memdb.kinds.skills.collection import Skills
 from memdb.kinds.texts.collection import Texts
 
-_CLASSES: list[type[Collection[Any]]] = [Texts, Experiences, Skills, Nodes, Knowledge]
+_CLASSES: list[type[Collection[Any]]] = [Texts, Experiences, Skills, Nodes, Knowledge, Records]
 KINDS = {collection.kind.name: collection for collection in _CLASSES}
 
 

@@ -3,6 +3,7 @@
 from memdb import settings
 from memdb.client import Database, connect
 from memdb.errors import InvalidInputError
+from memdb.handle import Handle
 
 # By the value of MEMDB_URL; None is the embedded server.
 _shared: dict[str | None, Database] = {}
@@ -11,12 +12,12 @@ _shared: dict[str | None, Database] = {}
 class LazyDatabase:
     """The database that was given, else the one that this process shares for `MEMDB_URL`, chosen on first use."""
 
-    def __init__(self, db: Database | None) -> None:
+    def __init__(self, db: Handle | None) -> None:
         if db is not None and not hasattr(db, "experiences"):
-            raise InvalidInputError(f"db must be what memdb.connect() returns, not {type(db).__name__}.")
+            raise InvalidInputError(f"db must be what memdb.connect() or its scope() returns, not {type(db).__name__}.")
         self._db = db
 
-    def get(self) -> Database:
+    def get(self) -> Handle:
         if self._db is None:
             url = settings.configured_url()
             # No lock, which a fork could inherit held: setdefault is atomic, and a loser's handle has opened nothing.

@@ -4,16 +4,18 @@ from dataclasses import replace
 from typing import Any, Generic
 from weakref import WeakKeyDictionary
 
-from memdb.client import Database, Handle
 from memdb.collection import Collection
+from memdb.connections.provider import Provider
+from memdb.engine.catalog import Address
 from memdb.engine.kind import Entry
+from memdb.handle import Handle
 from memdb.records import R
 
-# By kind and collection name, then by key: what was stored, and the object that it stands for.
-_Collections = dict[tuple[str, str], dict[str, tuple[Entry, object]]]
+# By address, then by key: what was stored, and the object that it stands for.
+_Collections = dict[Address, dict[str, tuple[Entry, object]]]
 
-_by_address: dict[str, _Collections] = {}
-_by_handle: WeakKeyDictionary[Handle, _Collections] = WeakKeyDictionary()
+_by_url: dict[str, _Collections] = {}
+_by_provider: WeakKeyDictionary[Provider, _Collections] = WeakKeyDictionary()
 
 
 class LiveObjects(Generic[R]):
@@ -24,12 +26,17 @@ class LiveObjects(Generic[R]):
 
     def __init__(self, db: Handle, collection: Collection[R]) -> None:
         self._kind = collection.kind
-        self._objects = _collections_of(db).setdefault((collection.kind.name, collection.name), {})
+        self._collections, self._address = _collections_of(db), collection._ref.address
+
+    @property
+    def _objects(self) -> dict[str, tuple[Entry, object]]:
+        # Only `remember` makes an entry, so that memory does not grow with the scopes that are only read.
+        return self._collections.get(self._address, {})
 
     def remember(self, record: R, live: object) -> None:
         """Note that `record`, which has just been stored, stands for `live`."""
         entry = self._entry(record)
-        self._objects[entry.key] = entry, live
+        self._collections.setdefault(self._address, {})[entry.key] = entry, live
 
     def resolve(self, record: R) -> Any:
         """The live object, if `record`, as just read, still equals what was stored for it. Otherwise `record`."""
@@ -40,7 +47,7 @@ class LiveObjects(Generic[R]):
         self._objects.pop(key, None)
 
     def clear(self) -> None:
-        self._objects.clear()
+        self._collections.pop(self._address, None)
 
     def _entry(self, record: R) -> Entry:
         # A copy in stored form: later changes to the record do not reach it, and a tuple equals the list read back.
@@ -48,8 +55,8 @@ class LiveObjects(Generic[R]):
 
 
 def _collections_of(db: Handle) -> _Collections:
-    address = repr(db)
-    # A transaction's handle, or a URL that leaves everything to a service file or a creator, names no database.
-    if isinstance(db, Database) and not address.endswith("://>"):
-        return _by_address.setdefault(address, {})
-    return _by_handle.setdefault(db, {})
+    url = str(db._pool)
+    # A transaction's writes are its own, and a URL that leaves everything to a service file names no database.
+    if db._provider.joined or url.endswith("://"):
+        return _by_provider.setdefault(db._provider, {})
+    return _by_url.setdefault(url, {})

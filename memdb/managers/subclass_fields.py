@@ -2,22 +2,26 @@
 
 import functools
 import logging
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
+from memdb import records
 from memdb.engine.kind import Kind
 from memdb.errors import InvalidInputError
-from memdb.records import R, later_fields
+from memdb.records import Record
 
 logger = logging.getLogger("memdb")
+
+
+R = TypeVar("R", bound=Record)
 
 
 def as_base(record: R, kind: Kind[R]) -> R:
     """The record as the kind's own class, with a subclass's fields in its metadata. The caller's is not changed."""
     if type(record) is kind.record:
         return record
-    base = kind.validated({name: getattr(record, name) for name in _inherited(record, kind.record)})
+    base = kind.validated({name: getattr(record, name) for name in inherited_fields(record, kind.record)})
     base.metadata = merged(base.metadata, added_fields(record, kind.record))
     return base
 
@@ -26,7 +30,7 @@ def added_fields(source: object, model: type[BaseModel]) -> dict[str, Any]:
     """As JSON, the fields of a pydantic object that `model` lacks, except those declared with `exclude=True`."""
     added: dict[str, Any] = {}
     if isinstance(source, BaseModel):
-        inherited = _inherited(source, model)
+        inherited = inherited_fields(source, model)
         for name in (*type(source).model_fields, *(source.model_extra or ())):
             if name not in inherited:
                 try:
@@ -36,9 +40,10 @@ def added_fields(source: object, model: type[BaseModel]) -> dict[str, Any]:
     return added
 
 
-def _inherited(source: BaseModel, model: type[BaseModel]) -> set[str]:
+def inherited_fields(source: object, model: type[BaseModel]) -> set[str]:
     """The model's fields, less the later ones whose names the source uses for fields of its own."""
-    return set(model.model_fields) - (later_fields(model) - later_fields(type(source)))
+    own = records.added_fields(type(source), model) if isinstance(source, BaseModel) else records.later_fields(model)
+    return set(model.model_fields) - own
 
 
 def merged(metadata: dict[str, Any], added: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The figures of `memdb report`. They come from schema memdb_report alone, so that a reporter role can read them."""
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -7,8 +8,8 @@ from dataclasses import dataclass, fields
 from datetime import date
 from typing import Self, TypeVar
 
-from memdb.connections.connection import Connection
-from memdb.engine.catalog import to_info
+from memdb.connections.connection import Connection, Row
+from memdb.engine.catalog import Scope, to_info
 from memdb.errors import SchemaError
 from memdb.records import CollectionInfo
 
@@ -85,28 +86,55 @@ class Summary:
         return self.by(lambda row: (row.collection, row.tag))
 
 
-def read_summary(connection: Connection, collection: tuple[str, str] | None, since: date | None) -> Summary:
-    """The report on every collection, or on the one of this kind and name."""
-    if not connection.rows("select 1 from pg_catalog.pg_namespace where nspname = 'memdb_report'"):
-        raise SchemaError("This database has no memdb_report schema yet. Run `memdb migrate`.")
-    kind, name = collection or (None, None)
+@dataclass(frozen=True)
+class Selection:
+    """What a report covers. With `below`, collections of one kind and name count as one, whatever their scope."""
+
+    scope: Scope
+    below: bool
+    # A kind and a name.
+    collection: tuple[str, str] | None
+    since: date | None
+
+    def condition(self, kind: str = "kind") -> str:
+        """SQL for the rows of a view, given `parameters`. `kind` is SQL for the kind of the view's rows."""
+        # Name by name, because a view compares whole arrays only after it has read every scope's rows.
+        tests = [f"scope[{depth}] = (:scope::text[])[{depth}]" for depth in range(1, len(self.scope) + 1)]
+        tests += [] if self.below else [f"scope[{len(self.scope) + 1}] is null"]
+        tests += [f"({kind}, collection) = (:kind::text, :name::text)"] if self.collection else []
+        return " and ".join(tests) or "true"
+
+    @property
+    def parameters(self) -> dict[str, object]:
+        kind, name = self.collection or (None, None)
+        return {"scope": list(self.scope), "kind": kind, "name": name, "since": self.since or date.min}
+
+
+def read_summary(connection: Connection, selection: Selection) -> Summary:
+    if not connection.rows("""
+        select 1 from pg_catalog.pg_attribute
+        where attrelid = to_regclass('memdb_report.collections') and attname = 'scope'"""):
+        raise SchemaError("This database's memdb_report schema is missing or behind. Run `memdb migrate`.")
     collections = connection.rows(
-        f"""select kind, collection, count, language, embedder, dimensions from memdb_report.collections
-            where {"(kind, collection) = (:kind::text, :name::text)" if collection else "true"}
-            order by kind collate "C", collection""",
-        kind=kind,
-        name=name,
+        f"""select kind, collection, sum(count)::bigint, language, embedder, dimensions from memdb_report.collections
+            where {selection.condition()} group by 1, 2, 4, 5, 6 order by kind collate "C", 2, 4, 5, 6""",
+        **selection.parameters,
     )
     days = connection.rows(
         f"""select collection, tag, day, {", ".join(field.name for field in fields(Figures))}
-            from memdb_report.experience_stats
-            where day >= :since::date {"and (:kind::text, collection) = ('experiences', :name::text)" if name else ""}
+            from memdb_report.experience_stats where day >= :since::date and {selection.condition("'experiences'")}
             order by collection, tag collate "C", day""",
-        kind=kind,
-        name=name,
-        since=since or date.min,
+        **selection.parameters,
     )
     return Summary(
         [to_info(row) for row in collections],
-        [TagDay(row[0], row[1], row[2], Figures(*row[3:])) for row in days],
+        [
+            TagDay(name, tag, day, _of_scopes(rows))
+            for (name, tag, day), rows in itertools.groupby(days, lambda row: row[:3])
+        ],
     )
+
+
+def _of_scopes(rows: Iterable[Row]) -> Figures:
+    parts = [Figures(*row[3:]) for row in rows]
+    return parts[0] if len(parts) == 1 else Figures.combining(parts)

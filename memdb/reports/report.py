@@ -1,14 +1,14 @@
 """What `Database.report` returns."""
 
 from dataclasses import asdict, dataclass
-from datetime import date
 from typing import Any
 
-from memdb.connections.pool import Pool
+from memdb.connections.provider import Provider
 from memdb.engine.catalog import Address
 from memdb.errors import NotFoundError
 from memdb.formats.display import table_text
-from memdb.reports.figures import Summary, read_summary
+from memdb.formats.scope_path import spell_scope
+from memdb.reports.figures import Selection, Summary, read_summary
 from memdb.reports.page import report_page
 from memdb.reports.tables import collections_table, tags_table
 
@@ -52,10 +52,13 @@ class Report:
         return f"{first}\n\n{second}"
 
 
-def read_report(pool: Pool, address: Address | None, since: date | None) -> Report:
+def read_report(provider: Provider, selection: Selection) -> Report:
     # A reporter role cannot read the schema's revision, which the pool then does not check.
-    with pool.snapshot() as connection:
-        summary = read_summary(connection, (address.kind, address.name) if address else None, since)
-    if address and not summary.collections:
+    with provider.snapshot() as connection:
+        summary = read_summary(connection, selection)
+    if selection.collection is None:
+        return Report(summary, f"memdb report: {spell_scope(selection.scope)}".removesuffix(": "))
+    address = Address(*selection.collection, selection.scope)
+    if not summary.collections:
         raise NotFoundError(f"There is no collection {address}. `memdb report` alone lists those that there are.")
-    return Report(summary, f"memdb report: {address}" if address else "memdb report")
+    return Report(summary, f"memdb report: {address}")

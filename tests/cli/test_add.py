@@ -37,7 +37,7 @@ def test_each_way_of_saving_the_rows_gives_the_same_records(run, db):
 
 
 BAD_ROWS = [
-    ('{"key": "b"}', "text: is missing. Each row needs key, text; this one has key."),
+    ('{"key": "b"}', "text: is missing. Each row needs text; this one has key."),
     ('{"key": 7, "text": "x"}', "key: Input should be a valid string."),
     ('{"key": "b", "text": "x", "cost": NaN}', "metadata.cost must be a finite number"),
     ('{"key": "b", "text": "x", "cost": 1e999}', "metadata.cost must be a finite number"),

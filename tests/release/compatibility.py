@@ -29,6 +29,8 @@ def _faults(old, new):
 
 
 def _parameter_faults(old, new):
+    # A command may declare its options anywhere among its arguments.
+    old, new = (sorted(parameters, key=lambda parameter: parameter[1] == "KEYWORD_ONLY") for parameters in (old, new))
     kept = []
     for position, (name, kind, default) in enumerate(old):
         successor = _successor(position, name, kind, new)

@@ -48,6 +48,17 @@ def test_one_process_of_the_first_release_works_before_and_after_the_migration(r
     assert audit.faults(url) == {}
 
 
+def test_the_first_release_never_sees_a_scope_and_revives_what_it_adds_again(released, url):
+    with memdb.connect(url, embedder=None) as db:
+        db.scope("alice").texts().add(memdb.Text(key="a", text="secret"))
+        released("db = memdb.connect(url, embedder=None); texts = db.texts()", url=url)
+        seen = "[db.collections(), texts.get('a'), texts.search('secret'), texts.count(), texts.clear()]"
+        assert released(seen) == [[], None, [], 0, 0]
+        db.texts().add(memdb.Text(key="a", text="old", expires_at="2020-01-01T00:00:00Z"))
+        released("texts.add([memdb.Text(key='a', text='new')])")
+        assert (db.sweep(), db.texts().get("a").text, db.scope("alice").texts().get("a").text) == (0, "new", "secret")
+
+
 def test_a_schema_that_breaks_the_first_release_is_noticed(released, url, sql):
     sql("alter table memdb.skills rename entrypoint to target")
     with pytest.raises(AssertionError, match=r"(?s)The release failed.*entrypoint"):

@@ -22,21 +22,29 @@ WORDS = [f"word{number}" for number in range(60)]
 # Released columns never change: this may only grow, at the end of a view.
 PROMISED = {
     "collections": "collection text, kind text, count int8, language text, embedder text, dimensions int4, "
-    "oldest_at timestamptz, newest_at timestamptz",
+    "oldest_at timestamptz, newest_at timestamptz, scope _text",
     "experiences": "collection text, key text, req text, resp text, tag text, exp_type text, entry_type text, "
     "score int8, score_reason text, time_cost float8, money_cost float8, plan text, action text, observation text, "
-    "reward numeric, metadata jsonb, created_at timestamptz, day date",
+    "reward numeric, metadata jsonb, created_at timestamptz, day date, "
+    "updated_at timestamptz, expires_at timestamptz, scope _text",
     "experience_stats": "collection text, tag text, day date, count int8, successes int8, failures int8, "
     "insights int8, success_rate float8, scored int8, mean_score float8, timed int8, mean_time_cost float8, "
-    "total_time_cost float8, priced int8, mean_money_cost float8, total_money_cost float8",
+    "total_time_cost float8, priced int8, mean_money_cost float8, total_money_cost float8, scope _text",
     "skills": "collection text, name text, description text, parameters jsonb, entrypoint text, metadata jsonb, "
-    "created_at timestamptz, key text",
+    "created_at timestamptz, key text, updated_at timestamptz, expires_at timestamptz, scope _text",
     "nodes": "collection text, key text, instruction text, content text, example jsonb, expected_type text, "
-    "value float8, visits int8, mean_value float8, status text, metadata jsonb, created_at timestamptz",
-    "edges": "collection text, parent text, child text",
+    "value float8, visits int8, mean_value float8, status text, metadata jsonb, created_at timestamptz, "
+    "updated_at timestamptz, scope _text",
+    "edges": "collection text, parent text, child text, scope _text",
     "documents": "collection text, source text, passages int8, characters int8, last_page int8, "
     "pages_without_text int4, is_file bool, content_hash text, metadata jsonb, created_at timestamptz, "
-    "updated_at timestamptz",
+    "updated_at timestamptz, scope _text",
+    "texts": "collection text, key text, text text, metadata jsonb, created_at timestamptz, "
+    "updated_at timestamptz, expires_at timestamptz, scope _text",
+    "records": "collection text, key text, text text, fields jsonb, created_at timestamptz, "
+    "updated_at timestamptz, expires_at timestamptz, scope _text",
+    "passages": "collection text, key text, source text, page int8, heading text, text text, metadata jsonb, "
+    "created_at timestamptz, updated_at timestamptz, scope _text",
 }
 
 
@@ -115,8 +123,8 @@ def test_the_docs_list_every_column():
 
 def test_collections_include_empty_ones(rows):
     assert rows("select * from memdb_report.collections where kind = 'experiences' or count = 0 order by 1") == [
-        ("coder", "experiences", 5, "english", None, None, MONDAY, NEXT_WEEK),
-        ("empty", "texts", 0, "english", None, 3, None, None),
+        ("coder", "experiences", 5, "english", None, None, MONDAY, NEXT_WEEK, []),
+        ("empty", "texts", 0, "english", None, 3, None, None, []),
     ]
 
 
@@ -133,8 +141,8 @@ def test_what_was_never_recorded_is_null(rows):
 
 def test_stats_go_by_utc_day_and_leave_insights_out_of_the_rate(rows):
     assert rows("select * from memdb_report.experience_stats order by day") == [
-        ("coder", "sql", date(2026, 3, 2), 4, 2, 1, 1, 2 / 3, 2, 5.5, 2, 200, 400, 3, 0.1, 0.3),
-        ("coder", "", date(2026, 3, 9), 1, 0, 0, 1, None, 1, 7, 0, None, None, 0, None, None),
+        ("coder", "sql", date(2026, 3, 2), 4, 2, 1, 1, 2 / 3, 2, 5.5, 2, 200, 400, 3, 0.1, 0.3, []),
+        ("coder", "", date(2026, 3, 9), 1, 0, 0, 1, None, 1, 7, 0, None, None, 0, None, None, []),
     ]
 
 
@@ -148,13 +156,16 @@ def test_skills_nodes_and_edges(rows):
         ("b", None, 0, 0, None, "claimed"),
         ("root", None, 3, 2, 1.5, "done"),
     ]
-    assert rows("select * from memdb_report.edges order by 3") == [("puzzle", "root", "a"), ("puzzle", "root", "b")]
+    assert rows("select * from memdb_report.edges order by 3") == [
+        ("puzzle", "root", "a", []),
+        ("puzzle", "root", "b", []),
+    ]
 
 
 def test_documents_include_sources_whose_passages_were_added_directly(reporter):
     cursor = reporter.cursor(row_factory=dict_row)
     direct, leave = cursor.execute("select * from memdb_report.documents order by source").fetchall()
-    assert list(direct.values()) == ["handbook", "direct", 2, 6, 4, None, None, None, None, MONDAY, None]
+    assert list(direct.values()) == ["handbook", "direct", 2, 6, 4, None, None, None, None, MONDAY, None, []]
     assert list(leave.values())[:7] == ["handbook", "leave", 1, 23, None, 0, False]
     assert None not in list(leave.values())[7:]
 
@@ -203,7 +214,7 @@ def test_search_names_a_bad_kind_or_k(rows, kind, k, message):
 
 
 def test_search_is_closed_to_other_roles_and_the_tables_to_a_reporter(rows):
-    assert rows("""select prosecdef, has_function_privilege('public', oid, 'execute'), proconfig[1]
+    assert rows("""select distinct prosecdef, has_function_privilege('public', oid, 'execute'), proconfig[1]
                    from pg_proc where pronamespace = 'memdb_report'::regnamespace""") == [
         (True, False, "search_path=pg_catalog, pg_temp")
     ]

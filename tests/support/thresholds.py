@@ -9,6 +9,7 @@ THRESHOLDS = {
     "filling_bytes": "memdb.engine.vectors.filling._BATCH_BYTES",
     "claims_per_sweep": "memdb.kinds.search_space.collection._CLAIMS_PER_SWEEP",
     "conflict_attempts": "memdb.connections.pool._CONFLICT_ATTEMPTS",
+    "most_remembered": "memdb.engine.reference._MOST_REMEMBERED",
     "recheck_seconds": "memdb.connections.pool._RECHECK_SECONDS",
 }
 

@@ -19,6 +19,7 @@ from memdb.cli.input.options import (
     embedder_option,
     example,
     language_option,
+    on_conflict_option,
     target_argument,
     url_option,
 )
@@ -35,13 +36,7 @@ _REPORT_ROWS = 500
 @click.command(epilog=example("add texts/notes notes.jsonl", "add knowledge/handbook docs/ --root docs --prune"))
 @target_argument
 @click.argument("files", metavar="[FILE | PATH...]", nargs=-1)
-@click.option(
-    "--on-conflict",
-    type=click.Choice(["replace", "skip"]),
-    default="replace",
-    show_default=True,
-    help="What to do with a row whose key is stored already.",
-)
+@on_conflict_option
 @document_options
 @embedder_option
 @language_option

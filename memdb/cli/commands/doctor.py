@@ -4,11 +4,13 @@ from dataclasses import asdict
 
 import click
 
-from memdb.cli.input.options import database, example, json_option, url_option
+from memdb.cli.input.options import database, example, given_scope, json_option, scope_option, url_option
 from memdb.cli.output import print_json, say
 
 
 @click.command(epilog=example("doctor --json"))
+@scope_option
+@click.option("--all-scopes", is_flag=True, expose_value=False, help="Changes nothing: it covers them anyway.")
 @json_option
 @url_option
 def doctor(as_json: bool) -> int:
@@ -16,7 +18,7 @@ def doctor(as_json: bool) -> int:
 
     It changes nothing. Each finding gives its remedy. The status is 1 if there is a problem, but 0 for a warning.
     """
-    findings = database().doctor()
+    findings = database().doctor(given_scope())
     if as_json:
         print_json([asdict(finding) for finding in findings])
     for finding in [] if as_json else findings:

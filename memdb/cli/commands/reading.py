@@ -6,7 +6,16 @@ import click
 
 import memdb
 from memdb.arguments import Where
-from memdb.cli.input.options import Target, database, example, json_option, target_argument, url_option, where_option
+from memdb.cli.input.options import (
+    Target,
+    example,
+    handle,
+    json_option,
+    scope_option,
+    target_argument,
+    url_option,
+    where_option,
+)
 from memdb.cli.output import note, print_json, print_table, say
 from memdb.errors import NotFoundError
 
@@ -37,11 +46,12 @@ def count(target: Target, where: Where | None) -> None:
 
 
 @click.command(epilog=example("ls --json"))
+@scope_option
 @json_option
 @url_option
 def ls(as_json: bool) -> None:
-    """List the collections."""
-    found = database().collections()
+    """List a scope's collections."""
+    found = handle().collections()
     if as_json:
         print_json([info.model_dump(mode="json") for info in found])
     elif found:

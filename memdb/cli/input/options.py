@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import EllipsisType
 from typing import Any, TypeVar
@@ -13,12 +14,14 @@ import memdb
 from memdb.cli.output import note
 from memdb.errors import InvalidInputError, NotFoundError
 from memdb.formats.display import visible
+from memdb.formats.scope_path import parse_scope, spell_scope
 from memdb.formats.strict_json import parse_json
 
 # A model's name, None for keywords only, or `...` if the option was left out.
 EmbedderArgument = str | EllipsisType | None
+F = TypeVar("F", bound=Callable[..., Any])
 C = TypeVar("C", bound="memdb.Collection[Any]")
-_URL, _DATABASE = "memdb.url", "memdb.database"
+_URL, _DATABASE, _SCOPE = "memdb.url", "memdb.database", "memdb.scope"
 _NAMES_SHOWN = 10
 
 
@@ -42,17 +45,36 @@ def database() -> memdb.Database:
     return db
 
 
+def given_scope() -> tuple[str, ...]:
+    """The names in `--scope`."""
+    names: tuple[str, ...] = click.get_current_context().meta.get(_SCOPE, ())
+    return names
+
+
+def handle(below: tuple[str, ...] = ()) -> memdb.Handle:
+    """The scope that this command works on, or one below it."""
+    names = given_scope() + below
+    return database().scope(*names) if names else database()
+
+
+def in_scope(below: tuple[str, ...] = ()) -> str:
+    """What follows a collection's label in a message."""
+    return f" in scope {spell_scope(names)}" if (names := given_scope() + below) else ""
+
+
 @dataclass(frozen=True)
 class Target:
     """The collection that KIND[/NAME] names."""
 
     label: str
+    # The names that lead from the command's scope to the collection's.
+    below: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return self.label
+        return self.label + in_scope(self.below)
 
     def open(self, *, embedder: EmbedderArgument = ..., language: str | None = None) -> memdb.Collection[Any]:
-        return database().collection(self.label, embedder=embedder, language=language)
+        return handle(self.below).collection(self.label, embedder=embedder, language=language)
 
     def open_as(self, wanted: type[C], refusal: str, **options: Any) -> C:
         """The collection, for a command that only one kind has. `refusal` says what the others lack."""
@@ -63,11 +85,12 @@ class Target:
 
     def absence(self) -> str | None:
         """A message if there is no such collection. To the library, a mistyped name is only an empty collection."""
-        labels = [f"{info.kind}/{info.name}" for info in database().collections()]
-        if str(self) in labels:
+        labels = [f"{info.kind}/{info.name}" for info in handle(self.below).collections()]
+        if self.label in labels:
             return None
         if not labels:
-            return f"There is no collection {self}: this database has none yet."
+            place = "that scope" if in_scope(self.below) else "this database"
+            return f"There is no collection {self}: {place} has none yet."
         others = f"There are: {', '.join(labels)}." if len(labels) <= _NAMES_SHOWN else "`memdb ls` lists them."
         return f"There is no collection {self}. {others}"
 
@@ -78,6 +101,18 @@ class Target:
     def warn_if_absent(self) -> None:
         if message := self.absence():
             note(message)
+
+
+def covered_targets(target: Target | None, all_scopes: bool) -> list[Target]:
+    """The scope's collections and, with `all_scopes`, those below it. With `target`, only those of its name."""
+    found = [
+        Target(f"{info.kind}/{info.name}", below)
+        for below in [(), *(handle().scopes() if all_scopes else [])]
+        for info in handle(below).collections()
+    ]
+    if target is not None and not (found := [each for each in found if each.label == target.label]):
+        target.require()
+    return found
 
 
 def confirm(question: str, yes: bool) -> None:
@@ -91,8 +126,10 @@ def confirm(question: str, yes: bool) -> None:
 
 
 def _target(context: click.Context, parameter: click.Parameter, value: str | None) -> Target | None:
-    if value is None:
-        return None
+    return None if value is None else parse_target(value)
+
+
+def parse_target(value: str) -> Target:
     db = database()
     try:
         collection = db.collection(value)
@@ -104,6 +141,16 @@ def _target(context: click.Context, parameter: click.Parameter, value: str | Non
 def _url(context: click.Context, parameter: click.Parameter, value: str | None) -> None:
     if value is not None:
         context.meta[_URL] = value
+
+
+def _scope(context: click.Context, parameter: click.Parameter, value: tuple[str, ...]) -> None:
+    if len(value) > 1:
+        raise click.BadParameter("Give it once. Join the names of a nested scope with slashes, as in acme/alice.")
+    if value:
+        try:
+            context.meta[_SCOPE] = parse_scope(value[0])
+        except InvalidInputError as error:
+            raise click.BadParameter(str(error)) from None
 
 
 def json_value(context: click.Context, parameter: click.Parameter, value: str | None) -> Any:
@@ -129,8 +176,23 @@ def _embedder(context: click.Context, parameter: click.Parameter, value: str | N
     return None if value.lower() == "none" else value
 
 
-target_argument = click.argument("target", metavar="KIND[/NAME]", callback=_target)
-optional_target_argument = click.argument("target", metavar="[KIND[/NAME]]", required=False, callback=_target)
+def target_argument(command: F) -> F:
+    return click.argument("target", metavar="KIND[/NAME]", callback=_target)(scope_option(command))
+
+
+def optional_target_argument(command: F) -> F:
+    return click.argument("target", metavar="[KIND[/NAME]]", required=False, callback=_target)(scope_option(command))
+
+
+scope_option = click.option(
+    "--scope",
+    metavar="NAME[/NAME...]",
+    multiple=True,
+    expose_value=False,
+    callback=_scope,
+    help="The scope, such as acme/alice. In a name, write a slash as \\/ and a backslash as \\\\. Default: the root.",
+)
+all_scopes_option = click.option("--all-scopes", is_flag=True, help="Cover the scopes below it too.")
 url_option = click.option(
     "--url",
     metavar="URL",
@@ -153,3 +215,10 @@ language_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+on_conflict_option = click.option(
+    "--on-conflict",
+    type=click.Choice(["replace", "skip"]),
+    default="replace",
+    show_default=True,
+    help="What to do with a row whose key is stored already.",
+)

@@ -9,7 +9,7 @@ from memdb.engine.filters import on_fields, on_metadata
 from memdb.engine.filters.clauses import Clause, Condition, all_of, any_of, negated
 from memdb.engine.filters.operands import Operands
 from memdb.engine.filters.paths import is_metadata_path, metadata_path
-from memdb.engine.kind import TEXT, Field, Kind
+from memdb.engine.kind import LIVE, TEXT, Field, Kind
 from memdb.errors import InvalidInputError
 from memdb.settings import MAX_NESTING
 
@@ -27,6 +27,8 @@ class Filter:
     among: str
     # A condition on entry `e` and kind's row `k`, for a statement that binds `:arguments`.
     condition: str
+    # Whether `every` finds the entries through an index, and so does not read the whole collection.
+    indexed: bool
 
 
 class _Operator(NamedTuple):
@@ -63,7 +65,7 @@ def compile_filter(kind: Kind[Any], where: Where | None) -> Filter | None:
     if where is None or (isinstance(where, Mapping) and not where):
         return None
     compiler = _Compiler(kind)
-    return compiler.queries(compiler.filter(where, 1, excluding=False))
+    return compiler.queries(compiler.filter(kind.plain_filter(where), 1, excluding=False))
 
 
 def compile_list_guard(kind: Kind[Any], where: Where) -> Filter | None:
@@ -72,7 +74,7 @@ def compile_list_guard(kind: Kind[Any], where: Where) -> Filter | None:
     None if `where` excludes no value of the metadata.
     """
     compiler = _Compiler(kind, excludes_lists=True)
-    clause = compiler.filter(where, 1, excluding=False)
+    clause = compiler.filter(kind.plain_filter(where), 1, excluding=False)
     return compiler.queries(negated(clause)) if compiler.excluded_a_list else None
 
 
@@ -89,12 +91,14 @@ class _Compiler:
 
     def queries(self, clause: Clause) -> Filter:
         join = self.kind.join if self.reads_kind else ""
+        passes = f"({LIVE} and {clause.sql})"
         arguments, (every, among, condition) = self.operands.bind(
-            f"select e.* from {self.source(clause, join)} where e.collection_id = $2 and {clause.sql}",
-            f"select e.* from unnest($3) c(id), {_ENTRY.format('c.id')} {join} where {clause.sql}",
-            clause.sql,
+            f"select e.* from {self.source(clause, join)} where e.collection_id = $2 and {passes}",
+            f"select e.* from unnest($3) c(id), {_ENTRY.format('c.id')} {join} where {passes}",
+            passes,
         )
-        return Filter(arguments, every, among, condition.replace("$1", ":arguments::jsonb"))
+        indexed = bool(clause.contains or clause.on_kind_index or clause.bounds or clause.on_key)
+        return Filter(arguments, every, among, condition.replace("$1", ":arguments::jsonb"), indexed)
 
     def source(self, clause: Clause, join: str) -> str:
         """The rows to test. OFFSET 0 makes the chosen index drive the query."""

@@ -3,7 +3,7 @@
 from memdb.connections.connection import Connection
 from memdb.engine.catalog import COLLECTION_ID, Address
 from memdb.engine.filters import Filter
-from memdb.engine.kind import Kind, text_hash
+from memdb.engine.kind import LIVE, Kind, text_hash
 from memdb.records import Hit, R
 
 
@@ -14,7 +14,7 @@ def search_exact(
     rows = connection.rows(
         f"""select {kind.selection} from (
               select * from memdb.entries where collection_id = {COLLECTION_ID} and text_hash = :hash::bytea offset 0
-            ) e {kind.join} where {where.condition if where else "true"}
+            ) e {kind.join} where {where.condition if where else LIVE}
             order by e.created_at desc, e.key limit {k:d}""",
         **address.lookup,
         hash=text_hash(text),

@@ -99,7 +99,7 @@ def _statement(kind: Kind[Any], by_text: bool, by_vector: bool, filtered: bool) 
         query="memdb.weigh_query(c.id, :text::text)" if by_text else "null::memdb.query",
         filter="memdb.size_up_filter(:collection::bigint, :every::text, :among::text, :arguments::jsonb, query)"
         if filtered
-        else "null::memdb.filter",
+        else "memdb.unexpired(:collection::bigint, query)",
     )
     return f"""
         with {given}, {_HYBRID if by_text and by_vector else _KEYWORD if by_text else _VECTOR}

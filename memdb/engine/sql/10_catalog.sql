@@ -5,6 +5,8 @@ insert into memdb.compatibility values ('0001');
 -- Each kind's folder inserts its row. Messages list the kinds in the order of `place`.
 create table memdb.kinds (name text primary key, place int not null);
 
+-- Outside the root scope, `kind` ends in @ and a hash of the scope. So kind and name alone identify a collection, in
+-- lookups and locks, and a client that knows no scopes can never reach a scoped one.
 create table memdb.collections (
   id bigserial primary key,
   kind text not null,
@@ -12,8 +14,11 @@ create table memdb.collections (
   language text not null,  -- not regconfig, which blocks pg_upgrade
   analyzer_version int not null default 1,
   created_at timestamptz not null default now(),
+  scope text[] collate "C" not null default '{}',
   constraint collections_name_key unique (kind, name)
 );
+-- Statistics would keep samples of names after they are erased.
+alter table memdb.collections alter kind set statistics 0, alter name set statistics 0, alter scope set statistics 0;
 
 -- A vector set is a collection's vectors from one embedder. They are its rows in memdb.embeddings, plus all rows of
 -- the table that table_name names, which a large set gets for its HNSW index.
@@ -32,9 +37,9 @@ create table memdb.vector_sets (
 -- Advisory locks and clients identify a collection by kind and name, and its stored lexemes depend on its language.
 create function memdb.collection_edited() returns trigger language plpgsql as $$
 begin
-  raise exception 'A collection cannot change its kind, name or language. Export it, and add it to a new one.';
+  raise exception 'A collection cannot change its scope, kind, name or language. Export it, and add it to a new one.';
 end $$;
 
 create trigger edited before update on memdb.collections for each row
-  when ((new.kind, new.name, new.language) <> (old.kind, old.name, old.language))
+  when ((new.scope, new.kind, new.name, new.language) <> (old.scope, old.kind, old.name, old.language))
   execute function memdb.collection_edited();

@@ -10,12 +10,15 @@ create table memdb.entries (
   metadata jsonb not null,
   lexemes tsvector not null,  -- not generated: a restore would recompute it, perhaps with another stemmer
   text text not null,
+  updated_at timestamptz,  -- null in a row that is unchanged since before this column was added; then see created_at
+  expires_at timestamptz,
   primary key (collection_id, id),
   constraint entries_key_key unique (collection_id, key)
 ) with (toast_tuple_target = 8160);
 create index entries_text_hash_idx on memdb.entries (collection_id, text_hash);
 -- The last column is id + 0 because with a plain id, the planner would read this whole index to look entries up by id.
 create index entries_created_at_idx on memdb.entries (collection_id, created_at, (id + 0));
+create index entries_updated_at_idx on memdb.entries (collection_id, coalesce(updated_at, created_at), (id + 0));
 -- Nesting the metadata under the collection's id gives each collection index keys of its own.
 create index entries_metadata_idx on memdb.entries
   using gin (jsonb_set('{}'::jsonb, array[collection_id::text], metadata) jsonb_path_ops) with (fastupdate = off);

@@ -9,6 +9,7 @@ import numpy as np
 from memdb.arguments import Progress, no_progress
 from memdb.connections.connection import Connection
 from memdb.connections.retrying import after, retry
+from memdb.engine import expiry
 from memdb.engine.catalog import Catalog
 from memdb.engine.reference import Reference, StaleCatalog
 from memdb.engine.upkeep import tasks
@@ -67,6 +68,7 @@ def store(
     catalog, written = retry(attempt, after(StaleCatalog, attempts=_ATTEMPTS))
     for task in tasks.after_add(catalog, written, deferred=_defers_vectors(ref, catalog, spool)):
         ref.provider.after_commit(task)
+    expiry.sweep_after_write(ref.provider, ref.address, catalog, written)
     return written
 
 
@@ -83,7 +85,8 @@ def write_spool(
     written = done = 0
     for batch in spool.batches(itertools.chain(_FIRST_BATCHES, itertools.repeat(_BATCH))):
         rows = [row.json for row in batch if wanted is None or wanted(row.json)]
-        ids = upsert_entries(connection, ref.kind, catalog, rows, replace=spool.replace)
+        expiry.forget_expired_keys(connection, catalog, [row.key for row in batch])
+        ids = upsert_entries(connection, ref.kind, catalog, rows, replace=spool.replace, ttl=spool.ttl)
         stored = [row for row in batch if row.key in ids]
         if catalog.vectors is not None:
             _write_vectors(connection, catalog.id, catalog.vectors.id, stored, ids, deferred)

@@ -94,7 +94,7 @@ def _assigned(kind: Kind[R], record: R, assignments: Mapping[str, Any]) -> R:
 def _stored(kind: Kind[R], record: R, name: str) -> object:
     if not is_metadata_path(name):
         return (vars(record) | kind.columns_of(record)).get(name)
-    value: object = record.metadata
+    value: object = vars(record)["metadata"]
     for step in metadata_path(name):
         value = value.get(step) if isinstance(value, dict) else None
     return value

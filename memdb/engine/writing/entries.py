@@ -1,11 +1,11 @@
 """Locking, changing and removing entries. The caller holds the collection's lock; triggers keep the indexes right."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 from memdb.connections.connection import Connection
 from memdb.engine.filters import Filter
-from memdb.engine.kind import Kind
+from memdb.engine.kind import LIVE, Kind
 from memdb.engine.reads import records_by_id
 from memdb.engine.values import to_json
 from memdb.engine.writing.changes import Changes, changed_entry
@@ -35,8 +35,8 @@ def lock_entries(connection: Connection, collection: int, keys: list[str] | None
     ids: list[int] = []
     if keys is not None:
         [(ids,)] = connection.rows(
-            """select array(select id from memdb.entries where collection_id = :collection::bigint
-                            and key = any (:keys::text[]) order by key for update)""",
+            f"""select array(select id from memdb.entries e where collection_id = :collection::bigint
+                             and key = any (:keys::text[]) and {LIVE} order by key for update)""",
             collection=collection,
             keys=keys,
         )
@@ -77,13 +77,10 @@ def delete_entries(connection: Connection, collection: int, ids: list[int]) -> i
     return deleted
 
 
-def update_entries(
-    connection: Connection, kind: Kind[R], collection: int, ids: list[int], changes: Changes | Mapping[str, Any]
-) -> int:
+def update_entries(connection: Connection, kind: Kind[R], collection: int, ids: list[int], changes: Changes) -> int:
     """Apply `update`'s changes. Only columns that change are written, so nothing is indexed or embedded again."""
-    made = changes if isinstance(changes, Changes) else Changes(changes, {})
-    shared = made.fields & {"metadata", "created_at"}
-    changed = (_changed_row(kind, id_, record, made) for id_, record in _records(connection, kind, collection, ids))
+    shared = changes.fields & {"metadata", "created_at", "expires_at"} | {"updated_at"}
+    changed = (_changed_row(kind, id_, record, changes) for id_, record in _records(connection, kind, collection, ids))
     updated = 0
     for rows in _batches(changed, lambda row: len(row.json)):
         typed = {name for row in rows for name in row.typed}
@@ -91,8 +88,9 @@ def update_entries(
             if columns:
                 connection.rows(
                     f"""update {table} stored set {", ".join(f'"{name}" = given."{name}"' for name in sorted(columns))}
-                        from json_to_recordset(:rows::json)
-                          as given(id bigint, metadata jsonb, created_at timestamptz {kind.declared_columns})
+                        from (select *, statement_timestamp() updated_at from json_to_recordset(:rows::json) as t(
+                          id bigint, metadata jsonb, created_at timestamptz, expires_at timestamptz
+                          {kind.declared_columns})) given
                         where stored.collection_id = :collection::bigint and stored.{id_column} = any (:ids::bigint[])
                           and stored.{id_column} = given.id""",
                     collection=collection,
@@ -105,8 +103,8 @@ def update_entries(
 
 def _changed_row(kind: Kind[R], id_: int, record: R, changes: Changes) -> _ChangedRow:
     before, after, named = kind.columns_of(record), changed_entry(kind, record, changes), changes.fields
-    time = (after.created_at or record.created_at) if "created_at" in named else None
-    row: dict[str, Any] = {"id": id_, "metadata": after.metadata, "created_at": time and time.isoformat()}
+    times = {"created_at": after.created_at or kind.time_of(record), "expires_at": after.expires_at}
+    row: dict[str, Any] = {"id": id_, "metadata": after.metadata} | {n: t.isoformat() for n, t in times.items() if t}
     typed = {name for name, value in after.columns.items() if name in named or value != before[name]}
     return _ChangedRow(id_, to_json(row | after.columns), typed)
 

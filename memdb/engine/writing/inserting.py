@@ -10,7 +10,7 @@ from memdb.engine.kind import Kind
 
 @cache
 def _upsert_sql(kind: Kind[Any], replace: bool) -> str:
-    shared = ["created_at", "length", "text_hash", "metadata", "lexemes", "text"]
+    shared = ["created_at", "updated_at", "expires_at", "length", "text_hash", "metadata", "lexemes", "text"]
     columns = [f'"{column}"' for column in kind.columns]
 
     def overwrite(names: list[str]) -> str:
@@ -26,12 +26,15 @@ def _upsert_sql(kind: Kind[Any], replace: bool) -> str:
     # postings were made from, even if the server's stemmer has changed since.
     return f"""
         with given as materialized (
-          select * from rows from (json_to_recordset(:rows::json)
-            as (key text, body text, metadata jsonb, created_at timestamptz {kind.declared_columns})) with ordinality
+          select *, statement_timestamp() + ordinality * interval '1 microsecond' moment
+          from rows from (json_to_recordset(:rows::json)
+            as (key text, body text, metadata jsonb, created_at timestamptz, updated_at timestamptz,
+                expires_at timestamptz {kind.declared_columns})) with ordinality
         ), stored as (
           insert into memdb.entries (collection_id, key, {", ".join(shared)})
           select :collection::bigint, key,
-            coalesce(created_at, added_at, statement_timestamp() + ordinality * interval '1 microsecond'),
+            coalesce(created_at, added_at, moment), coalesce(updated_at, moment),
+            coalesce(statement_timestamp() + :ttl::float8 * interval '1 second', expires_at),
             memdb.token_count(lexemes), memdb.text_hash(body), metadata, lexemes, body
           from given left join lateral (
               select created_at added_at, case when text = body then lexemes end indexed from memdb.entries
@@ -46,10 +49,14 @@ def _upsert_sql(kind: Kind[Any], replace: bool) -> str:
 
 
 def upsert_entries(
-    connection: Connection, kind: Kind[Any], catalog: Catalog, rows: list[str], *, replace: bool
+    connection: Connection, kind: Kind[Any], catalog: Catalog, rows: list[str], *, replace: bool, ttl: float | None
 ) -> dict[str, int]:
     """Store entries, each as `Entry.to_json` spells it, with distinct keys. Returns the ids of those written."""
     stored = connection.rows(
-        _upsert_sql(kind, replace), collection=catalog.id, language=catalog.language, rows=f"[{','.join(rows)}]"
+        _upsert_sql(kind, replace),
+        collection=catalog.id,
+        language=catalog.language,
+        rows=f"[{','.join(rows)}]",
+        ttl=ttl,
     )
     return {row[0]: row[1] for row in stored}

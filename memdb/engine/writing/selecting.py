@@ -1,12 +1,12 @@
 """The writes that act on records which are there already: `update`, `delete`, `clear` and `drop`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
-from memdb.arguments import Where
+from memdb.arguments import Keys, Where
 from memdb.connections.connection import Connection
 from memdb.engine import catalog as catalogs
-from memdb.engine import values
+from memdb.engine import expiry, reads, values
 from memdb.engine.catalog import Catalog
 from memdb.engine.filters import compile_filter, compile_list_guard
 from memdb.engine.reference import Reference
@@ -18,7 +18,7 @@ from memdb.errors import InvalidInputError
 Change = Callable[[Connection, int, list[int]], int]
 
 
-def change_selected(ref: Reference[Any], keys: Iterable[str] | None, where: Where | None, change: Change) -> int:
+def change_selected(ref: Reference[Any], keys: Keys | None, where: Where | None, change: Change) -> int:
     """Lock the entries that have one of the keys and pass the filter, and change them."""
     compiled = compile_filter(ref.kind, where)
     if compiled is None and (keys is None or where is not None):
@@ -28,7 +28,7 @@ def change_selected(ref: Reference[Any], keys: Iterable[str] | None, where: Wher
         return 0
     guard = compile_list_guard(ref.kind, where) if where else None
 
-    def locked(connection: Connection, catalog: Catalog) -> int:
+    def locked(connection: Connection, catalog: Catalog) -> tuple[Catalog, int]:
         ids = entries.lock_entries(connection, catalog.id, listed, compiled)
         if guard and ids and (doubtful := entries.passing_among(connection, catalog.id, ids, guard)):
             raise InvalidInputError(
@@ -37,18 +37,22 @@ def change_selected(ref: Reference[Any], keys: Iterable[str] | None, where: Wher
                 'records, add {"$not": {"$overlaps": [VALUES]}} on that field. To change them too, give their keys '
                 "without where."
             )
-        return change(connection, catalog.id, ids)
+        return catalog, change(connection, catalog.id, ids)
 
-    return ref.write(locked, exclusive=False) or 0
+    if (done := ref.write(locked, exclusive=False)) is None:
+        return 0
+    expiry.sweep_after_write(ref.provider, ref.address, *done)
+    return done[1]
 
 
 def remove_all(ref: Reference[Any], *, keep_collection: bool) -> int:
     def locked(connection: Connection, catalog: Catalog) -> int:
+        records = reads.count_entries(connection, ref.address, None) if catalog.has_expired else catalog.entries
         # Replacing the collection with an empty one is far quicker than taking each entry out of the indexes.
         catalogs.drop_collection(connection, catalog.id)
         if keep_collection:
             catalogs.create_collection(connection, ref.address, catalog.language, catalog.source)
-        return catalog.entries
+        return records
 
     removed = ref.write(locked, exclusive=True)
     if removed is not None:

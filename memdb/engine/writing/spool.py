@@ -42,6 +42,8 @@ class Spool:
     def __init__(self, *, replace: bool) -> None:
         # Whether a row replaces an earlier one with its key, here and in the collection.
         self.replace = replace
+        # The seconds after which every row expires, if the caller gave them.
+        self.ttl: float | None = None
         # The embedder that made the rows' vectors, once that is known.
         self.source: VectorSource | None = None
         # The vectors' dimensions, if the caller gave them.

@@ -2,24 +2,28 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any
 
+from pydantic import BaseModel
+
+from memdb.engine.expiry import clean_ttl
 from memdb.engine.kind import Entry, Kind
 from memdb.engine.values import is_blank
 from memdb.engine.vectors.embedding import MadeVectors, unit_vector
 from memdb.engine.writing.spool import Spool, open_spool
 from memdb.errors import InvalidInputError
-from memdb.records import R, Record
+from memdb.records import R
 
 _ENDED = object()
 
 
-def entries_of(kind: Kind[R], items: Iterable[R]) -> Iterator[Entry]:
-    if isinstance(items, Record | str | bytes | Mapping) or not isinstance(items, Iterable):
-        raise InvalidInputError(f"Pass a list or other iterable of records, not one {type(items).__name__}.")
-    for position, item in enumerate(items):
+def entries_of(kind: Kind[R], items: object) -> Iterator[Entry]:
+    """`items` is one item, or any iterable of them."""
+    alone = isinstance(items, BaseModel | str | bytes | Mapping) or not isinstance(items, Iterable)
+    for position, item in enumerate(items if not alone and isinstance(items, Iterable) else [items]):
         try:
-            entry = kind.to_entry(item)
+            entry = kind.to_entry(kind.record_of(item))
         except InvalidInputError as error:
             raise InvalidInputError(f"items[{position}]: {error}") from None
         yield entry
@@ -27,9 +31,16 @@ def entries_of(kind: Kind[R], items: Iterable[R]) -> Iterator[Entry]:
 
 @contextmanager
 def spooled(
-    kind: Kind[R], items: Iterable[R], vectors: Iterable[Any] | None = None, on_conflict: str = "replace"
+    kind: Kind[R],
+    items: object,
+    vectors: Iterable[Any] | None = None,
+    on_conflict: str = "replace",
+    ttl: timedelta | None = None,
 ) -> Iterator[Spool]:
     with open_spool(on_conflict) as spool:
+        if ttl is not None:
+            kind.check_expires()
+            spool.ttl = clean_ttl(ttl)
         spool.supplied = _fill(spool, entries_of(kind, items), vectors)
         spool.source = vectors.source if isinstance(vectors, MadeVectors) else None
         yield spool

@@ -30,6 +30,7 @@ class Knowledge(Collection[Passage]):
         searched=["heading", "text"],
         prefix_indexed=["source"],
         shown={"passage": "text", "file": "source", "page": "page"},
+        expires=False,
         hooks=DocumentHooks(),
     )
 

@@ -2,9 +2,10 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Mapping
+from datetime import timedelta
 from typing import Any, TypeVar
 
-from memdb.arguments import OnConflict, Progress, Where, no_progress
+from memdb.arguments import Keys, OnConflict, Progress, Where, no_progress
 from memdb.collection import Collection
 from memdb.connections.connection import Connection
 from memdb.connections.provider import Provider
@@ -42,18 +43,19 @@ class Nodes(Collection[Node]):
 
     def add(
         self,
-        items: Iterable[Node],
+        items: Node | str | Iterable[Node | str],
         *,
         parent: str | None = None,
         vectors: Iterable[Any] | None = None,
         on_conflict: OnConflict = "replace",
+        ttl: timedelta | None = None,
         progress: Progress | None = None,
     ) -> int:
         """Store nodes by key, and return how many were written. With `parent`, link it to each, skipped or not."""
         if parent is None:
-            return super().add(items, vectors=vectors, on_conflict=on_conflict, progress=progress)
+            return super().add(items, vectors=vectors, on_conflict=on_conflict, ttl=ttl, progress=progress)
         key = values.clean_key(parent, "parent")
-        with spooled(self.kind, items, vectors, on_conflict) as spool:
+        with spooled(self.kind, items, vectors, on_conflict, ttl) as spool:
 
             def write(connection: Connection, catalog: Catalog) -> int:
                 graph.node_ids(connection, catalog.id, [key])
@@ -63,7 +65,7 @@ class Nodes(Collection[Node]):
 
     def update(
         self,
-        keys: Iterable[str] | None = None,
+        keys: Keys | None = None,
         *,
         where: Where | None = None,
         set: Mapping[str, Any] | None = None,

@@ -21,6 +21,7 @@ class _NodeKind(Kind[Node]):
             table=NodeRow,
             searched=["instruction", "content"],
             single_writer=True,
+            expires=False,
             hooks=GraphHooks(),
         )
         self.join = "cross join memdb.node_columns(e.collection_id, e.id) k"

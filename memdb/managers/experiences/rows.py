@@ -7,7 +7,7 @@ from uuid import UUID
 from memdb.engine import values
 from memdb.engine.kind import named_problems
 from memdb.errors import InvalidInputError
-from memdb.managers.subclass_fields import added_fields, merged
+from memdb.managers.subclass_fields import added_fields, inherited_fields, merged
 from memdb.records import Experience, Metric, Score, Trajectory
 
 # Keys of the metadata that memdb adds to a row.
@@ -30,7 +30,7 @@ def to_experience(exp: object) -> Experience:
 
 
 def _rebuilt(model: Any, source: Any) -> Any:
-    fields = {name: getattr(source, name) for name in model.model_fields if hasattr(source, name)}
+    fields = {name: getattr(source, name) for name in inherited_fields(source, model) if hasattr(source, name)}
     if model is Metric:
         # A cost that nobody set is stored as unknown, not as zero.
         fields = {name: value for name, value in fields.items() if name in getattr(source, "model_fields_set", fields)}

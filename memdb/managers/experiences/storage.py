@@ -8,7 +8,6 @@ from typing import Any
 from uuid import uuid4
 
 from memdb.arguments import Mode, Where
-from memdb.client import Database
 from memdb.errors import EmbedderMismatchError
 from memdb.inference.bridge import run_sync
 from memdb.inference.llms import LLM
@@ -123,7 +122,7 @@ class ExperienceStorage:
         keys = [record.uuid for record in records if record.uuid]
         db = self._db.get()
         # A transaction reads from the primary. A replica may not know yet that a uuid is taken.
-        with db.transaction() if isinstance(db, Database) else nullcontext(db) as primary:
+        with nullcontext(db) if db._provider.joined else db.transaction() as primary:
             found = primary.experiences(self._config.collection_name).scan({"key": {"$in": keys}})
             return {record.uuid: record for record in found}
 

@@ -1,12 +1,12 @@
-create view memdb_report.experiences as
+create view memdb_report.experiences with (security_barrier) as
 select c.name as collection, e.key, e.text as req, x.resp, x.tag, x.exp_type, x.entry_type,
   x.score, nullif(x.score_reason, '') as score_reason, x.time_cost, x.money_cost,
   nullif(x.traj ->> 'plan', '') as plan, nullif(x.traj ->> 'action', '') as action,
   nullif(x.traj ->> 'observation', '') as observation, (x.traj ->> 'reward')::numeric as reward,
-  e.metadata, e.created_at, (e.created_at at time zone 'UTC')::date as day
-from memdb.collections c
+  e.metadata, e.created_at, (e.created_at at time zone 'UTC')::date as day, e.updated_at, e.expires_at, c.scope
+from memdb.readable_collections c
 join memdb.experiences x on x.collection_id = c.id
-join memdb.entries e on (e.collection_id, e.id) = (x.collection_id, x.entry_id)
+join memdb.live_entries e on (e.collection_id, e.id) = (x.collection_id, x.entry_id)
 where c.kind = 'experiences';
 
 comment on view memdb_report.experiences is 'One row for each experience.';
@@ -28,6 +28,9 @@ comment on column memdb_report.experiences.reward is 'The reward of its trajecto
 comment on column memdb_report.experiences.metadata is 'The metadata, a JSON object.';
 comment on column memdb_report.experiences.created_at is 'The time given with it, or else when it was first added.';
 comment on column memdb_report.experiences.day is 'The date of created_at in UTC, whatever the time zone of the session.';
+comment on column memdb_report.experiences.updated_at is 'When it was last added or updated.';
+comment on column memdb_report.experiences.expires_at is 'When it expires, and leaves this view. NULL if it never does.';
+comment on column memdb_report.experiences.scope is 'The names of its scope, from the outermost. The root scope has none.';
 
 -- Costs are added as numeric, so that a total does not depend on the order of the rows.
 create view memdb_report.experience_stats as
@@ -40,12 +43,12 @@ select collection, tag, day, count(*) as count,
   count(time_cost) as timed,
   avg(time_cost::numeric)::float8 as mean_time_cost, sum(time_cost::numeric)::float8 as total_time_cost,
   count(money_cost) as priced,
-  avg(money_cost::numeric)::float8 as mean_money_cost, sum(money_cost::numeric)::float8 as total_money_cost
+  avg(money_cost::numeric)::float8 as mean_money_cost, sum(money_cost::numeric)::float8 as total_money_cost, scope
 from memdb_report.experiences
-group by collection, tag, day;
+group by scope, collection, tag, day;
 
 comment on view memdb_report.experience_stats is
-  'One row for each collection, tag and day that has experiences. To combine rows, weigh each mean by its own count.';
+  'One row for each scope, collection, tag and day that has experiences. To combine rows, weigh each mean by its own count.';
 comment on column memdb_report.experience_stats.collection is 'The name of the collection.';
 comment on column memdb_report.experience_stats.tag is 'The tag. No tag is the empty string.';
 comment on column memdb_report.experience_stats.day is 'The date of creation, in UTC.';
@@ -65,3 +68,4 @@ comment on column memdb_report.experience_stats.priced is 'How many have a money
 comment on column memdb_report.experience_stats.mean_money_cost is
   'Mean US dollars over those that have a money cost. NULL if none has.';
 comment on column memdb_report.experience_stats.total_money_cost is 'US dollars in all. NULL if none has a money cost.';
+comment on column memdb_report.experience_stats.scope is 'The names of its scope, from the outermost. The root scope has none.';

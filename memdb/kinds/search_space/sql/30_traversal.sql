@@ -38,7 +38,8 @@ $$;
 -- its place among the ids.
 create function memdb.node_rows(collection bigint, ids bigint[])
 returns table (key text, body text, metadata text, created_at timestamp, instruction text, content text, example text,
-               expected_type text, value float8, visits bigint, status text, priority float8, id bigint, place bigint)
+               expected_type text, value float8, visits bigint, status text, priority float8,
+               updated_at timestamp, expires_at timestamp, id bigint, place bigint)
 language plpgsql stable
 set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set plan_cache_mode = force_generic_plan
 set jit = off as $$
@@ -46,7 +47,8 @@ begin
   return query
   select e.key, null::text, e.metadata::text, e.created_at at time zone 'UTC',
     k.instruction, k.content, k.example::text, k.expected_type,
-    k.value, k.visits, k.status, k.priority, e.id, wanted.place
+    k.value, k.visits, k.status, k.priority,
+    coalesce(e.updated_at, e.created_at) at time zone 'UTC', null::timestamp, e.id, wanted.place
   from unnest(ids) with ordinality wanted(id, place),
     lateral (select * from memdb.entries e where e.collection_id = collection and e.id between wanted.id and wanted.id
              order by e.id limit 1) e,

@@ -1,0 +1,85 @@
+"""A scope and those below it as a folder: an export for each collection, and a manifest that says whose each is."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from memdb.arguments import Progress, no_progress
+from memdb.backup import exporting, restoring
+from memdb.connections.provider import Provider
+from memdb.engine.catalog import Address, Scope, list_addresses
+from memdb.engine.kind import named_problems
+from memdb.engine.reference import Reference
+from memdb.engine.scopes import below
+from memdb.errors import InvalidInputError
+
+_MANIFEST = "manifest.json"
+
+Folder = str | os.PathLike[str]
+Open = Callable[[Address], Reference[Any]]
+
+
+class _Listed(BaseModel):
+    # From the scope that was exported, so that the folder can be restored into any other.
+    scope: Scope
+    kind: str
+    name: str
+
+
+class _Manifest(BaseModel):
+    memdb_folder: Literal[1]
+    collections: list[_Listed]
+
+
+def _file(folder: Path, position: int) -> Path:
+    """Files are numbered, because a name may be anything, and a file system may ignore letter case."""
+    return folder / f"{position + 1:06}.jsonl"
+
+
+def export_folder(provider: Provider, scope: Scope, open_: Open, folder: Folder, progress: Progress) -> int:
+    """The folder appears when it is complete. Returns how many records it has."""
+    target = Path(folder).resolve()
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise InvalidInputError(f"{folder} exists already, and is not an empty folder. Name a new one.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft, count = Path(tempfile.mkdtemp(".part", ".memdb-", target.parent)), 0
+    try:
+        with provider.snapshot() as connection:
+            addresses = list_addresses(connection, scope)
+            for position, address in enumerate(addresses):
+                count += exporting.export_from(connection, open_(address), _file(draft, position), no_progress)
+                progress("collections", position + 1, len(addresses))
+        listed = [_Listed(scope=a.scope[len(scope) :], kind=a.kind, name=a.name) for a in addresses]
+        manifest = _Manifest(memdb_folder=1, collections=listed).model_dump_json(indent=1)
+        (draft / _MANIFEST).write_text(manifest, "utf-8")
+        draft.replace(target)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return count
+
+
+def restore_folder(scope: Scope, open_: Open, folder: Folder, on_conflict: str, progress: Progress) -> int:
+    """Every file is checked first. Each collection is then one transaction, since PostgreSQL limits one's locks."""
+    source = Path(folder)
+    if not (source / _MANIFEST).is_file():
+        raise InvalidInputError(f"{folder} is not the export of a scope: it has no {_MANIFEST}.")
+    try:
+        with named_problems():
+            listed = _Manifest.model_validate_json((source / _MANIFEST).read_text("utf-8-sig", "replace")).collections
+    except InvalidInputError as error:
+        raise InvalidInputError(f"{source / _MANIFEST} is damaged, or from a newer release: {error}") from None
+    refs = [open_(Address(each.kind, each.name, below(scope, each.scope) if each.scope else scope)) for each in listed]
+    for position, ref in enumerate(refs):
+        if not _file(source, position).is_file():
+            raise InvalidInputError(f"{_file(source, position)} is missing. Nothing was written.")
+        restoring.check(ref, _file(source, position))
+    written = 0
+    for position, ref in enumerate(refs):
+        written += restoring.restore(ref, _file(source, position), on_conflict, no_progress)
+        progress("collections", position + 1, len(refs))
+    return written

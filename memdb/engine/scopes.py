@@ -1,0 +1,32 @@
+"""Naming scopes, listing them, and erasing one."""
+
+from memdb.connections.connection import Connection
+from memdb.engine import values
+from memdb.engine.catalog import Scope
+from memdb.errors import InvalidInputError
+from memdb.settings import MAX_SCOPE_DEPTH
+
+
+def below(scope: Scope, names: tuple[object, ...]) -> Scope:
+    """A missing name is refused, because it would otherwise stand for the scope above, and show that one's data."""
+    cleaned = tuple(values.clean_key(name, "A scope's name") for name in names)
+    if not cleaned or not all(cleaned):
+        raise InvalidInputError("A scope needs at least one name, and none may be empty.")
+    if len(scope + cleaned) > MAX_SCOPE_DEPTH:
+        raise InvalidInputError(f"The scope is nested deeper than the limit of {MAX_SCOPE_DEPTH} names.")
+    return scope + cleaned
+
+
+def list_scopes(connection: Connection, scope: Scope) -> list[Scope]:
+    """Those below `scope` that have a collection, by the names that lead there from it."""
+    rows = connection.rows(
+        """select distinct scope from memdb.collections
+           where id = any (memdb.collections_in(:scope::text[], true)) and scope <> :scope::text[] order by 1""",
+        scope=list(scope),
+    )
+    return [tuple(names[len(scope) :]) for (names,) in rows]
+
+
+def erase(connection: Connection, scope: Scope) -> int:
+    """Remove the collections of a scope and of those below it. Returns how many records they had."""
+    return int(connection.rows("select memdb.erase_scope(:scope::text[])", scope=list(scope))[0][0])

@@ -1,0 +1,177 @@
+"""A handle: one scope of a database, on its pool or inside one transaction."""
+
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from datetime import date
+from typing import TYPE_CHECKING, Any, TypeVar
+from uuid import UUID
+
+from sqlalchemy import Connection
+from sqlalchemy.orm import Session
+
+from memdb.arguments import OnConflict, Progress, no_progress
+from memdb.backup.folders import Folder, export_folder, restore_folder
+from memdb.collection import Collection
+from memdb.connections import transactions
+from memdb.connections.joined import borrow
+from memdb.connections.pool import Pool
+from memdb.connections.provider import Provider
+from memdb.connections.twins import offload, twin
+from memdb.engine import expiry, scopes
+from memdb.engine.catalog import Address, Scope, list_collections
+from memdb.engine.reference import Reference
+from memdb.engine.upkeep import tasks
+from memdb.engine.vectors.choice import EmbedderArgument, EmbedderChoice
+from memdb.errors import InvalidInputError
+from memdb.kinds import KINDS, parse_label
+from memdb.kinds.experiences.collection import Experiences
+from memdb.kinds.knowledge.collection import Knowledge
+from memdb.kinds.records.collection import Records, with_kind
+from memdb.kinds.records.kind import model_kind
+from memdb.kinds.search_space.collection import Nodes
+from memdb.kinds.skills.collection import Skills
+from memdb.kinds.texts.collection import Texts
+from memdb.records import CollectionInfo, R
+from memdb.reports.figures import Selection
+from memdb.reports.report import Report, read_report
+
+if TYPE_CHECKING:
+    from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession
+
+C = TypeVar("C", bound=Collection[Any])
+
+
+class Handle:
+    """Gives the collections of one scope. Nothing done through it reaches outside that scope and those below it."""
+
+    def __init__(self, pool: Pool, provider: Provider, choice: EmbedderChoice, scope: Scope) -> None:
+        self._pool = pool
+        self._provider = provider
+        self._choice = choice
+        self._scope = scope
+
+    def __repr__(self) -> str:
+        return f"<Handle {self._pool} {self._scope}>"
+
+    def scope(self, *names: str | UUID) -> "Handle":
+        """The scope below this one that has these names, such as a tenant's and a user's. It needs no creating."""
+        return Handle(self._pool, self._provider, self._choice, scopes.below(self._scope, names))
+
+    def texts(self, name: str = "default", *, embedder: EmbedderArgument = ..., language: str | None = None) -> Texts:
+        return self._open(Texts, name, embedder, language)
+
+    def experiences(
+        self, name: str = "default", *, embedder: EmbedderArgument = ..., language: str | None = None
+    ) -> Experiences:
+        return self._open(Experiences, name, embedder, language)
+
+    def skills(self, name: str = "default", *, embedder: EmbedderArgument = ..., language: str | None = None) -> Skills:
+        return self._open(Skills, name, embedder, language)
+
+    def search_space(
+        self, name: str = "default", *, embedder: EmbedderArgument = ..., language: str | None = None
+    ) -> Nodes:
+        return self._open(Nodes, name, embedder, language)
+
+    def knowledge(
+        self, name: str = "default", *, embedder: EmbedderArgument = ..., language: str | None = None
+    ) -> Knowledge:
+        return self._open(Knowledge, name, embedder, language)
+
+    def records(
+        self,
+        model: type[R],
+        name: str = "default",
+        *,
+        key: str,
+        search: str | Sequence[str],
+        embedder: EmbedderArgument = ...,
+        language: str | None = None,
+    ) -> Records[R]:
+        """A collection of your own pydantic model. `key` names its unique field, and `search` those searched."""
+        return with_kind(self._open(Records, name, embedder, language), model_kind(model, key, search))
+
+    def collection(
+        self, label: str, *, embedder: EmbedderArgument = ..., language: str | None = None
+    ) -> Collection[Any]:
+        """The collection that "KIND/NAME" stands for; "KIND" alone is that kind's default one."""
+        return self._open(*parse_label(label), embedder, language)
+
+    def collections(self) -> list[CollectionInfo]:
+        """This scope's own collections, by kind and name."""
+        return self._provider.read(lambda connection: list_collections(connection, self._scope))
+
+    def scopes(self) -> Iterator[tuple[str, ...]]:
+        """The scopes below this one that have a collection, in order, each as the names that `scope` takes."""
+        return iter(self._provider.read(lambda connection: scopes.list_scopes(connection, self._scope)))
+
+    async def ascopes(self) -> AsyncIterator[tuple[str, ...]]:
+        """`scopes`, for `async for`."""
+        for names in await offload(self._provider, self.scopes):
+            yield names
+
+    def erase(self) -> int:
+        """Remove this scope and those below it, all at once. Returns how many records they had."""
+        if not self._scope:
+            raise InvalidInputError("The root scope cannot be erased. Erase a scope below it, or drop its collections.")
+        erased = self._provider.write(lambda connection: scopes.erase(connection, self._scope))
+        self._provider.after_commit(tasks.drop_retired_tables)
+        return erased
+
+    def sweep(self) -> int:
+        """Delete the expired records in this scope and those below it. Returns how many there were."""
+        return expiry.sweep_scope(self._provider, self._scope)
+
+    def export(self, folder: Folder, *, progress: Progress | None = None) -> int:
+        """Write one snapshot of this scope and those below it to a new folder. Returns how many records it has."""
+        return export_folder(self._provider, self._scope, self._reference, folder, progress or no_progress)
+
+    def restore(self, folder: Folder, *, on_conflict: OnConflict = "replace", progress: Progress | None = None) -> int:
+        """Add what `export` wrote to this scope and those below it. Returns how many records were written."""
+        return restore_folder(self._scope, self._reference, folder, on_conflict, progress or no_progress)
+
+    def report(self, collection: str | None = None, *, since: date | None = None, all_scopes: bool = False) -> Report:
+        """The figures of this scope's collections, or of "KIND/NAME". With `all_scopes`, those below are added in.
+
+        `since` leaves out the experiences before that UTC day.
+        """
+        found = None if collection is None else parse_label(collection)
+        selection = Selection(self._scope, all_scopes, found and (found[0].kind.name, found[1]), since)
+        return read_report(self._provider, selection)
+
+    acollections = twin(collections)
+    aerase = twin(erase)
+    asweep = twin(sweep)
+    aexport = twin(export)
+    arestore = twin(restore)
+    areport = twin(report)
+
+    @contextmanager
+    def transaction(self) -> Iterator["Handle"]:
+        """Collections whose writes are committed together when the block ends, or not at all if it raises."""
+        with transactions.transaction(self._provider) as provider:
+            yield Handle(self._pool, provider, self._choice, self._scope)
+
+    @asynccontextmanager
+    async def atransaction(self) -> AsyncIterator["Handle"]:
+        """`transaction`, for `async with`."""
+        async with transactions.atransaction(self._provider) as provider:
+            yield Handle(self._pool, provider, self._choice, self._scope)
+
+    def using(self, connection: "Connection | Session | AsyncConnection | AsyncSession") -> "Handle":
+        """Collections that join the caller's own transaction, through a savepoint. memdb never commits it."""
+        return Handle(self._pool, borrow(connection, self._pool.bounds), self._choice, self._scope)
+
+    @property
+    def _subject(self) -> Scope:
+        """What its async calls queue by."""
+        return self._scope
+
+    def _open(self, collection: type[C], name: str, embedder: EmbedderArgument, language: str | None) -> C:
+        return collection(self._provider, self._scope, name, EmbedderChoice.of(embedder, self._choice), language)
+
+    def _reference(self, address: Address) -> Reference[Any]:
+        if address.kind not in KINDS:
+            raise InvalidInputError(f"{address} is of a kind that this release does not know. Upgrade memdb.")
+        choice = EmbedderChoice.of(..., self._choice)
+        return KINDS[address.kind](self._provider, address.scope, address.name, choice, None)._ref

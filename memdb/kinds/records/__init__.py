@@ -1,0 +1,1 @@
+"""Records of the caller's own pydantic models."""

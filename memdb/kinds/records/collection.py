@@ -1,0 +1,68 @@
+"""A collection of the caller's own model."""
+
+import copy
+import dataclasses
+from collections.abc import Iterable, Mapping
+from typing import Any
+from uuid import UUID
+
+from memdb.arguments import Where
+from memdb.collection import Collection
+from memdb.connections.twins import twin
+from memdb.engine.kind import Kind
+from memdb.kinds.records.kind import STORED, ModelKind
+from memdb.records import R
+
+Key = str | int | UUID
+
+
+class Records(Collection[R]):
+    """Instances of a pydantic model, by one of their fields. Opened without the model, they read as `Text`."""
+
+    kind = STORED
+
+    def get(self, key: Key) -> R | None:
+        """The record with this key, equal to what was added."""
+        return self.get_many([key])[0]
+
+    def get_many(self, keys: Iterable[Key]) -> list[R | None]:
+        """The record of each key, in order, or None where there is none."""
+        return super().get_many(_as_text(keys))
+
+    def delete(self, keys: Iterable[Key] | UUID | None = None, *, where: Where | None = None) -> int:
+        """Remove the records that have one of the keys and pass `where`, and return how many there were."""
+        return super().delete(_as_text(keys), where=where)
+
+    def update(
+        self,
+        keys: Iterable[Key] | UUID | None = None,
+        *,
+        where: Where | None = None,
+        set: Mapping[str, Any] | None = None,
+        increment: Mapping[str, float] | None = None,
+    ) -> int:
+        """Change fields other than the key and the searched ones. Each record must fit the model afterwards."""
+        if not isinstance(kind := self.kind, ModelKind):
+            return super().update(_as_text(keys), where=where, set=set, increment=increment)
+        return with_kind(self, kind.for_updates).update(
+            keys, where=kind.plain_filter(where), set=kind.plain_changes(set), increment=kind.plain_changes(increment)
+        )
+
+    # Again, so that type checkers let these take an int too.
+    aget = twin(get)  # type: ignore[arg-type]
+    aget_many = twin(get_many)  # type: ignore[arg-type]
+    adelete = twin(delete)  # type: ignore[arg-type]
+    aupdate = twin(update)  # type: ignore[arg-type]
+
+
+def with_kind(records: Records[Any], kind: Kind[Any]) -> Records[Any]:
+    """The same collection, read and written through another kind."""
+    other = copy.copy(records)
+    vars(other).update(kind=kind, _ref=dataclasses.replace(records._ref, kind=kind))
+    return other
+
+
+def _as_text(keys: Any) -> Any:
+    if isinstance(keys, str | bytes) or not isinstance(keys, Iterable):
+        return keys
+    return [str(key) if type(key) is int else key for key in keys]

@@ -1,0 +1,109 @@
+"""A pytest plugin for programs that use memdb. Until one of its fixtures is used, it loads and starts nothing."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+import pytest
+
+import memdb
+
+__all__ = ["HashEmbedder", "ScriptedLLM"]
+
+
+class HashEmbedder:
+    """Needs no model and no network, and is the same on every machine. Texts are near if they share words."""
+
+    name = "memdb.testing"
+    dimensions = 256
+
+    def embed_query(self, text: str) -> list[float]:
+        # Each word adds 1 or -1 to every dimension, so unrelated texts have a cosine near 0.
+        digests = [hashlib.sha256(word.encode()).digest() for word in re.findall(r"\w+", text.lower())[:500] or [text]]
+        signs = [f"{int.from_bytes(digest):0256b}" for digest in digests]
+        return [2.0 * column.count("1") - len(signs) for column in zip(*signs, strict=True)]
+
+    def embed_documents(self, texts: list[str]) -> list[list[float]]:
+        return [self.embed_query(text) for text in texts]
+
+
+class ScriptedLLM:
+    """Gives its `replies` in order, raising one that is an exception, and keeps the `prompts` that it was given."""
+
+    def __init__(self, *replies: str | Exception) -> None:
+        self.replies = list(replies)
+        self.prompts: list[str] = []
+
+    def __call__(self, prompt: str) -> str:
+        self.prompts.append(prompt)
+        if not self.replies:
+            raise AssertionError(f"ScriptedLLM has no reply for prompt {len(self.prompts)}. Add one to its replies.")
+        reply = self.replies.pop(0)
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+
+def _execute(url: str, statements: str) -> None:
+    import psycopg
+
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(statements)
+
+
+@pytest.fixture(scope="session")
+def _memdb_url(tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
+    """A migrated database for the run, on the server at MEMDB_TEST_URL or else on a temporary one."""
+    import sqlalchemy
+
+    from memdb import settings
+    from memdb.embedded import Server
+
+    with ExitStack() as stack:
+        if not (given := os.environ.get("MEMDB_TEST_URL")):
+            folder, programs = tmp_path_factory.mktemp("memdb"), settings.home() / "programs"
+            server = Server(folder, programs=programs, settings={"fsync": "off", "shared_buffers": "64MB"})
+            stack.callback(server.stop)
+            given = server.start()
+        admin, name = sqlalchemy.make_url(given).set(drivername="postgresql"), f"memdb_test_{uuid.uuid4().hex}"
+        _execute(admin.render_as_string(hide_password=False), f"create database {name}")
+        stack.callback(_execute, admin.render_as_string(hide_password=False), f"drop database {name} with (force)")
+        url = admin.set(database=name).render_as_string(hide_password=False)
+        with memdb.connect(url) as db:
+            db.migrate()
+        yield url
+
+
+@pytest.fixture
+def memdb_embedder() -> HashEmbedder:
+    """The embedder of `memdb_db`."""
+    return HashEmbedder()
+
+
+@pytest.fixture
+def memdb_llm() -> ScriptedLLM:
+    """An LLM to pass as `llm=`. Add to its `replies`, and read its `prompts`."""
+    return ScriptedLLM()
+
+
+@pytest.fixture
+def memdb_db(
+    _memdb_url: str, memdb_embedder: HashEmbedder, monkeypatch: pytest.MonkeyPatch
+) -> Iterator[memdb.Database]:
+    """An empty `Database`. MEMDB_URL names it during the test, so code that connects by itself finds it too."""
+    # A transaction that an earlier test left open would hold its locks.
+    _execute(
+        _memdb_url,
+        """select pg_terminate_backend(pid) from pg_stat_activity where state <> 'idle'
+             and (datname, usename) = (current_database(), current_user) and pid <> pg_backend_pid();
+           delete from memdb.collections;
+           select memdb.drop_retired_tables()""",
+    )
+    monkeypatch.setenv("MEMDB_URL", _memdb_url)
+    with memdb.connect(_memdb_url, embedder=memdb_embedder) as db:
+        yield db
