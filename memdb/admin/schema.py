@@ -10,7 +10,7 @@ from memdb.kinds import KINDS
 
 # Told what a downgrade would destroy. It raises to stop the downgrade.
 Confirm = Callable[[list[str]], object]
-_SCOPES_SINCE = "0008"
+_SCOPES_SINCE = "0009"
 
 
 def _kinds_lost(start: str, target: str) -> list[str]:

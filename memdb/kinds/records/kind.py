@@ -16,7 +16,7 @@ from memdb.errors import InvalidInputError
 from memdb.records import R, Text, added_fields
 from memdb.settings import MAX_NESTING
 
-_SINCE = "0008"
+_SINCE = "0009"
 # How pydantic spells a SecretStr.
 _HIDDEN = "**********"
 
