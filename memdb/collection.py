@@ -15,6 +15,7 @@ from memdb.engine.catalog import Address, Scope
 from memdb.engine.cursors import from_cursor, to_cursor
 from memdb.engine.filters import compile_filter
 from memdb.engine.kind import Kind
+from memdb.engine.learning import outcomes, queries
 from memdb.engine.paging import Listing, ordering
 from memdb.engine.reference import Reference
 from memdb.engine.search import searching
@@ -30,7 +31,7 @@ from memdb.engine.writing.selecting import change_selected, remove_all
 from memdb.engine.writing.validating import entries_of, spooled
 from memdb.errors import InvalidInputError
 from memdb.formats.rows import File
-from memdb.records import Hit, Page, R
+from memdb.records import Hit, Page, R, Usage
 from memdb.settings import MAX_K
 
 
@@ -100,9 +101,24 @@ class Collection(Generic[R]):
         min_similarity: float | None = None,
         vector: Any = None,
         rerank: RerankerArgument = None,
+        half_life: timedelta | None = None,
     ) -> list[Hit[R]]:
-        """The `k` best records among those that pass `where`, best first."""
-        return searching.search(self._ref, query, k, mode, where, min_similarity, vector, rerank)
+        """The `k` best records among those that pass `where`, best first. `half_life` favours the recent."""
+        return searching.search(self._ref, query, k, mode, where, min_similarity, vector, rerank, half_life)
+
+    def feedback(self, keys: str | Keys, *, helped: bool, query: str | None = None) -> None:
+        """Count a use of each record. One that helped with a `query` learns to be found by such queries."""
+        listed = values.clean_keys(keys if isinstance(keys, Iterable) and not isinstance(keys, str) else [keys])
+        outcomes.give_feedback(self._ref, listed or [], helped, query)
+
+    def usage(self, key: str | UUID) -> Usage:
+        """The record's counts, utility and kept queries. Raises `NotFoundError` for an unknown key."""
+        ref, key = self._ref, values.clean_key(key)
+        return ref.provider.read(lambda connection: outcomes.read_usage(connection, ref, key))
+
+    def unlearn(self, keys: Keys | None = None, *, where: Where | None = None, query: str | None = None) -> int:
+        """Forget these records' feedback or, with `query`, only that kept query. Returns how many records changed."""
+        return outcomes.unlearn(self._ref, keys, where, query)
 
     def scan(self, where: Where | None = None, *, order_by: Order = "key", limit: int | None = None) -> Iterator[R]:
         """The records that pass `where`, read a page at a time."""
@@ -172,6 +188,7 @@ class Collection(Generic[R]):
         """Give the collection another embedder's vectors. It stays in use meanwhile, and a killed run resumes."""
         choice = reembedding.reembed(self._ref, embedder, progress or no_progress)
         self._ref = dataclasses.replace(self._ref, choice=choice)
+        queries.embed_missing(self._ref)
 
     def export(self, file: File, *, progress: Progress | None = None) -> int:
         """Write one snapshot as JSON Lines, to a path or an open file, and return how many records it has."""
@@ -193,6 +210,9 @@ class Collection(Generic[R]):
     aget_many = twin(get_many)
     apage = twin(page)
     asearch = twin(search)
+    afeedback = twin(feedback)
+    ausage = twin(usage)
+    aunlearn = twin(unlearn)
     acount = twin(count)
     aupdate = twin(update)
     adelete = twin(delete)

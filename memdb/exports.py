@@ -76,6 +76,7 @@ from memdb.records import (
     Skill,
     Text,
     Trajectory,
+    Usage,
 )
 from memdb.reports.report import Report
 
@@ -155,6 +156,7 @@ __all__ = [
     "TextNode",
     "Texts",
     "Trajectory",
+    "Usage",
     "Where",
     "connect",
     "exp_cache",

@@ -242,6 +242,15 @@ class Page(_Model, Generic[R]):
     after: str | None
 
 
+class Usage(_Model):
+    """A record's feedback. `utility` is (helped + 1) / (helped + failed + 2), and `queries` are oldest first."""
+
+    helped: int
+    failed: int
+    utility: float
+    queries: list[str]
+
+
 class CollectionInfo(_Model):
     """One line of `Database.collections()`. `dimensions` is `None` for a keyword-only collection."""
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from memdb.arguments import Progress
+from memdb.backup.feedback import read_feedback
 from memdb.backup.format import FORMAT, Extras, Header, StoredVector
 from memdb.connections.connection import Connection
 from memdb.engine import paging
@@ -75,6 +76,7 @@ def _pages(connection: Connection, ref: Reference[Any], catalog: Catalog) -> Ite
         records = [kind.to_record(row) for row in rows]
         keys = [str(kind.key_of(record)) for record in records]
         vectors = sets.read_vectors(connection, catalog, keys) if source else {}
+        feedback = read_feedback(connection, catalog, keys)
         attached = kind.hooks.export(connection, catalog.id, keys)
         yield [
             (
@@ -83,6 +85,7 @@ def _pages(connection: Connection, ref: Reference[Any], catalog: Catalog) -> Ite
                     vector=StoredVector.of(vectors[key], kind.text_of(record)) if key in vectors else None,
                     updated_at=record.updated_at,
                     expires_at=record.expires_at,
+                    feedback=feedback.get(key),
                 ),
                 attached.get(key, {}),
             )

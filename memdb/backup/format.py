@@ -5,10 +5,12 @@ from typing import Annotated, Self
 
 import numpy as np
 import numpy.typing as npt
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StrictInt
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, StrictInt
 
 from memdb.engine.catalog import VectorSource
 from memdb.engine.kind import text_hash
+from memdb.engine.learning.queries import KEPT_QUERIES, kept_form
+from memdb.engine.values import clean_time
 from memdb.engine.vectors.embedding import Vector, unit_vector
 from memdb.errors import InvalidInputError
 from memdb.formats.rows import RESERVED
@@ -18,6 +20,7 @@ from memdb.settings import MAX_DIMENSIONS, MAX_KEY_CHARACTERS
 FORMAT = 2
 
 _Name = Annotated[str, Field(max_length=MAX_KEY_CHARACTERS)]
+_Count = Annotated[StrictInt, Field(ge=0, le=2**53)]
 _HALF = np.dtype("<f2")
 
 
@@ -62,6 +65,22 @@ class StoredVector(_Part):
         return numbers if self.text_hash == text_hash(text).hex() else None
 
 
+class KeptQuery(_Part):
+    text: Annotated[str, AfterValidator(kept_form)]
+    vector: StoredVector | None = None
+
+    def numbers(self, dimensions: int | None) -> Vector | None:
+        return self.vector.numbers_for(self.text, dimensions) if self.vector else None
+
+
+class StoredFeedback(_Part):
+    helped: _Count
+    failed: _Count
+    used_at: Annotated[AwareDatetime, AfterValidator(lambda time: clean_time(time, "used_at"))]
+    # Oldest first.
+    queries: list[KeptQuery] = Field(default_factory=list, max_length=KEPT_QUERIES)
+
+
 class Extras(_Part):
     """The value of the reserved key. The first line has `format` and `collection`, and the last has `records`.
 
@@ -75,4 +94,5 @@ class Extras(_Part):
     vector: StoredVector | None = None
     updated_at: AwareDatetime | None = None
     expires_at: AwareDatetime | None = None
+    feedback: StoredFeedback | None = None
     records: int | None = None

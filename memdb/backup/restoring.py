@@ -12,11 +12,13 @@ from functools import partial
 from typing import IO, Any
 
 from memdb.arguments import Progress
+from memdb.backup.feedback import WaitingFeedback, waiting_feedback
 from memdb.backup.format import FORMAT, Extras, Header
 from memdb.connections.connection import Connection
 from memdb.engine.catalog import Catalog, VectorSource
 from memdb.engine.hooks import Attached
 from memdb.engine.kind import Kind, named_problems
+from memdb.engine.learning import queries
 from memdb.engine.reference import Reference
 from memdb.engine.writing.adding import store, write_spool
 from memdb.engine.writing.embedding import check_source, embed_missing
@@ -33,19 +35,28 @@ def restore(ref: Reference[Any], file: File | Iterable[dict[str, Any]], on_confl
     """Returns how many records were written."""
     is_file = isinstance(file, str | os.PathLike) or hasattr(file, "read") or not isinstance(file, Iterable)
     kind = ref.kind
-    with open_spool(on_conflict) as spool, tempfile.TemporaryFile("w+", encoding="utf-8") as attachments:
+    with (
+        open_spool(on_conflict) as spool,
+        tempfile.TemporaryFile("w+", encoding="utf-8") as attachments,
+        waiting_feedback() as feedback,
+    ):
         with open_rows(file) if is_file else nullcontext(file) as rows:  # type: ignore[arg-type]
-            header = _fill(spool, attachments, ref, iter(rows))  # type: ignore[arg-type]
+            header = _fill(spool, attachments, feedback, ref, iter(rows))  # type: ignore[arg-type]
         if ref.language is None and ref.refresh(primary=True) is None:
             ref = dataclasses.replace(ref, language=header.language.replace('"', "").lower())
 
         def write(connection: Connection, catalog: Catalog) -> int:
             wanted = kind.hooks.before_restore(connection, catalog, _read(attachments, kind), replace=spool.replace)
+            if not spool.replace:
+                feedback.skip_known(connection, catalog.id)
             written = write_spool(connection, catalog, ref, spool, progress, wanted)
+            feedback.write(connection, catalog, header)
             kind.hooks.after_restore(connection, catalog, _read(attachments, kind))
             return written
 
         written = store(ref, spool, write, embed=partial(_embed, header.source), exclusive=True, progress=progress)
+        if feedback.has_queries:
+            queries.embed_missing(ref)
         if spool.source is None and header.source is not None and not ref.choice.given:
             logger.warning("%s is keyword-only, so the export's vectors were left out.", ref.label)
         elif spool.source is not None and (missing := spool.count().unembedded):
@@ -62,9 +73,10 @@ def check(ref: Reference[Any], file: File) -> None:
     with (
         open_spool("replace") as spool,
         tempfile.TemporaryFile("w+", encoding="utf-8") as attachments,
+        waiting_feedback() as feedback,
         open_rows(file) as rows,
     ):
-        _fill(spool, attachments, ref, iter(rows))
+        _fill(spool, attachments, feedback, ref, iter(rows))
 
 
 def _extras(row: dict[str, Any], kind: Kind[Any]) -> Extras:
@@ -99,7 +111,9 @@ def _header(row: object, ref: Reference[Any]) -> Header:
     return header
 
 
-def _fill(spool: Spool, attachments: IO[str], ref: Reference[Any], rows: Iterator[dict[str, Any]]) -> Header:
+def _fill(
+    spool: Spool, attachments: IO[str], feedback: WaitingFeedback, ref: Reference[Any], rows: Iterator[dict[str, Any]]
+) -> Header:
     """Records go to the spool, and what the kind attaches to them goes to `attachments`."""
     first: Any = next(rows, None)
     header, kind, read, expected = _header(first, ref), ref.kind, 0, None
@@ -115,6 +129,8 @@ def _fill(spool: Spool, attachments: IO[str], ref: Reference[Any], rows: Iterato
             entry = dataclasses.replace(entry, updated_at=extras.updated_at)
             spool.put(entry, extras.vector.numbers_for(entry.text, header.dimensions) if extras.vector else None)
             read, key = read + 1, entry.key
+            if extras.feedback is not None:
+                feedback.put(key, extras.feedback, header)
         if extras.model_extra:
             print(json.dumps([key, extras.model_extra]), file=attachments)
         expected = extras.records

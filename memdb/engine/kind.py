@@ -36,6 +36,12 @@ class Field:
 
 
 KEY = Field("e.key", TEXT)
+_OF_FEEDBACK = "coalesce((select {} from memdb.feedback where (collection_id, entry_id) = (e.collection_id, e.id)), {})"
+_USAGE = {
+    "helped": Field(_OF_FEEDBACK.format("helped", 0), NUMBER),
+    "failed": Field(_OF_FEEDBACK.format("failed", 0), NUMBER),
+    "utility": Field(_OF_FEEDBACK.format("memdb.utility(helped, failed)", 0.5), NUMBER),
+}
 UPDATED_AT = "coalesce(e.updated_at, e.created_at)"
 # SQL that holds for entry `e` unless it has expired. Every read of entries must test it.
 LIVE = "(e.expires_at is null or e.expires_at > statement_timestamp())"
@@ -145,6 +151,7 @@ class Kind(Generic[R]):
             "created_at": Field("e.created_at", TIME),
             "updated_at": Field(UPDATED_AT, TIME),
             "expires_at": Field("e.expires_at", TIME),
+            **_USAGE,
             key: KEY,
         }
         if len(self.searched) == 1:

@@ -12,6 +12,7 @@ from memdb.connections.connection import Connection, Row
 from memdb.engine.catalog import Scope, to_info
 from memdb.errors import SchemaError
 from memdb.records import CollectionInfo
+from memdb.reports.usage import UsageSummary, read_usage
 
 K = TypeVar("K", bound=Hashable)
 
@@ -69,6 +70,7 @@ class TagDay:
 class Summary:
     collections: list[CollectionInfo]
     days: list[TagDay]
+    usage: UsageSummary
 
     def total(self) -> Figures:
         return Figures.combining([row.figures for row in self.days])
@@ -113,7 +115,7 @@ class Selection:
 def read_summary(connection: Connection, selection: Selection) -> Summary:
     if not connection.rows("""
         select 1 from pg_catalog.pg_attribute
-        where attrelid = to_regclass('memdb_report.collections') and attname = 'scope'"""):
+        where attrelid = to_regclass('memdb_report.usage') and attname = 'scope'"""):
         raise SchemaError("This database's memdb_report schema is missing or behind. Run `memdb migrate`.")
     collections = connection.rows(
         f"""select kind, collection, sum(count)::bigint, language, embedder, dimensions from memdb_report.collections
@@ -132,6 +134,7 @@ def read_summary(connection: Connection, selection: Selection) -> Summary:
             TagDay(name, tag, day, _of_scopes(rows))
             for (name, tag, day), rows in itertools.groupby(days, lambda row: row[:3])
         ],
+        read_usage(connection, selection.condition(), selection.parameters),
     )
 
 

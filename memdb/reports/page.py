@@ -89,10 +89,11 @@ def _text(text: str) -> str:
 def _body(report: Summary) -> Iterator[str]:
     made = f"Made {datetime.now(UTC):%Y-%m-%d %H:%M} UTC."
     collections = tables.collections_table(report)
+    usage = "".join(_table(title, table, wide=True) for title, table in tables.usage_tables(report).items())
     if not report.days:
         yield f"<p>{made} There are no {'experiences to chart' if report.collections else 'collections yet'}.</p>"
         if report.collections:
-            yield f"<main>{_table('Collections', collections)}</main>"
+            yield f"<main>{_table('Collections', collections)}{usage}</main>"
         return
     first, last = min(row.day for row in report.days), max(row.day for row in report.days)
     yield f"<p>Experiences {f'on {first}' if first == last else f'from {first} to {last}'}, in UTC days. {made}</p>"
@@ -113,7 +114,7 @@ def _body(report: Summary) -> Iterator[str]:
     yield from _charts(report, Timeline.covering(first, last), legend)
     yield _table("Collections", collections)
     yield _table("Experiences by tag", tables.tags_table(report, _TABLE_ROWS), wide=True)
-    yield "</main>"
+    yield f"{usage}</main>"
     yield (
         f"<p>The success rate leaves insights out. A mean covers the experiences that have the value, "
         f"and {tables.UNKNOWN} or a gap means that none has.</p>"

@@ -10,7 +10,7 @@ from memdb.formats.display import table_text
 from memdb.formats.scope_path import spell_scope
 from memdb.reports.figures import Selection, Summary, read_summary
 from memdb.reports.page import report_page
-from memdb.reports.tables import collections_table, tags_table
+from memdb.reports.tables import collections_table, tags_table, usage_tables
 
 _TEXT_ROWS = 30
 
@@ -36,6 +36,7 @@ class Report:
                 {"collection": row.collection, "tag": row.tag, "day": row.day.isoformat()} | asdict(row.figures)
                 for row in found.days
             ],
+            "usage": asdict(found.usage),
         }
 
     def to_html(self) -> str:
@@ -49,7 +50,11 @@ class Report:
         collections, tags = collections_table(self._summary), tags_table(self._summary, _TEXT_ROWS)
         first, second = (table_text(t.headers, t.rows, numbers=t.numbers, width=width) for t in (collections, tags))
         second = f"{second}\n{tags.remark}".rstrip() if tags.rows else "There are no experiences to summarize."
-        return f"{first}\n\n{second}"
+        usage = (
+            f"{title}\n{table_text(t.headers, t.rows, numbers=t.numbers, width=width)}\n{t.remark}".rstrip()
+            for title, t in usage_tables(self._summary).items()
+        )
+        return "\n\n".join([first, second, *usage])
 
 
 def read_report(provider: Provider, selection: Selection) -> Report:

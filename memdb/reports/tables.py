@@ -79,3 +79,34 @@ def tags_table(report: Summary, most: int) -> Table:
     ]
     remark = f"These are the largest {most} of {len(tags):,}. `memdb report --json` has all." * (len(tags) > most)
     return Table(["Collection", "Tag", *numbers], numbers, rows, remark)
+
+
+def usage_tables(report: Summary) -> dict[str, Table]:
+    """By title, those that have rows."""
+    usage, numbers = report.usage, ["Helped", "Failed", "Utility"]
+    unused = f"Never used: {usage.unused:,} of the {usage.used + usage.unused:,} records in collections with feedback."
+    lists = (
+        ("Most useful", usage.most_useful, ""),
+        ("Most harmful", usage.most_harmful, ""),
+        ("Never used, oldest first", usage.never_used, unused),
+    )
+    return {
+        title: Table(
+            ["Collection", "Key", "Text", *numbers],
+            numbers,
+            [
+                [
+                    r.collection,
+                    r.key,
+                    shorten(r.text, _NAME_CHARACTERS),
+                    f"{r.helped:,}",
+                    f"{r.failed:,}",
+                    f"{r.utility:.2f}",
+                ]
+                for r in records
+            ],
+            remark,
+        )
+        for title, records, remark in lists
+        if records
+    }

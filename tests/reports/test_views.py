@@ -34,7 +34,9 @@ PROMISED = {
     "created_at timestamptz, key text, updated_at timestamptz, expires_at timestamptz, scope _text",
     "nodes": "collection text, key text, instruction text, content text, example jsonb, expected_type text, "
     "value float8, visits int8, mean_value float8, status text, metadata jsonb, created_at timestamptz, "
-    "updated_at timestamptz, scope _text",
+    "updated_at timestamptz, scope _text, priority float8, attempts int4",
+    "usage": "collection text, kind text, key text, text text, helped int8, failed int8, utility float8, "
+    "kept_queries int4, last_used_at timestamptz, created_at timestamptz, scope _text",
     "edges": "collection text, parent text, child text, scope _text",
     "documents": "collection text, source text, passages int8, characters int8, last_page int8, "
     "pages_without_text int4, is_file bool, content_hash text, metadata jsonb, created_at timestamptz, "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any, get_args
 from uuid import UUID
 
@@ -29,6 +30,13 @@ _NAMES = {"key", "name", "file", "page"}
 _ROW_CHARACTERS = 240
 
 
+def _days(context: click.Context, parameter: click.Parameter, days: float | None) -> timedelta | None:
+    try:
+        return None if days is None else timedelta(days=days)
+    except ValueError:
+        raise click.BadParameter("it is not a number.") from None
+
+
 @click.command(epilog=example('search texts/notes "slow join" -k 3'))
 @target_argument
 @click.argument("query")
@@ -38,6 +46,13 @@ _ROW_CHARACTERS = 240
 @click.option("--min-similarity", type=float, metavar="COSINE", help="Leave out hits whose vector is less similar.")
 @click.option("--vector", metavar="JSON", callback=json_value, help="The query's vector, in place of the embedder's.")
 @click.option("--rerank", metavar="MODEL", help="A cross-encoder's name or folder, or `llm` for MEMDB_LLM_MODEL.")
+@click.option(
+    "--half-life",
+    type=click.FloatRange(0, 365_000, min_open=True),
+    metavar="DAYS",
+    callback=_days,
+    help="Favour recent records: their advantage halves in this many days.",
+)
 @embedder_option
 @json_option
 @url_option
@@ -50,6 +65,7 @@ def search(
     min_similarity: float | None,
     vector: Any,
     rerank: str | None,
+    half_life: timedelta | None,
     embedder: EmbedderArgument,
     as_json: bool,
 ) -> None:
@@ -57,7 +73,14 @@ def search(
     reranker = memdb.LLMReranker() if rerank == "llm" else rerank
     collection = target.open(embedder=embedder)
     hits = collection.search(
-        query, k, mode=mode, where=where, min_similarity=min_similarity, vector=vector, rerank=reranker
+        query,
+        k,
+        mode=mode,
+        where=where,
+        min_similarity=min_similarity,
+        vector=vector,
+        rerank=reranker,
+        half_life=half_life,
     )
     if as_json:
         print_json([hit.model_dump(mode="json") for hit in hits])

@@ -11,6 +11,7 @@ import numpy.typing as npt
 from memdb.connections.connection import Connection
 from memdb.engine.filters import Filter
 from memdb.engine.kind import Kind
+from memdb.engine.learning.queries import kept_part
 from memdb.records import Hit, R
 
 # Hybrid search takes at least this many candidates from each side.
@@ -21,7 +22,7 @@ ANALYZED_CHARACTERS = 32_000
 # No row, and so no hit, if the ids that the client remembered are stale.
 _GIVEN = """
 given as materialized (
-  select query, {filter} as filter from (
+  select query, {filter} as filter, {learned} as learned from (
     select {query} query from memdb.collections c
     where c.id = :collection::bigint and :vector_set::bigint is not distinct from (
       select id from memdb.vector_sets where collection_id = c.id and state = 'active') offset 0) weighed)"""
@@ -32,6 +33,17 @@ hits as (
   from given, memdb.keyword_scores(:collection::bigint, query,
     memdb.keyword_candidates(:collection::bigint, query, :k::int, filter))
   where score > 0 order by score desc, key collate "C" limit (select :k::int))"""
+
+# A hybrid search without vectors.
+_KEYWORD_HYBRID = """
+candidates as materialized (
+  select entry_id, key collate "C" as key, score keyword_score, null::float8 vector_score
+  from given, memdb.keyword_scores(:collection::bigint, query, memdb.keyword_candidates(
+    :collection::bigint, query, case when learned then greatest(:candidates::int, :k::int) else :k::int end, filter))
+  where score > 0
+), fused as (
+  select entry_id, keyword_score score, keyword_score, vector_score from candidates
+  where not (select learned from given) order by score desc, key limit (select :k::int))"""
 
 _VECTOR = """
 hits as (
@@ -55,22 +67,40 @@ near as materialized (
     select entry_id from (
       select entry_id from scored where score > 0 order by score desc, key limit (select :candidates::int)) best
     where entry_id not in (select entry_id from near)) ids
-), candidates as (
+), candidates as materialized (
   select entry_id, key, scored.score keyword_score, compared.score vector_score
   from scored full join (
     select * from near union all
     select entry_id, score from unnest((table far)) entry_id full join
       memdb.vector_scores(:collection::bigint, :vector_set::bigint, :vector::real[], (table far)) using (entry_id)
   ) compared using (entry_id)
-  where compared.entry_id is not null and key is not null and coalesce(compared.score, -1) >= :min_similarity::float8
-), hits as (
+  where compared.entry_id is not null and key is not null
+), fused as (
   select entry_id,
     (1 - :weight::float8) * coalesce((keyword_score - min(keyword_score) over ())
       / nullif(max(keyword_score) over () - min(keyword_score) over (), 0), sign(keyword_score))
     + :weight::float8 * coalesce((vector_score - min(vector_score) over ())
       / nullif(max(vector_score) over () - min(vector_score) over (), 0), (vector_score is not null)::int) score,
     keyword_score, vector_score
-  from candidates order by score desc, keyword_score desc, vector_score desc, key limit (select :k::int))"""
+  from candidates where coalesce(vector_score, -1) >= :min_similarity::float8 and not (select learned from given)
+  order by score desc, keyword_score desc, vector_score desc, key limit (select :k::int))"""
+
+# In a collection that has had feedback, memdb.learned_hits ranks the candidates in place of `fused`.
+_HAS_FEEDBACK = "(select true from memdb.feedback where collection_id = :collection::bigint order by entry_id limit 1)"
+_LEARNED = """, hits as (
+  select * from fused union all
+  select hit.* from given,
+    (select array_agg(entry_id) ids, array_agg(keyword_score) keywords, array_agg(vector_score) cosines
+     from candidates) c,
+    memdb.learned_hits(:collection::bigint, :vector_set::bigint, :taught_text::text, query, :vector::real[], filter,
+      ids, keywords, cosines, :weight::float8, :min_similarity::float8, :k::int) hit
+  where (select learned from given))"""
+
+# From 1 for a new record down to 0.4. The exponent is bounded because PostgreSQL refuses an underflow.
+_BY_AGE = """hits.score * case when hits.score <= 0 then 1 else 0.4::float8 + 0.6::float8 * 0.5::float8 ^ least(100,
+  greatest(0, extract(epoch from statement_timestamp() - e.created_at))::float8 / :half_life::float8) end"""
+# With a half-life, at least this many of the best are ranked again by age.
+_AGED_CANDIDATES = 100
 
 
 @dataclass(frozen=True)
@@ -82,7 +112,11 @@ class Query:
     k: int
     where: Filter | None
     min_similarity: float | None = None
-    vector_weight: float = 0.5
+    vector_weight: float = 0.0
+    # Whether feedback counts, as it does in the mode "hybrid", with or without a vector.
+    hybrid: bool = False
+    # In seconds.
+    half_life: float | None = None
 
 
 def latin_share(text: str) -> float:
@@ -94,33 +128,38 @@ def latin_share(text: str) -> float:
 
 
 @cache
-def _statement(kind: Kind[Any], by_text: bool, by_vector: bool, filtered: bool) -> str:
+def _statement(kind: Kind[Any], by_text: bool, by_vector: bool, filtered: bool, hybrid: bool, aged: bool) -> str:
     given = _GIVEN.format(
         query="memdb.weigh_query(c.id, :text::text)" if by_text else "null::memdb.query",
         filter="memdb.size_up_filter(:collection::bigint, :every::text, :among::text, :arguments::jsonb, query)"
         if filtered
         else "memdb.unexpired(:collection::bigint, query)",
+        learned=f"{_HAS_FEEDBACK} is not null" if hybrid else "false",
     )
+    hits = (_HYBRID if by_vector else _KEYWORD_HYBRID) + _LEARNED if hybrid else _KEYWORD if by_text else _VECTOR
     return f"""
-        with {given}, {_HYBRID if by_text and by_vector else _KEYWORD if by_text else _VECTOR}
-        select {kind.selection}, hits.score, keyword_score, vector_score
+        with {given}, {hits}
+        select {kind.selection}, {_BY_AGE if aged else "hits.score"} as hit_score, keyword_score, vector_score
         from hits, lateral (select * from memdb.entries
                             where (collection_id, id) = (:collection::bigint, hits.entry_id) offset 0) e {kind.join}
-        order by hits.score desc, keyword_score desc, vector_score desc, e.key limit (select :k::int)"""
+        order by hit_score desc, keyword_score desc, vector_score desc, e.key limit (select :wanted::int)"""
 
 
 def search_ranked(
     connection: Connection, kind: Kind[R], identity: tuple[int, int | None], query: Query
 ) -> list[Hit[R]]:
     """The hits in the collection and vector set that `identity` names, or none if those are not current."""
-    where = query.where
+    where, aged = query.where, query.half_life is not None
     rows = connection.rows(
-        _statement(kind, query.text is not None, query.vector is not None, where is not None),
+        _statement(kind, query.text is not None, query.vector is not None, where is not None, query.hybrid, aged),
         collection=identity[0],
         vector_set=identity[1],
         text=query.text and query.text[:ANALYZED_CHARACTERS],
         vector=query.vector,
-        k=query.k,
+        taught_text=query.text and kept_part(query.text),
+        wanted=query.k,
+        k=max(_AGED_CANDIDATES, query.k) if aged else query.k,
+        half_life=query.half_life,
         candidates=max(HYBRID_CANDIDATES, query.k),
         min_similarity=-1.0 if query.min_similarity is None else query.min_similarity,
         weight=query.vector_weight,

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, get_args
 
 from memdb.arguments import Mode, Where
@@ -35,6 +36,7 @@ class _Request:
     where: Filter | None
     min_similarity: float | None
     vector: Vector | None
+    half_life: float | None
 
 
 def search(
@@ -46,6 +48,7 @@ def search(
     min_similarity: float | None,
     vector: Any,
     rerank: RerankerArgument,
+    half_life: timedelta | None = None,
 ) -> list[Hit[R]]:
     if not isinstance(mode, str) or mode not in _MODES:
         raise InvalidInputError(f"Unknown mode {mode!r}. The modes are: {', '.join(_MODES)}.")
@@ -53,6 +56,11 @@ def search(
         raise InvalidInputError(
             f"min_similarity cuts by vector, and mode {mode!r} compares none. Use hybrid or vector."
         )
+    if half_life is not None:
+        if not isinstance(half_life, timedelta) or half_life <= timedelta(0):
+            raise InvalidInputError(f"half_life must be a timedelta above 0, not {half_life!r:.60}.")
+        if mode == "exact":
+            raise InvalidInputError('half_life changes scores, and mode "exact" has none. It gives the newest first.')
     k = values.clean_integer(k, "k", 1, MAX_K)
     reranker = None if rerank is None else as_reranker(rerank)
     request = _Request(
@@ -62,6 +70,7 @@ def search(
         where=compile_filter(ref.kind, where),
         min_similarity=None if min_similarity is None else values.clean_float(min_similarity, "min_similarity"),
         vector=None if vector is None else unit_vector(vector, "vector"),
+        half_life=None if half_life is None else half_life.total_seconds(),
     )
     if mode == "exact":
         hits = ref.provider.read(
@@ -106,9 +115,9 @@ def _query(ref: Reference[R], catalog: Catalog, request: _Request) -> Query | No
     choice, text, vector = ref.choice, request.text, request.vector
     source = catalog.source
     wants_vector = request.mode == "vector" or vector is not None or request.min_similarity is not None
-    has_embedder = source is not None and not choice.keyword_only and (source.embedder or choice.embedder)
+    has_embedder, hybrid = source is not None and choice.can_embed(source), request.mode == "hybrid"
     if request.mode == "keyword" or not (wants_vector or has_embedder):
-        return Query(text, None, request.k, request.where)
+        return Query(text, None, request.k, request.where, hybrid=hybrid, half_life=request.half_life)
     if source is None:
         raise choice.no_vectors(ref.label)
     if vector is None:
@@ -123,5 +132,5 @@ def _query(ref: Reference[R], catalog: Catalog, request: _Request) -> Query | No
                 f"vector has {len(vector)} dimensions, but those of {ref.label} have {source.dimensions}."
             )
     weight = 0.5 * latin_share(text) if source.embedder == DEFAULT_MODEL else 0.5
-    keywords = text if request.mode == "hybrid" else None
-    return Query(keywords, vector, request.k, request.where, request.min_similarity, weight)
+    keywords = text if hybrid else None
+    return Query(keywords, vector, request.k, request.where, request.min_similarity, weight, hybrid, request.half_life)

@@ -48,6 +48,10 @@ class EmbedderChoice:
     def keyword_only(self) -> bool:
         return self.given and self.embedder is None
 
+    def can_embed(self, source: VectorSource) -> bool:
+        """Whether queries are to be embedded. If they are, `embedder_for` may still refuse."""
+        return not self.keyword_only and bool(source.embedder or self.embedder)
+
     def new_source(self, supplied_dimensions: int | None = None) -> VectorSource | None:
         """What a collection created through this handle remembers. The dimensions are those of vectors passed in."""
         if self.embedder is not None:

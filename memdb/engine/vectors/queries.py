@@ -14,8 +14,8 @@ def mean_query_vector(ref: Reference[Any], texts: Iterable[str]) -> Vector | Non
     """The mean of the texts' vectors as queries. None if all are blank, or the collection is searched by keyword."""
     queries = [query for text in texts if not values.is_blank(query := values.clean_text(text, "A text to embed"))]
     catalog = ref.refresh()
-    source = None if catalog is None or ref.choice.keyword_only else catalog.source
-    if not queries or source is None or not (source.embedder or ref.choice.embedder):
+    source = None if catalog is None else catalog.source
+    if not queries or source is None or not ref.choice.can_embed(source):
         return None
     embedder = ref.choice.embedder_for(source, ref.label)
     mean: Vector = np.mean([embed_query(embedder, query, source.dimensions) for query in queries], axis=0)

@@ -2,7 +2,7 @@ create view memdb_report.nodes with (security_barrier) as
 select c.name as collection, e.key, n.instruction, n.content, n.example::jsonb as example, n.expected_type,
   n.value, n.visits, case when n.visits > 0 then n.value / n.visits end as mean_value,
   case when f.leased_until > statement_timestamp() then 'claimed' else n.status end as status,
-  e.metadata, e.created_at, e.updated_at, c.scope
+  e.metadata, e.created_at, e.updated_at, c.scope, n.priority, f.attempts
 from memdb.readable_collections c
 join memdb.nodes n on n.collection_id = c.id
 join memdb.live_entries e on (e.collection_id, e.id) = (n.collection_id, n.entry_id)
@@ -24,6 +24,8 @@ comment on column memdb_report.nodes.metadata is 'The metadata, a JSON object.';
 comment on column memdb_report.nodes.created_at is 'The time given with it, or else when it was first added.';
 comment on column memdb_report.nodes.updated_at is 'When it was last added or updated.';
 comment on column memdb_report.nodes.scope is 'The names of its scope, from the outermost. The root scope has none.';
+comment on column memdb_report.nodes.priority is 'Its place in the order of claims. NULL if its value decides that.';
+comment on column memdb_report.nodes.attempts is 'How often it was claimed since it was opened. NULL if it is closed.';
 
 create view memdb_report.edges with (security_barrier) as
 select c.name as collection, parent.key as parent, child.key as child, c.scope
