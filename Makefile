@@ -1,6 +1,7 @@
 PYTHON ?= python3
 SIZE ?= full
 WORKERS ?= 2
+MINUTES ?= 5
 # Pinned, because the newest torch brings several GB of CUDA libraries that the tests do not use.
 TORCH := torch==2.13.0
 VENV := .venv
@@ -12,7 +13,7 @@ PYTEST := $(BIN)/pytest -n $(WORKERS)
 # The tests that never use the database fixtures, and so gain nothing from another PostgreSQL.
 NO_DATABASE := tests/documents tests/embedded tests/inference
 
-.PHONY: revision demo lint test test-all test-newest test-metagpt lock bench
+.PHONY: revision demo lint test test-all soak test-newest test-metagpt lock bench
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/demo.py
@@ -29,6 +30,10 @@ test: lint
 test-all: test
 	$(BIN)/pytest -m system
 	MEMDB_TEST_POSTGRES=17 env -u MEMDB_TEST_URL $(PYTEST) -m "not system" $(addprefix --ignore=,$(NO_DATABASE))
+
+# The model test, with killed connections and restarts, on a server that it starts. SEED repeats a run's choices.
+soak: $(VENV)/.installed-dev
+	$(BIN)/python -m tests.model.soak --minutes $(MINUTES) $(if $(SEED),--seed $(SEED))
 
 # Tries the newest versions that pyproject.toml allows. To adopt them: make lock VENV=.venv-newest
 test-newest: | .venv-newest/bin/python

@@ -1,0 +1,184 @@
+"""What the model test's clients do, and what each thing does to a plain dict.
+
+To add a verb, write one function under `@operation`. To add a kind of state, write one under `@reader` too.
+
+A client's model maps `(reader's name, key)` to a value. Clients share collections but own their keys, so each knows
+what its calls must return, however the others' calls interleave.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from memdb import Node, Text
+
+ANYTHING = object()
+OPERATIONS, READERS = [], {}
+WORDS = ["apple", "birch", "cedar", "delta", "ember", "fjord", "grove", "heron"]
+
+
+@dataclass
+class Step:
+    """`getattr(target(handle), verb)(*args, **kwargs)`, or its async twin. `view` of the result must be `expected`."""
+
+    target: Callable
+    verb: str
+    args: tuple = ()
+    kwargs: dict = field(default_factory=dict)
+    expected: object = ANYTHING
+    view: Callable = lambda result: result
+
+
+@dataclass(frozen=True)
+class Operation:
+    plan: Callable
+    weight: float
+    in_transactions: bool
+
+
+def operation(weight, *, in_transactions=True):
+    """Marks a function of `(client, model)` that changes the model as its verb should, and returns the `Step`."""
+    return lambda plan: OPERATIONS.append(Operation(plan, weight, in_transactions))
+
+
+def reader(read):
+    """Marks a function of `(client, handle)` that reads the client's part of the state, as a dict by key."""
+    READERS[read.__name__] = read
+    return read
+
+
+def set_up(db, clients):
+    db.texts("shared").add([Text(key="first", text="so that there is a collection to reembed")])
+    db.search_space().add([Node(key="root"), *(Node(key=c.name) for c in clients)])
+    for client in clients:
+        db.search_space().link("root", client.name)
+        client.model["visits", client.name] = 0
+
+
+def check_together(db, clients):
+    """What no client can check alone."""
+    assert db.search_space().get("root").visits == sum(client.model["visits", client.name] for client in clients)
+
+
+def shared_texts(client):
+    return lambda handle: handle.texts("shared", embedder=client.embedder)
+
+
+def own_texts(client):
+    return lambda handle: handle.texts(client.name)
+
+
+def part(model, name):
+    return {key: value for (where, key), value in model.items() if where == name}
+
+
+def some_texts(client):
+    """The name of a reader of texts, and its collection."""
+    return client.random.choice([("shared", shared_texts(client))] * 3 + [("own", own_texts(client))])
+
+
+def some_keys(client, most):
+    return [f"{client.name}-{n}" for n in client.random.sample(range(30), client.random.randint(1, most))]
+
+
+def _values(texts):
+    return {text.key: (text.text, text.metadata["n"]) for text in texts}
+
+
+@reader
+def shared(client, handle):
+    return _values(handle.texts("shared").scan({"metadata.owner": client.name}))
+
+
+@reader
+def own(client, handle):
+    return _values(handle.texts(client.name).scan())
+
+
+@reader
+def visits(client, handle):
+    return {client.name: handle.search_space().get(client.name).visits}
+
+
+@operation(10)
+def add(client, model):
+    (name, target), random = some_texts(client), client.random
+    on_conflict, items, written = random.choice(["replace", "replace", "skip"]), [], 0
+    for key in some_keys(client, 8):
+        text, n = " ".join(random.sample(WORDS, 2)), random.randrange(5)
+        items.append(Text(key=key, text=text, metadata={"owner": client.name, "n": n}))
+        if on_conflict == "replace" or (name, key) not in model:
+            model[name, key], written = (text, n), written + 1
+    return Step(target, "add", (items,), {"on_conflict": on_conflict}, written)
+
+
+def _selection(client, model, name):
+    """Arguments that choose some of the client's texts, by key or by filter, and the keys that they match."""
+    if client.random.random() < 0.5:
+        keys = some_keys(client, 5)
+        return {"keys": keys}, [key for key in keys if (name, key) in model]
+    least = client.random.randrange(2, 5)
+    where = {"metadata.owner": client.name, "metadata.n": {"$gte": least}}
+    return {"where": where}, [key for key, (_, n) in part(model, name).items() if n >= least]
+
+
+@operation(4)
+def update(client, model):
+    (name, target), n = some_texts(client), client.random.randrange(5)
+    arguments, keys = _selection(client, model, name)
+    model.update({(name, key): (model[name, key][0], n) for key in keys})
+    return Step(target, "update", (), {**arguments, "set": {"metadata.n": n}}, len(keys))
+
+
+@operation(4)
+def delete(client, model):
+    name, target = some_texts(client)
+    arguments, keys = _selection(client, model, name)
+    for key in keys:
+        del model[name, key]
+    return Step(target, "delete", (), arguments, len(keys))
+
+
+@operation(1)
+def clear(client, model):
+    keys = part(model, "own")
+    for key in keys:
+        del model["own", key]
+    return Step(own_texts(client), "clear", expected=len(keys))
+
+
+@operation(2)
+def get(client, model):
+    (name, target), [key] = some_texts(client), some_keys(client, 1)
+    return Step(target, "get", (key,), {}, model.get((name, key)), lambda text: text and _values([text])[key])
+
+
+@operation(2)
+def count(client, model):
+    name, target = some_texts(client)
+    return Step(target, "count", ({"metadata.owner": client.name},), {}, len(part(model, name)))
+
+
+@operation(4)
+def search(client, model):
+    """With room for all of the client's texts, a search by keyword finds those with the word, and by vector all."""
+    (name, target), word = some_texts(client), client.random.choice(WORDS)
+    mode = client.random.choice(["keyword", "vector", "hybrid"])
+    found = {key: value for key, value in part(model, name).items() if mode != "keyword" or word in value[0]}
+    arguments = {"mode": mode, "where": {"metadata.owner": client.name}}
+    return Step(target, "search", (word, 30), arguments, found, lambda hits: _values(hit.item for hit in hits))
+
+
+@operation(3)
+def backpropagate(client, model):
+    model["visits", client.name] += 1
+    return Step(lambda handle: handle.search_space(), "backpropagate", (client.name, 1.0))
+
+
+@operation(1, in_transactions=False)
+def reembed(client, model):
+    return Step(shared_texts(client), "reembed", (client.random.choice(client.embedders),))
+
+
+@operation(1, in_transactions=False)
+def optimize(client, model):
+    return Step(some_texts(client)[1], "optimize")
