@@ -1,7 +1,7 @@
 """`connect`, and the `Database` that it gives."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from sqlalchemy import URL, Engine
 
@@ -9,12 +9,16 @@ from memdb import settings
 from memdb.admin.diagnosis import Finding, diagnose
 from memdb.admin.schema import Confirm, migrate_pool
 from memdb.connections import requirements
+from memdb.connections.bounds import Bounds
 from memdb.connections.pool import Pool
 from memdb.embedded import default_server
 from memdb.engine import scopes
 from memdb.engine.vectors.choice import EmbedderArgument, EmbedderChoice
 from memdb.errors import InvalidInputError
 from memdb.handle import Handle
+
+if TYPE_CHECKING:
+    from sqlalchemy.ext.asyncio import AsyncEngine
 
 
 class Database(Handle):
@@ -64,20 +68,31 @@ class Database(Handle):
 
 
 def connect(
-    url: str | URL | Engine | None = None,
+    url: "str | URL | Engine | AsyncEngine | None" = None,
     *,
     embedder: EmbedderArgument = ...,
-    read_url: str | URL | Engine | None = None,
+    read_url: "str | URL | Engine | AsyncEngine | None" = None,
+    lock_timeout: float | None = None,
+    pool_timeout: float | None = None,
+    server_timeout: float | None = None,
+    statement_timeout: float | None = None,
 ) -> Database:
     """The database at `url`, else at `MEMDB_URL`, else on the embedded server. The first verb opens a connection.
 
     `embedder` is the default for its collections. With `read_url`, reads outside a transaction go to that replica.
+    The timeouts are in seconds. One that is left out comes from MEMDB_LOCK_TIMEOUT and so on, or else is the default.
     """
+    bounds = Bounds.of(
+        lock_timeout=lock_timeout,
+        pool_timeout=pool_timeout,
+        server_timeout=server_timeout,
+        statement_timeout=statement_timeout,
+    )
     choice = EmbedderChoice.of(embedder)
     source = settings.configured_url() if url is None else url
     if source is None and not settings.embedded_allowed():
         raise InvalidInputError("MEMDB_EMBEDDED=0 forbids the embedded server. Pass a database URL, or set MEMDB_URL.")
     if source is None and read_url is not None:
         raise InvalidInputError("read_url needs the primary's URL too: the embedded server has no replica.")
-    replica = None if read_url is None else Pool(read_url)
-    return Database(Pool(default_server() if source is None else source, replica), choice)
+    replica = None if read_url is None else Pool(read_url, bounds, writes=False)
+    return Database(Pool(default_server() if source is None else source, bounds, replica), choice)

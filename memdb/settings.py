@@ -61,6 +61,15 @@ def embedding_window() -> int | None:
     return _whole_number("MEMDB_EMBEDDING_WINDOW", least=16)
 
 
+def bound(name: str, given: float | None, default: float) -> float:
+    """The seconds that a wait may last: the argument `name`, else the variable MEMDB_NAME, else the default."""
+    if given is None:
+        return _seconds(f"MEMDB_{name.upper()}", default)
+    if isinstance(given, bool) or not isinstance(given, int | float) or not 0 < given <= 86_400:
+        raise InvalidInputError(f"{name} must be a number of seconds above 0, up to 86400, not {given!r}.")
+    return given
+
+
 def _seconds(variable: str, default: float) -> float:
     value = os.environ.get(variable, "").strip()
     try:

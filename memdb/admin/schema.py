@@ -2,10 +2,15 @@
 
 from collections.abc import Callable
 
-from memdb.connections import revisions
+import sqlalchemy
+from sqlalchemy.orm import Session
+
+from memdb.connections import failures, migrating, revisions
+from memdb.connections.bounds import Bounds
 from memdb.connections.connection import Connection
 from memdb.connections.pool import Pool
 from memdb.engine.catalog import Address, list_addresses
+from memdb.errors import InvalidInputError
 from memdb.kinds import KINDS
 
 # Told what a downgrade would destroy. It raises to stop the downgrade.
@@ -42,6 +47,28 @@ def migrate_pool(pool: Pool, to: str | None, confirm: Confirm | None) -> tuple[s
             if doomed:
                 confirm(doomed)
 
-    # "head" also accepts a newer schema that is compatible with this release.
-    before, after = pool.migrate(None if to is None or to.strip().lower() == "head" else revisions.resolve(to), consent)
+    before, after = pool.migrate(_target(to), consent)
     return before or "base", after or "base"
+
+
+def migrate(connection: sqlalchemy.Connection | Session, to: str | None = None) -> tuple[str, str]:
+    """`Database.migrate` inside the caller's own transaction, such as an Alembic revision's. memdb never commits it."""
+    if isinstance(connection, Session):
+        with failures.translated():
+            connection = connection.connection()
+    if not isinstance(connection, sqlalchemy.Connection) or connection.dialect.name != "postgresql":
+        raise InvalidInputError(
+            f"migrate() takes a SQLAlchemy Connection or Session on PostgreSQL, not this {type(connection).__name__}. "
+            "For a URL, use connect(url).migrate(); for Alembic's --sql, migration_sql()."
+        )
+    if connection.dialect.driver == "asyncpg":
+        raise InvalidInputError("asyncpg cannot run a script of many statements. Use connect(url).migrate().")
+    target, bounds = _target(to), Bounds.of()
+    with migrating.joined_migration(connection, bounds):
+        before, after = migrating.migrate(connection, bounds, target, None)
+    return before or "base", after or "base"
+
+
+def _target(to: str | None) -> str | None:
+    # "head" also accepts a newer schema that is compatible with this release.
+    return None if to is None or to.strip().lower() == "head" else revisions.resolve(to)

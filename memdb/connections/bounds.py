@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 from memdb import settings
-from memdb.errors import ConflictError, DatabaseError, InvalidInputError, ServerError
+from memdb.errors import ConflictError, DatabaseError, ServerError
 from memdb.inference.cancellation import TimedOut
 
 
@@ -32,15 +32,7 @@ class Bounds:
 
     @classmethod
     def of(cls, **given: float | None) -> Self:
-        return cls(**{f.name: _bound(f.name, given.get(f.name), getattr(cls, f.name)) for f in fields(cls)})
-
-
-def _bound(name: str, given: float | None, default: float) -> float:
-    if given is None:
-        return settings._seconds(f"MEMDB_{name.upper()}", default)
-    if isinstance(given, bool) or not isinstance(given, int | float) or not 0 < given <= 86_400:
-        raise InvalidInputError(f"{name} must be a number of seconds above 0, up to 86400, not {given!r}.")
-    return given
+        return cls(**{f.name: settings.bound(f.name, given.get(f.name), getattr(cls, f.name)) for f in fields(cls)})
 
 
 def how_to_set(name: str) -> str:

@@ -19,12 +19,10 @@ from memdb.connections.slots import hold
 from memdb.errors import ConflictError, InvalidInputError
 from memdb.inference.bridge import calling_loop, running_here
 from memdb.inference.cancellation import shielded
-from memdb.inference.threads import to_the_end
 
 _checked_engines: weakref.WeakSet[sqlalchemy.Engine] = weakref.WeakSet()
 # Handles that borrow the same connection take turns, or their savepoints would interleave.
 _turns: "weakref.WeakKeyDictionary[object, threading.RLock]" = weakref.WeakKeyDictionary()
-in_own_thread = to_the_end
 
 
 def _in_savepoint(connection: Connection, operation: Operation[T]) -> T:
@@ -157,10 +155,9 @@ class BorrowedAsync(Joined):
         return result
 
 
-def borrow(lender: object, bounds: Bounds | None = None) -> Provider:
+def borrow(lender: object, bounds: Bounds) -> Provider:
     from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession, async_scoped_session
 
-    bounds = bounds or Bounds.of()
     if isinstance(lender, scoped_session | async_scoped_session):
         lender = lender()  # here, because the scope is this thread or task
     if isinstance(lender, sqlalchemy.Connection | Session):

@@ -31,12 +31,10 @@ class Pool:
     commits = True
     joined = False
 
-    def __init__(
-        self, source: Source, replica: "Pool | None" = None, bounds: Bounds | None = None, *, writes: bool = True
-    ) -> None:
+    def __init__(self, source: Source, bounds: Bounds, replica: "Pool | None" = None, *, writes: bool = True) -> None:
         self.catalogs: dict[Any, Any] = {}
-        self.bounds = bounds or Bounds.of()
-        self._lender = Lender(source, self.bounds, writes=writes)
+        self.bounds = bounds
+        self._lender = Lender(source, bounds, writes=writes)
         self.embedded = self._lender.embedded
         self._replica = replica
         self._checked = False

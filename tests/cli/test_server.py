@@ -24,6 +24,7 @@ def test_the_embedded_server_starts_reports_and_stops(server):
     assert (status.status, status.json["running"], status.json["data"]) == (0, True, str(server.data))
     with psycopg.connect(run("server", "url").out.strip()) as connection:
         assert connection.info.server_version // 10_000 == status.json["version"] == 18
+        assert connection.execute("select count(*) from memdb_report.collections").fetchone() == (0,)
     assert [run("server", "stop").out for _ in range(2)] == ["Stopped.\n", "It was not running.\n"]
     assert "not running" in run("server", "url").err
 

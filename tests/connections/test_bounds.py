@@ -13,21 +13,16 @@ from sqlalchemy.ext.asyncio import create_async_engine
 
 import memdb
 from memdb.connections.holders import blockers_of, lock_holders
+from tests.support.commands import memdb_command
 from tests.support.databases import run_sql
 from tests.support.samples import keyed, keys
 from tests.support.waiting import PATIENCE, lock_waiters, until
 
 
 @pytest.fixture
-def bounded(monkeypatch, embedder):
+def bounded(embedder):
     with ExitStack() as opened:
-
-        def connect(url, **seconds):
-            for name, value in seconds.items():
-                monkeypatch.setenv(f"MEMDB_{name.upper()}", str(value))
-            return opened.enter_context(memdb.connect(url, embedder=embedder))
-
-        yield connect
+        yield lambda url, **seconds: opened.enter_context(memdb.connect(url, embedder=embedder, **seconds))
 
 
 @contextmanager
@@ -156,7 +151,18 @@ async def test_calls_that_queue_behind_a_timeout_do_not_each_wait_for_it(url, bo
         raise errors[-1]
 
 
-@pytest.mark.parametrize("value", ["0", "-1", "soon", "nan"])
-def test_a_bad_bound_is_refused(shared_url, bounded, value):
+def test_the_commands_take_their_bounds_from_the_environment(url, db, monkeypatch):
+    db.texts().add(keyed(a="old"))
+    monkeypatch.setenv("MEMDB_LOCK_TIMEOUT", "0.1")
+    with holding(url, "lock memdb.entries"):
+        ran = memdb_command("get", "texts", "a", "--url", url)
+    assert (ran.status, "0.1 s for a lock held by process" in ran.err) == (1, True)
+
+
+@pytest.mark.parametrize("value", [0, -1, "soon", float("nan"), True])
+def test_a_bad_bound_is_refused(shared_url, monkeypatch, value):
+    with pytest.raises(memdb.InvalidInputError, match="pool_timeout must be a number of seconds"):
+        memdb.connect(shared_url, pool_timeout=value)
+    monkeypatch.setenv("MEMDB_LOCK_TIMEOUT", str(value))
     with pytest.raises(memdb.InvalidInputError, match="MEMDB_LOCK_TIMEOUT must be a number of seconds"):
-        bounded(shared_url, lock_timeout=value)
+        memdb.connect(shared_url)

@@ -144,3 +144,22 @@ def test_ctrl_c_cancels_the_statement_and_writes_nothing(shared_db, shared_url, 
     finally:
         signal.signal(signal.SIGUSR1, before)
     assert keys(texts.scan()) == ["k", "z"]
+
+
+async def test_a_cancelled_transaction_inside_another_undoes_only_itself(shared_db, shared_url, texts, handle_of):
+    reached = asyncio.Event()
+
+    async def inner(handle):
+        async with handle.atransaction() as tx:
+            await tx.texts(texts.name).aadd(keyed(lost="x"))
+            reached.set()
+            await asyncio.Event().wait()
+
+    async with handle_of(shared_db, shared_url) as handle:
+        await handle.texts(texts.name).aadd(keyed(a="x"))
+        task = asyncio.create_task(inner(handle))
+        await asyncio.wait_for(reached.wait(), PATIENCE)
+        await cancel(task)
+        async with handle.atransaction() as tx:
+            await tx.texts(texts.name).aadd(keyed(b="x"))
+    assert keys(texts.scan()) == ["a", "b"]

@@ -40,3 +40,8 @@ def test_eight_processes_start_and_migrate_it_and_an_open_handle_revives_it(embe
         assert db.texts().count() == 7
     assert memdb_command("migrate", "--to", "0003", "--url", embedded.url).status == 0
     assert memdb_command("doctor").status == 0
+
+
+def test_its_url_gives_a_schema_too(embedded):
+    with memdb.connect(embedded.start()) as db:
+        assert db.collections() == []

@@ -31,3 +31,22 @@ def test_a_write_and_a_transaction_reconnect_and_a_lasting_refusal_is_reported(a
             read_only("off")
             assert write(db) == 1
     engine.dispose()
+
+
+def test_of_several_hosts_one_that_takes_writes_is_chosen(server, embedder, url):
+    writable = sqlalchemy.make_url(url)
+    run_sql(server.url, f"create database {writable.database}")
+    run_sql(server.url, f"alter database {writable.database} set default_transaction_read_only = on")
+    demoted = sqlalchemy.make_url(server.url).query
+    second = {"host": writable.host, "port": writable.port or 5432, **writable.query}
+
+    def listing(*hosts):
+        query = {name: ",".join(str(host[name]) for host in hosts) for name in ("host", "port")}
+        return sqlalchemy.URL.create(
+            "postgresql", writable.username, writable.password, None, None, writable.database, query
+        )
+
+    with memdb.connect(listing(demoted, second), embedder=embedder) as db:
+        assert db.texts().add(keyed(a="x")) == 1
+    with memdb.connect(listing(demoted, demoted)) as db, pytest.raises(memdb.SchemaError, match="no memdb schema"):
+        db.collections()

@@ -86,3 +86,19 @@ def test_the_call_after_a_restart_behind_the_pooler_works(pooled_url, server, em
         server.stop()
         server.start()
         assert db.texts().count() == 2
+
+
+@pytest.mark.parametrize("own_engine", [False, True])
+def test_a_wait_behind_the_pooler_is_bounded_and_names_the_holder(pooled_url, empty_url, own_db, embedder, own_engine):
+    own_db.texts().add(numbered(1))
+    url = sqlalchemy.make_url(pooled_url).set(drivername="postgresql+psycopg")
+    engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool, connect_args={"prepare_threshold": None})
+    before = sessions(pooled_url)
+    with memdb.connect(engine if own_engine else url, lock_timeout=0.2) as db, psycopg.connect(empty_url) as holder:
+        holder.execute("lock memdb.entries")
+        for verb in (lambda: db.texts().get("k00000"), lambda: db.texts().delete(["k00000"])):
+            with pytest.raises(
+                memdb.ConflictError, match=f"0.2 s for a lock held by process {holder.info.backend_pid}"
+            ):
+                verb()
+    assert sessions(pooled_url) == before
