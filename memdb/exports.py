@@ -2,7 +2,7 @@
 
 from memdb.admin.diagnosis import Finding
 from memdb.admin.grants import grants_sql
-from memdb.admin.schema import migration_sql
+from memdb.admin.schema import migrate, migration_sql
 from memdb.arguments import Mode, Where
 from memdb.client import Database, connect
 from memdb.collection import Collection
@@ -163,6 +163,7 @@ __all__ = [
     "get_exp_manager",
     "grants_sql",
     "import_metagpt_pool",
+    "migrate",
     "migration_sql",
 ]
 

@@ -58,6 +58,11 @@ class Session:
         if info := getattr(self.driver, "info", None):
             given = info.get_parameters() if hasattr(info, "get_parameters") else info.dsn_parameters
             found = {**given, "host": info.host, "port": info.port, "password": info.password or None}
+        elif given := getattr(self.driver, "_params", None):  # asyncpg has no public way to tell
+            address = self.driver._addr
+            host, port = address.split("/.s.PGSQL.") if isinstance(address, str) else address
+            found = {"host": host, "port": port, "user": given.user, "dbname": given.database}
+            found["password"] = given.password if isinstance(given.password, str) else None
         else:
             found = self.url.translate_connect_args(username="user", database="dbname")
             found |= {name: self.url.query[name] for name in ("host", "port") if name in self.url.query}

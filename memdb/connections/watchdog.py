@@ -1,10 +1,10 @@
 """The thread that keeps time for every statement in flight. It runs only while memdb is in use."""
 
+import errno
 import os
 import threading
 import time
 from collections import defaultdict
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import psycopg
@@ -67,12 +67,14 @@ class _Watchdog:
 
 def _look(conninfo: str, watches: "list[Watch]") -> None:
     try:
-        with suppress(psycopg.errors.ConnectionTimeout), probe(conninfo) as found:
+        with probe(conninfo) as found:
             for watch in watches:
                 watch.saw(found)
-    except psycopg.Error:
-        for watch in watches:
-            watch.saw(None)
+    except psycopg.Error as error:
+        unreachable = any(os.strerror(code) in str(error) for code in (errno.EHOSTUNREACH, errno.ENETUNREACH))
+        if not (unreachable or isinstance(error, psycopg.errors.ConnectionTimeout)):
+            for watch in watches:
+                watch.saw(None)
 
 
 watchdog = _Watchdog()

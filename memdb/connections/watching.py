@@ -38,7 +38,7 @@ class Watch:
     _blockers: "list[Holder] | tuple[()]" = ()
     _progress = ""
     _user_statement_timeout = 0.0
-    _looked_at = _seen_at = _progressed_at = _cancelled_at = _doomed_at = 0.0
+    _looked_at = _asked_at = _seen_at = _progressed_at = _cancelled_at = _doomed_at = 0.0
     _lock_due = float("inf")
     _cancelling = False
 
@@ -110,6 +110,8 @@ class Watch:
     def looking(self) -> str | None:
         """Note that a probe sets out, and return where to. None if the connection has been closed meanwhile."""
         self._looked_at, self._lock_due = time.monotonic(), float("inf")
+        if self._asked_at <= self._seen_at:
+            self._asked_at = self._looked_at
         with self._lock, suppress(Exception):  # each driver has its own error for that
             return None if self.ended else self.session.conninfo()
         return None
@@ -137,7 +139,7 @@ class Watch:
 
     def _is_silent(self, now: float) -> bool:
         # After this process was itself suspended, a probe gets its chance before the server is blamed.
-        if not self._looked_at or (self._looked_at <= self._seen_at):
+        if self._asked_at <= self._seen_at or now < self._asked_at + self._bounds.server_timeout / 2:
             return False
         sending = _size(list((self._parameters or {}).values())) / _SLOWEST_BYTES_PER_SECOND if not self._seen_at else 0
         return now - (self._seen_at or self._started) > self._bounds.server_timeout + sending
