@@ -1,19 +1,16 @@
 """Today's SQL files: loading them, and finding the statement that creates an object."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import psycopg
 
+from memdb.engine.schema_files import statements
+
 # The search path is that of migrations/env.py. In a scratch database, pgvector is in public.
 SETTINGS = "set local search_path = pg_catalog, public; set local jit = off"
 
-# The semicolons that end statements, and everything in which a semicolon ends nothing.
-_TOKEN = re.compile(
-    r"""--[^\n]* | /\*.*?\*/ | '[^']*' | "[^"]*" | (\$\w*\$).*?\1 | \bbegin\s+atomic\b.*?\nend\b | ;""",
-    re.VERBOSE | re.DOTALL | re.IGNORECASE,
-)
 _CREATE = re.compile(
     r"^create (?:unique )?(schema|type|sequence|table|index|view|function|trigger) ([\w.]+)(?:.*?\son\s+([\w.]+))?",
     re.MULTILINE | re.DOTALL,
@@ -36,15 +33,6 @@ def run_file(connection: psycopg.Connection, file: Path) -> None:
         connection.execute(file.read_text("utf-8-sig"))
     except psycopg.Error as error:
         raise RevisionError(f"{file} does not load: {error}") from None
-
-
-def statements(sql: str) -> Iterator[str]:
-    """Each statement without its semicolon, after the comments that stand above it."""
-    start = 0
-    for token in _TOKEN.finditer(sql):
-        if token[0] == ";":
-            yield sql[start : token.start()].strip()
-            start = token.end()
 
 
 def definitions(files: Iterable[Path]) -> dict[str, str]:

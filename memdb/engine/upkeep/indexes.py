@@ -1,17 +1,12 @@
-"""Finding the indexes that are missing or invalid, and restoring them from the models."""
+"""Finding the indexes that are missing or invalid, and restoring them from the schema's files."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
-from sqlalchemy import PrimaryKeyConstraint, UniqueConstraint
-from sqlalchemy.dialects.postgresql.base import PGDialect
-from sqlalchemy.schema import CreateIndex
-
 from memdb.connections.connection import Connection
 from memdb.connections.revisions import HEAD
-from memdb.engine.tables import Base
+from memdb.engine.schema_pieces import expected_pieces
 from memdb.engine.upkeep import tables as _tables  # noqa: F401 (it declares two of the tables)
 from memdb.engine.upkeep.vector_index import lift_time_limits
 
@@ -36,24 +31,9 @@ class BrokenIndex:
 
 def _declared(connection: Connection) -> Iterator[tuple[str, str, tuple[str, ...]]]:
     """Each index's table and name, and the statements that create it."""
-    dialect = PGDialect(paramstyle="named")  # type: ignore[no-untyped-call]
-    for table in Base.metadata.tables.values():
-        for index in table.indexes:
-            statements = [str(CreateIndex(index).compile(dialect=dialect))]
-            # A function's result has statistics of its own, which would keep samples of deleted text.
-            statements += [
-                f"ALTER INDEX memdb.{index.name} ALTER {position} SET STATISTICS 0"
-                for position, part in enumerate(index.expressions, 1)
-                if re.search(r'[\w"]\(', str(part))
-            ]
-            yield table.name, str(index.name), tuple(statements)
-        for key in table.constraints:
-            if isinstance(key, PrimaryKeyConstraint | UniqueConstraint) and len(key):
-                # SQLAlchemy's own DDL would move a serial column to the front of a primary key.
-                name = str(key.name or f"{table.name}_pkey")
-                sort = "UNIQUE" if isinstance(key, UniqueConstraint) else "PRIMARY KEY"
-                columns = ", ".join(dialect.identifier_preparer.quote(column.name) for column in key.columns)
-                yield table.name, name, (f"ALTER TABLE {table.fullname} ADD CONSTRAINT {name} {sort} ({columns})",)
+    for piece in expected_pieces():
+        if piece.sort == "index" and piece.table is not None:
+            yield piece.table.removeprefix("memdb."), piece.name.removeprefix("memdb."), piece.sql
     for (own,) in connection.rows("select table_name from memdb.vector_sets where table_name ~ '^vectors_[0-9]+$'"):
         yield own, f"{own}_pkey", (f"ALTER TABLE memdb.{own} ADD PRIMARY KEY (entry_id)",)
 
