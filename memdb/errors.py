@@ -1,8 +1,19 @@
 """Every error that memdb raises. A driver's or a library's own error is kept as `__cause__`."""
 
+from typing import Self
+
 
 class MemdbError(Exception):
     """The root of all memdb errors."""
+
+    # The way out, where `doctor` shows it apart. The message ends with it too.
+    _remedy: str | None = None
+
+    @classmethod
+    def _with_remedy(cls, problem: str, remedy: str) -> Self:
+        error = cls(f"{problem} {remedy}")
+        error._remedy = remedy
+        return error
 
 
 class InvalidInputError(MemdbError, ValueError):

@@ -23,7 +23,7 @@ def main(major: int, source: Path | None) -> None:
                 f"PostgreSQL {major} needs pgvector built once. Unpack the source of pgvector 0.8 or later, "
                 "and name its folder: make test-older PGVECTOR_SOURCE=FOLDER"
             )
-        install(prefix, [f"postgresql={major}"])
+        install(prefix, [f"postgresql {major}.*"])
         # A copy, so that one version's object files are never linked into another's.
         build = shutil.copytree(source, Path(folder) / "pgvector", ignore=shutil.ignore_patterns("*.o", "*.so", ".git"))
         # pg_config names the compiler that conda-forge built the server with.

@@ -30,7 +30,7 @@ def damaged_pieces(connection: Connection) -> list[Piece]:
 
 def script_for(connection: Connection, pieces: list[Piece]) -> str:
     """One transaction that creates the pieces, with the search path that a migration has."""
-    path = connection.rows("select extnamespace::regnamespace::text from pg_catalog.pg_extension where extname = 'vector'")
+    path = connection.rows("select extnamespace::regnamespace::text from pg_extension where extname = 'vector'")
     start = ["begin", f"set local search_path = {', '.join(['pg_catalog', *(schema for (schema,) in path)])}"]
     return "\n".join(f"{sql};" for sql in [*start, *(sql for piece in pieces for sql in piece.sql), "commit"])
 
@@ -43,7 +43,8 @@ def lagging_sequences(connection: Connection) -> list[tuple[str, int]]:
             column = piece.name.removeprefix(f"{piece.table}_").removesuffix("_seq")
             [(highest,)] = connection.rows(f"select max({column}) from {piece.table}")
             # Read afterwards, since a sequence moves on whatever the snapshot.
-            [(last,)] = connection.rows("select pg_sequence_last_value(:name::text::regclass)", name=piece.name)
+            sql = "select last_value from pg_catalog.pg_sequences where schemaname || '.' || sequencename = :name::text"
+            [(last,)] = connection.rows(sql, name=piece.name)
             if (highest or 0) > (last or 0):
                 lagging.append((piece.name, highest))
     return lagging
@@ -66,7 +67,8 @@ def leftover_rows(connection: Connection) -> list[str]:
 
 def retired_tables(connection: Connection) -> list[str]:
     rows = connection.rows("""
-        select 'memdb.' || tablename from pg_catalog.pg_tables, lateral (select tablename::text collate "default") n(own)
+        select 'memdb.' || tablename from pg_catalog.pg_tables,
+          lateral (select tablename::text collate "default") n(own)
         where schemaname = 'memdb' and own ~ '^vectors_[0-9]+$' and not exists (
           select from memdb.vector_sets v left join memdb.vector_tables t
             on (t.collection_id, t.set_id) = (v.collection_id, v.id) and tried_at is not null

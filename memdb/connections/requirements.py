@@ -5,7 +5,7 @@ from memdb.connections.revisions import BASE, HEAD
 from memdb.errors import SchemaError, ServerError
 
 # The oldest that the tests run on.
-OLDEST_POSTGRESQL = 17
+OLDEST_POSTGRESQL = 15
 # Iterative index scans came with it.
 OLDEST_PGVECTOR = (0, 8)
 
@@ -19,16 +19,18 @@ def check_server(connection: Connection) -> str:
           split_part(current_setting('server_version'), ' ', 1), current_setting('server_encoding'),
           (select extversion from pg_catalog.pg_extension where extname = 'vector')""")
     if major < OLDEST_POSTGRESQL:
-        raise ServerError(f"PostgreSQL {version} is too old: memdb needs {OLDEST_POSTGRESQL} or later.")
+        raise ServerError._with_remedy(
+            f"PostgreSQL {version} is too old: memdb needs {OLDEST_POSTGRESQL} or later.", "Upgrade the server."
+        )
     if encoding != "UTF8":
-        raise ServerError(
-            f"The database's encoding is {encoding}, and memdb needs UTF-8. "
-            "Use one made with: CREATE DATABASE name ENCODING 'UTF8' LOCALE 'C.UTF-8' TEMPLATE template0;"
+        raise ServerError._with_remedy(
+            f"The database's encoding is {encoding}, and memdb needs UTF-8.",
+            "Use one made with: CREATE DATABASE name ENCODING 'UTF8' LOCALE 'C.UTF-8' TEMPLATE template0;",
         )
     if pgvector is not None and tuple(map(int, pgvector.split(".")[:2])) < OLDEST_PGVECTOR:
-        raise ServerError(
-            f"pgvector {pgvector} is too old: memdb needs 0.8 or later. "
-            "Install that, then run: ALTER EXTENSION vector UPDATE;"
+        raise ServerError._with_remedy(
+            f"pgvector {pgvector} is too old: memdb needs 0.8 or later.",
+            "Install that, then run: ALTER EXTENSION vector UPDATE;",
         )
     return f"PostgreSQL {version}, " + (f"pgvector {pgvector}" if pgvector else "pgvector not created yet")
 
@@ -45,18 +47,18 @@ def check_schema(connection: Connection) -> str:
     """Refuse a schema that this release cannot work on. Returns its state, in words."""
     revision = current_revision(connection)
     if revision == BASE:
-        raise SchemaError(f"This database has no memdb schema yet. {_HOW_TO_MIGRATE}")
+        raise SchemaError._with_remedy("This database has no memdb schema yet.", _HOW_TO_MIGRATE)
     if revision < HEAD:
-        raise SchemaError(
-            f"The memdb schema is at revision {revision}, and this release needs {HEAD}. {_HOW_TO_MIGRATE}"
+        raise SchemaError._with_remedy(
+            f"The memdb schema is at revision {revision}, and this release needs {HEAD}.", _HOW_TO_MIGRATE
         )
     if revision == HEAD:
         return f"The memdb schema is up to date, at revision {revision}."
     [(oldest,)] = connection.rows("select max(oldest_revision) from memdb.compatibility")
     if oldest is None or oldest > HEAD:
-        raise SchemaError(
-            f"The memdb schema is at revision {revision}, which is incompatible with this release "
-            f"(revision {HEAD}). Upgrade memdb to one that knows revision {oldest or revision}."
+        raise SchemaError._with_remedy(
+            f"The memdb schema is at revision {revision}, which is incompatible with this release (revision {HEAD}).",
+            f"Upgrade memdb to one that knows revision {oldest or revision}.",
         )
     return f"The memdb schema is at revision {revision}: newer than this release ({HEAD}), and compatible with it."
 

@@ -13,11 +13,11 @@ from tests.support.servers import SMALL, programs_cache
 class WithOldPgvector(Server):
     @property
     def bin(self):
-        return super().bin.parent.with_name(f"postgresql-{self.major}-pgvector-0.7") / "bin"
+        return super().bin.parent.with_name(f"postgresql-{self.major}-old-pgvector") / "bin"
 
     def _install(self):
         self.home.mkdir(parents=True, exist_ok=True)
-        install(self.bin.parent, [f"postgresql {self.major}.*", "pgvector 0.7.*"])
+        install(self.bin.parent, [f"postgresql {self.major}.*", "pgvector <0.8"])
 
 
 def assert_named_everywhere(url, message):
@@ -41,7 +41,7 @@ def test_a_database_that_is_not_utf8_is_named(empty_url, encoding):
 
 
 @pytest.mark.system
-@pytest.mark.parametrize(("major", "message"), [(16, "too old: memdb needs 17"), (17, "too old: memdb needs 0.8")])
+@pytest.mark.parametrize(("major", "message"), [(14, "too old: memdb needs 15"), (17, "too old: memdb needs 0.8")])
 def test_an_old_server_or_pgvector_is_named(tmp_path, major, message):
     old = WithOldPgvector(tmp_path / "old", major=major, programs=programs_cache(), settings=SMALL)
     try:
