@@ -1,45 +1,35 @@
-"""The checks of `memdb doctor`. They only read."""
+"""The checks of `memdb doctor`, in order. They only read."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
-from typing import Literal
 
-from memdb.admin import grants, installation
-from memdb.connections import requirements
+from memdb.admin import collection_checks, grants, installation
+from memdb.admin.finding import Finding, some
+from memdb.connections import holders, requirements
 from memdb.connections.connection import Connection
 from memdb.connections.pool import Pool
+from memdb.connections.revisions import HEAD
 from memdb.engine import catalog as catalogs
-from memdb.engine.catalog import Address, Scope
-from memdb.engine.upkeep import indexes, keyword_index
-from memdb.engine.upkeep.indexes import IndexState
-from memdb.engine.vectors import filling, sets
-from memdb.errors import MemdbError, SchemaError
-from memdb.kinds import KINDS
+from memdb.engine.catalog import Scope
+from memdb.engine.upkeep import drift, indexes
+from memdb.errors import MemdbError
 
-_NAMES_SHOWN = 4
-_MOST_COUNTED = 100_000
+__all__ = ["Finding", "diagnose"]
 
+Check = Callable[[Connection], Iterator[Finding]]
 
-@dataclass(frozen=True)
-class Finding:
-    """After a `warning`, results are still right for most users. After a `problem`, they may be wrong."""
-
-    check: str
-    status: Literal["ok", "warning", "problem"]
-    message: str
-    remedy: str | None = None
-
-    @property
-    def is_problem(self) -> bool:
-        return self.status == "problem"
+# memdb's own small writes take milliseconds, so a transaction this old is a bulk load, or one that was left open.
+_LONG_SECONDS = 60
+_LEFT_TO_OPTIMIZE = {"entries_updated_at_idx"}
 
 
 def diagnose(pool: Pool, scope: Scope) -> Iterator[Finding]:
     """The checks in order, up to the first problem that would make the rest meaningless."""
-    essentials: dict[str, Callable[[Connection], Iterator[Finding]]] = {
+    essentials: dict[str, Check] = {
         "connection": lambda _: iter([Finding("connection", "ok", f"Connected to {pool}.")]),
         "versions": _versions,
+        # Early, because a lock may keep the later checks waiting.
+        "locks": _locks,
         "privileges": _privileges,
         "schema": _schema,
     }
@@ -50,19 +40,34 @@ def diagnose(pool: Pool, scope: Scope) -> Iterator[Finding]:
             with pool.unchecked() as connection:
                 findings = list(check(connection))
         except MemdbError as error:
-            # Each of these errors ends with its way out.
-            message, _, remedy = str(error).rpartition(". ")
-            findings = [Finding(name, "problem", f"{message}." if message else remedy, remedy if message else None)]
+            findings = [_failed(name, error)]
         yield from findings
         if any(finding.is_problem for finding in findings):
             return
-    yield from pool.read(lambda connection: list(_surroundings(connection)), primary=True)
-    yield from _collections(pool, scope)
+    yield from _in_snapshot(pool, "schema", _surroundings)
+    yield from _in_snapshot(pool, "indexes", _indexes)
+    found = [] if scope else _in_snapshot(pool, "collections", _leftovers)
+    listed = pool.read(lambda c: catalogs.list_addresses(c, scope), primary=True)
+    for address in listed:
+        found += _in_snapshot(pool, "collections", partial(collection_checks.examine, address))
+    message = f"BM25 indexes and vectors agree with the rows. Collections checked: {len(listed):,}."
+    yield from found or [Finding("collections", "ok", message)]
 
 
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more
+def _in_snapshot(pool: Pool, name: str, check: Check) -> list[Finding]:
+    """A check of many statements, which writers at work must not make disagree."""
+    try:
+        with pool.snapshot() as connection:
+            drift.prepare_to_read_whole(connection)
+            return list(check(connection))
+    except MemdbError as error:
+        return [_failed(name, error)]
+
+
+def _failed(check: str, error: MemdbError) -> Finding:
+    if error._remedy is None:
+        return Finding(check, "problem", str(error), "This check could not finish. Put that right, and run it again.")
+    return Finding(check, "problem", str(error).removesuffix(f" {error._remedy}"), error._remedy)
 
 
 def _versions(connection: Connection) -> Iterator[Finding]:
@@ -77,13 +82,22 @@ def _versions(connection: Connection) -> Iterator[Finding]:
         )
 
 
+def _locks(connection: Connection) -> Iterator[Finding]:
+    for holder in holders.lock_holders(connection):
+        # Another role's transaction does not show its age.
+        if not holder.waits_for and (holder.blocks or (holder.writes and (holder.open_seconds or 0) >= _LONG_SECONDS)):
+            waiting = f" Waiting for it: {some([f'process {pid}' for pid in holder.blocks])}." if holder.blocks else ""
+            remedy = f"Let it commit or roll back, or end it with: SELECT pg_terminate_backend({holder.pid});"
+            yield Finding("locks", "warning", f"Locks are held by {holder}.{waiting}", remedy)
+
+
 def _privileges(connection: Connection) -> Iterator[Finding]:
     role, _ = installation.role_and_default_schema(connection)
     if missing := grants.missing_rights(connection):
         yield Finding(
             "privileges",
             "problem",
-            f"Role {role} lacks a writer's rights on {_some(missing)}.",
+            f"Role {role} lacks a writer's rights on {some(missing)}.",
             "Have the owner run the SQL that `memdb grants --writer ROLE` prints.",
         )
     else:
@@ -92,9 +106,22 @@ def _privileges(connection: Connection) -> Iterator[Finding]:
 
 def _schema(connection: Connection) -> Iterator[Finding]:
     state = requirements.check_schema(connection)
-    if missing := installation.missing_tables(connection):
-        raise SchemaError(f"Tables are missing: {_some(missing)}. Restore the database from a backup.")
-    yield Finding("schema", "ok", state)
+    damaged = installation.damaged_pieces(connection)
+    if lost := [str(piece) for piece in damaged if not piece.sql]:
+        yield Finding("schema", "problem", f"Missing: {some(lost)}.", "Restore the database from a backup.")
+    elif requirements.current_revision(connection) > HEAD:
+        # That release may have changed or dropped any other piece on purpose, and only it can tell.
+        yield Finding("schema", "ok", f"{state} Only that release's doctor checks its functions, views and triggers.")
+    elif named := [str(piece) for piece in damaged if piece.sort != "index"]:
+        yield Finding(
+            "schema",
+            "problem",
+            f"Missing or altered: {some(named)}.",
+            "Have the owner run the SQL that `memdb doctor --sql` prints, and then run `memdb doctor` again.",
+            installation.script_for(connection, [piece for piece in damaged if not piece.is_plain_index]),
+        )
+    else:
+        yield Finding("schema", "ok", state)
 
 
 def _surroundings(connection: Connection) -> Iterator[Finding]:
@@ -110,68 +137,43 @@ def _surroundings(connection: Connection) -> Iterator[Finding]:
         yield Finding(
             "privileges",
             "problem",
-            f"Any role may call {_some(opened)}, with the owner's rights.",
+            f"Any role may call {some(opened)}, with the owner's rights.",
             "Have the owner run the SQL that `memdb grants` prints.",
         )
     for table, keys_too in installation.tables_with_triggers_off(connection):
         who, which = ("a superuser", "ALL") if keys_too else ("the owner", "USER")
-        yield Finding(
-            "schema",
-            "problem",
-            f"Triggers on {table} are disabled, so writes do not reach the indexes.",
-            f"Have {who} run: ALTER TABLE {table} ENABLE TRIGGER {which};",
-        )
+        message = f"Triggers on {table} are disabled, so writes do not reach the indexes."
+        yield _cured_by_sql("schema", message, who, f"ALTER TABLE {table} ENABLE TRIGGER {which};")
+    for sequence, highest in installation.lagging_sequences(connection):
+        message = f"Sequence {sequence} is behind its table, so it would give ids that are in use."
+        yield _cured_by_sql("schema", message, "the owner", f"SELECT setval('{sequence}', {highest});")
+
+
+def _cured_by_sql(check: str, message: str, who: str, sql: str) -> Finding:
+    return Finding(check, "problem", message, f"Have {who} run: {sql}", sql)
+
+
+def _indexes(connection: Connection) -> Iterator[Finding]:
     broken = indexes.broken_indexes(connection)
     for index in broken:
-        sql = "; ".join(index.statements)
-        remedy = f"Run `memdb optimize` as the owner of the tables, or: {sql};"
-        yield Finding("indexes", "problem", f"Index {index.name} is {index.state}.", remedy)
+        sql = " ".join(f"{' '.join(statement.split())};" for statement in index.statements)
+        remedy = f"Run `memdb optimize` as the owner of the tables, or: {sql}"
+        if index.name in _LEFT_TO_OPTIMIZE and index.state is indexes.IndexState.MISSING:
+            message = f"Index {index.name} is missing: a migration does not build it on a large table."
+            yield Finding("indexes", "warning", message, remedy, sql)
+        else:
+            yield Finding("indexes", "problem", f"Index {index.name} is {index.state}.", remedy, sql)
     if not broken:
         yield Finding("indexes", "ok", "The tables have all their indexes.")
 
 
-def _collections(pool: Pool, scope: Scope) -> Iterator[Finding]:
-    listed, sound = pool.read(lambda c: catalogs.list_addresses(c, scope), primary=True), True
-    for address in listed:
-        examine = partial(_collection, address)
-        for finding in pool.read(lambda connection: list(examine(connection)), primary=True):  # noqa: B023
-            sound = False
-            yield finding
-    if sound:
-        message = f"BM25 indexes and vectors agree with the rows. Collections checked: {len(listed):,}."
-        yield Finding("collections", "ok", message)
-
-
-def _collection(address: Address, connection: Connection) -> Iterator[Finding]:
-    label, catalog = str(address), catalogs.read_catalog(connection, address)
-    if catalog is None:
-        return
-    optimize = f"Run: memdb optimize {address.arguments}"
-    if not keyword_index.agrees_with_rows(connection, catalog.id):
-        yield Finding("collections", "problem", f"The BM25 index of {label} disagrees with its rows.", optimize)
-    if address.kind in KINDS and (drifted := KINDS[address.kind].kind.hooks.drift(connection, catalog.id)):
-        yield Finding("collections", "problem", f"The {drifted} of {label} disagrees with its rows.", optimize)
-    if (building := catalogs.building_set(connection, catalog.id)) is not None:
-        message = f'A reembed of {label} to "{building.source.embedder}" is running, or was interrupted.'
-        yield Finding("collections", "warning", message, "If it is not running, run it again: it resumes.")
-    if catalog.vectors is None:
-        return
-
-    source = catalog.vectors.source
-    if source.loadable:
-        embed = optimize
-    elif source.embedder is not None:
-        embed = f'Open it with the embedder object "{source.embedder}", and call optimize().'
-    else:
-        embed = "Call optimize(), then add those records again with their vectors."
-    state = indexes.vector_index_state(connection, catalog.id, sets.INDEX_FROM_ROWS)
-    if state is IndexState.LOST:
-        yield Finding("collections", "problem", f"The table that held the vectors of {label} is gone.", embed)
-        return
-    if state is IndexState.DUE:
-        yield Finding("indexes", "warning", f"{label} is large enough for an HNSW index, and has none yet.", optimize)
-    elif state is not None:
-        yield Finding("indexes", "problem", f"The HNSW index of {label} is {state}.", optimize)
-    if lacking := len(filling.unembedded_entries(connection, catalog.id, catalog.vectors.id, _MOST_COUNTED)):
-        number = f"{lacking:,}{' or more' if lacking == _MOST_COUNTED else ''}"
-        yield Finding("collections", "problem", f"Records of {label} that have no vector: {number}.", embed)
+def _leftovers(connection: Connection) -> Iterator[Finding]:
+    for rows in installation.leftover_rows(connection):
+        message = f"{rows.split()[0]} has rows of a collection or an embedder that was removed."
+        yield _cured_by_sql("collections", message, "a writer", f"delete from {rows};")
+    if retired := installation.retired_tables(connection):
+        message, sql = (
+            f"Vectors that are no longer used remain in {some(retired)}.",
+            "SELECT memdb.drop_retired_tables();",
+        )
+        yield Finding("collections", "warning", message, f"Run `memdb optimize`, or: {sql}", sql)

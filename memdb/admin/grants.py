@@ -17,7 +17,7 @@ grant execute on all functions in schema memdb_report to {role};
 _WRITE = """\
 grant usage on schema memdb to {role};
 grant select, insert, update, delete on all tables in schema memdb to {role};
-revoke insert, update, delete on memdb.alembic_version, memdb.compatibility from {role};
+revoke insert, update, delete on memdb.alembic_version, memdb.compatibility, memdb.reader_scopes from {role};
 grant usage on all sequences in schema memdb to {role};
 grant execute on all functions in schema memdb to {role};
 """
@@ -109,7 +109,7 @@ def missing_rights(connection: Connection) -> list[str]:
         select 2, nspname || '.' || relname from pg_catalog.pg_class c join ours on ours.oid = relnamespace
         where not case
           when relkind = 'S' then has_sequence_privilege(c.oid, 'usage')
-          when relkind = 'v' or relname in ('alembic_version', 'compatibility')
+          when relkind = 'v' or relname in ('alembic_version', 'compatibility', 'reader_scopes')
             then has_table_privilege(c.oid, 'select')
           when relkind = 'r' then (select bool_and(has_table_privilege(c.oid, privilege))
                                    from unnest('{select,insert,update,delete}'::text[]) privilege)

@@ -98,12 +98,14 @@ def translate_connecting(error: BaseException, url: sqlalchemy.URL) -> MemdbErro
     # With no SQLSTATE it is the driver's own complaint: no server was asked.
     if isinstance(_original(error), psycopg.ProgrammingError) and not _state(error):
         advice = "It takes libpq's options, such as sslmode=require."
-        return caused(InvalidInputError(f"The database URL is not valid: {_message(error)}. {advice}"), error)
+        return caused(
+            InvalidInputError._with_remedy(f"The database URL is not valid: {_message(error)}.", advice), error
+        )
     if not is_lost_connection(error):
         return translate(error)
     message = _message(error).rpartition("failed: ")[2].removeprefix("FATAL:").strip()
     advice = "Check the URL, and that the server is up."
-    return caused(ServerError(f"Cannot reach PostgreSQL at {describe(url)}: {message}. {advice}"), error)
+    return caused(ServerError._with_remedy(f"Cannot reach PostgreSQL at {describe(url)}: {message}.", advice), error)
 
 
 def translate_committing(error: BaseException) -> MemdbError:

@@ -22,7 +22,8 @@ _SUFFIXES = {"primary key": "pkey", "unique": "key", "foreign key": "fkey", "che
 _PRESENT = """
 with ours as (select oid, nspname from pg_catalog.pg_namespace where nspname in ('memdb', 'memdb_report')),
 relations as (
-  select c.oid, relkind, nspname || '.' || relname title from pg_catalog.pg_class c join ours on ours.oid = relnamespace)
+  select c.oid, relkind, nspname || '.' || relname title
+  from pg_catalog.pg_class c join ours on ours.oid = relnamespace)
 select case relkind when 'r' then 'table' when 'v' then 'view' when 'i' then 'index' else 'sequence' end, title, null
 from relations where relkind in ('r', 'v', 'i', 'S')
 union all
@@ -54,6 +55,11 @@ class Piece:
     table: str | None = None
     # A function's body, if PostgreSQL keeps it as written.
     body: str = ""
+
+    @property
+    def is_plain_index(self) -> bool:
+        """Whether it only makes queries quicker, and no constraint rests on it."""
+        return bool(self.sql) and self.sql[0].startswith("create index ")
 
     def __str__(self) -> str:
         return f"{self.sort} {self.name.partition('/')[0]}"

@@ -1,3 +1,4 @@
+import psycopg
 import pytest
 
 import memdb
@@ -55,6 +56,16 @@ def test_each_damage_to_a_collection_is_found_and_optimize_repairs_it(indexed, u
         (invalidate("{own}_hnsw"), "HNSW index of texts/default is invalid"),
         ("alter table memdb.{own} drop constraint {own}_pkey", "_pkey is missing"),
         ("delete from memdb.{own}", "have no vector: 8"),
+        (
+            "insert into memdb.{own} select collection_id, -entry_id, text_hash, embedding from memdb.{own}",
+            "set of vectors of texts/default disagrees",
+        ),
+        (
+            "insert into memdb.embeddings select s.collection_id, s.id, -entry_id, text_hash, embedding "
+            "from memdb.{own}, memdb.vector_sets s",
+            "set of vectors",
+        ),
+        ("insert into memdb.expiries select collection_id, id, 'infinity' from memdb.entries", "expiry times"),
         ("drop table memdb.{own}", "vectors of texts/default is gone"),
     ]:
         sql(damage.format(own=sql("select table_name from memdb.vector_sets")[0][0]))
@@ -120,18 +131,22 @@ def test_the_sql_that_a_finding_gives_cures_it(url, sql):
         ("alter table memdb.entries disable trigger added", "Triggers on memdb.entries are disabled"),
         ("alter table memdb.skills disable trigger all", "Have a superuser"),
         ("drop index memdb.entries_metadata_idx", "entries_metadata_idx is missing"),
+        ("drop index memdb.entries_updated_at_idx", "warning: Index entries_updated_at_idx is missing"),
+        ("insert into memdb.counts values (404, 1, 0, 'gone')", "memdb.counts has rows of a collection"),
+        ("insert into memdb.collections values (7, 'texts', 'copied', 'simple')", "collections_id_seq is behind"),
+        ("create table memdb.vectors_404 ()", "no longer used remain in memdb.vectors_404"),
     ]:
         sql(damage)
         found = complaints(url)
         assert complaint in found
-        sql(found.rpartition(": ")[2])
+        assert psql(url, memdb_command("doctor", "--sql", "--url", url).out).stderr == ""
         assert complaints(url) == ""
     sql("grant execute on function memdb.index_vectors to public")
     assert "Any role may call memdb.index_vectors()" in complaints(url)
     psql(url, memdb_command("grants", "--writer", sql("select current_user")[0][0]).out)
     assert complaints(url) == ""
     sql("drop table memdb.counts cascade")
-    assert "Tables are missing: memdb.counts" in complaints(url)
+    assert "Missing: table memdb.counts. Restore" in complaints(url)
 
 
 def test_a_large_collection_without_its_index_is_a_warning(db, url, thresholds):
@@ -170,3 +185,72 @@ def test_a_kinds_own_drift_is_found_and_repaired(db, sql, damage):
     space.optimize()
     assert not any(finding.is_problem for finding in db.doctor())
     assert [claim.node.key for claim in space.claim(5)] == ["b", "a"]
+
+
+def test_half_a_record_is_found_and_removed(db, url, sql):
+    db.skills().add(memdb.Skill(name=name, desc="d") for name in "abc")
+    for damage in (
+        "delete from memdb.skills where entry_id = (select id from memdb.entries where key = 'a')",
+        "delete from memdb.entries where key = 'b'",
+    ):
+        sql(UNTRIGGERED + damage)
+        assert "table memdb.skills of skills/default disagrees" in complaints(url)
+        db.skills().optimize()
+        assert complaints(url) == ""
+    assert (db.skills().count(), sql("select count(*) from memdb.skills")) == (1, [(1,)])
+
+
+@pytest.mark.parametrize(
+    ("damage", "complaint"),
+    [
+        ("drop function memdb.nearest", "function memdb.nearest"),
+        ("drop trigger added on memdb.entries", "trigger added on memdb.entries"),
+        ("drop view memdb_report.skills", "view memdb_report.skills"),
+        ("alter table memdb.vector_sets drop constraint vector_sets_state_check", "constraint vector_sets_state_check"),
+        ("alter table memdb.entries drop column metadata cascade", "Missing: column memdb.entries.metadata. Restore"),
+        (
+            "create or replace function memdb.entries_changed() returns trigger language plpgsql as 'begin end'",
+            "function memdb.entries_changed",
+        ),
+    ],
+)
+def test_a_missing_piece_of_the_schema_is_named(url, sql, damage, complaint):
+    sql(damage)
+    assert complaint in complaints(url)
+
+
+def test_the_printed_sql_brings_back_every_piece_that_holds_no_data(url, sql):
+    before = schema_of(url)
+    ours = "('memdb'::regnamespace, 'memdb_report'::regnamespace)"
+    drops = sql(f"""
+        select format('drop function if exists %s.%I(%s) cascade', pronamespace::regnamespace, proname,
+                      pg_get_function_identity_arguments(oid))
+        from pg_proc p where pronamespace in {ours}
+          and not exists (select from pg_depend where refobjid = p.oid and classid = 'pg_class'::regclass
+                          and objid in (select indexrelid from pg_index))
+        union all select format('drop view if exists %s cascade', oid::regclass) from pg_class
+          where relnamespace in {ours} and relkind = 'v'
+        union all select format('alter table %s drop constraint %I', conrelid::regclass, conname) from pg_constraint
+          where connamespace in {ours} and contype in ('f', 'c')""")
+    sql(";".join(drop for (drop,) in drops))
+    sql("""drop type memdb.filter; alter table memdb.entries drop constraint entries_pkey, alter id drop default,
+           alter text drop not null; alter table memdb.collections alter created_at drop default""")
+    assert psql(url, memdb_command("doctor", "--sql", "--url", url).out).stderr == ""
+    assert (complaints(url), schema_of(url)) == ("", before)
+
+
+def test_a_transaction_that_has_long_held_a_lock_is_named(db, url, thresholds):
+    db.texts().add(keyed(a="a"))
+    with psycopg.connect(url, application_name="forgotten") as connection:
+        connection.execute("delete from memdb.entries")
+        assert complaints(url) == ""
+        thresholds(long_seconds=0)
+        found = complaints(url)
+        assert "'forgotten'" in found and f"pg_terminate_backend({connection.info.backend_pid})" in found
+
+
+def test_under_a_publication_the_remedy_says_what_subscribers_need(db, url, sql, thresholds):
+    thresholds(index_from_rows=5)
+    sql("create publication everything for all tables")
+    db.texts().add(numbered(5))
+    assert "REFRESH PUBLICATION" in complaints(url)

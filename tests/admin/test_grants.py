@@ -74,6 +74,7 @@ def test_the_writer_does_all_that_the_library_does_and_owns_nothing(site, embedd
         "create table memdb.mine (id int)",
         "update memdb.alembic_version set version_num = '9'",
         "delete from memdb.compatibility",
+        "delete from memdb.reader_scopes",
     ]
     assert refused(site.writer, beyond) == beyond
 

@@ -5,6 +5,7 @@ import pytest
 # For each threshold, the module constant that holds it.
 THRESHOLDS = {
     "index_from_rows": "memdb.engine.vectors.sets.INDEX_FROM_ROWS",
+    "long_seconds": "memdb.admin.diagnosis._LONG_SECONDS",
     "index_pause_seconds": "memdb.engine.upkeep.vector_index._PAUSE_SECONDS",
     "filling_bytes": "memdb.engine.vectors.filling._BATCH_BYTES",
     "claims_per_sweep": "memdb.kinds.search_space.collection._CLAIMS_PER_SWEEP",

@@ -14,6 +14,9 @@ from memdb.engine.upkeep import keyword_index
 from memdb.engine.upkeep.vector_index import lift_time_limits
 from memdb.engine.vectors import sets
 
+_EXPIRING = """select collection_id, id, expires_at from memdb.entries
+               where collection_id = :collection::bigint and expires_at is not null"""
+
 
 @dataclass(frozen=True)
 class Drift:
@@ -29,6 +32,7 @@ def drifts(kind: Kind[Any] | None) -> Iterator[Drift]:
         yield Drift(partial(_find_halves, kind.table), partial(_remove_halves, kind.table))
     yield Drift(lambda c, id_: None if keyword_index.agrees_with_rows(c, id_) else "BM25 index", keyword_index.rebuild)
     yield Drift(lambda c, id_: "set of vectors" if sets.has_strays(c, id_) else None, sets.remove_strays)
+    yield Drift(_find_expiries, _list_expiries)
     if kind is not None:
         yield Drift(kind.hooks.drift, kind.hooks.repair)
 
@@ -57,3 +61,15 @@ def _remove_halves(table: str, connection: Connection, collection: int) -> None:
     for name, column, ids in _halves(table):
         sql = f"delete from {name} where collection_id = :collection::bigint and {column} = any (array({ids}))"
         connection.rows(sql, collection=collection)
+
+
+def _find_expiries(connection: Connection, collection: int) -> str | None:
+    listed = "select collection_id, entry_id, expires_at from memdb.expiries where collection_id = :collection::bigint"
+    sql = f"select exists ({_EXPIRING} except {listed}) or exists ({listed} except {_EXPIRING})"
+    return "list of expiry times" if connection.rows(sql, collection=collection)[0][0] else None
+
+
+def _list_expiries(connection: Connection, collection: int) -> None:
+    connection.rows("delete from memdb.expiries where collection_id = :collection::bigint", collection=collection)
+    sql = f"insert into memdb.expiries (collection_id, entry_id, expires_at) {_EXPIRING}"
+    connection.rows(sql, collection=collection)

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from memdb.connections.connection import Connection
 from memdb.connections.revisions import HEAD
-from memdb.engine.schema_pieces import expected_pieces
+from memdb.engine.schema_pieces import Piece, expected_pieces
 from memdb.engine.upkeep import tables as _tables  # noqa: F401 (it declares two of the tables)
 from memdb.engine.upkeep.vector_index import lift_time_limits
 
@@ -27,20 +27,23 @@ class BrokenIndex:
     statements: tuple[str, ...]
     # Whether the connection's role may run them.
     allowed: bool
+    # Whether writers go on meanwhile. The statements then cannot run in a transaction.
+    concurrent: bool = False
 
 
-def _declared(connection: Connection) -> Iterator[tuple[str, str, tuple[str, ...]]]:
-    """Each index's table and name, and the statements that create it."""
+def _declared(connection: Connection) -> Iterator[tuple[str, str, Piece]]:
+    """Each index, after its table's name and its own."""
     for piece in expected_pieces():
         if piece.sort == "index" and piece.table is not None:
-            yield piece.table.removeprefix("memdb."), piece.name.removeprefix("memdb."), piece.sql
+            yield piece.table.removeprefix("memdb."), piece.name.removeprefix("memdb."), piece
     for (own,) in connection.rows("select table_name from memdb.vector_sets where table_name ~ '^vectors_[0-9]+$'"):
-        yield own, f"{own}_pkey", (f"ALTER TABLE memdb.{own} ADD PRIMARY KEY (entry_id)",)
+        add = f"alter table memdb.{own} add primary key (entry_id)"
+        yield own, f"{own}_pkey", Piece("index", f"memdb.{own}_pkey", (add,))
 
 
 def broken_indexes(connection: Connection) -> list[BrokenIndex]:
     """All but HNSW indexes, which `memdb.index_vectors` builds."""
-    declared = sorted(_declared(connection))
+    declared = sorted(_declared(connection), key=lambda index: index[:2])
     rows = connection.rows("""
         select t.relname::text, pg_has_role(t.relowner, 'usage'),
           case when current_setting('server_version_num')::int < 170000 then pg_has_role(t.relowner, 'usage')
@@ -54,14 +57,32 @@ def broken_indexes(connection: Connection) -> list[BrokenIndex]:
     # A newer release may have dropped an index on purpose.
     newer = connection.rows("select 1 from memdb.alembic_version where version_num > :head::text", head=HEAD)
     broken = []
-    for table, name, statements in declared:
-        if table in tables:
-            owns, maintains, valid, invalid = tables[table]
-            if name in invalid:
-                broken.append(BrokenIndex(name, IndexState.INVALID, (f"REINDEX INDEX memdb.{name}",), maintains))
-            elif name not in valid and not newer:
-                broken.append(BrokenIndex(name, IndexState.MISSING, statements, owns))
+    for table, name, piece in declared:
+        if table not in tables:
+            continue
+        owns, maintains, valid, invalid = tables[table]
+        state = IndexState.INVALID if name in invalid else IndexState.MISSING
+        if name in valid or (newer and state is IndexState.MISSING):
+            continue
+        if piece.is_plain_index and (owns or state is IndexState.MISSING):
+            drop = [f"drop index concurrently memdb.{name}"] if state is IndexState.INVALID else []
+            create = piece.sql[0].replace("index", "index concurrently", 1)
+            broken.append(BrokenIndex(name, state, (*drop, create, *piece.sql[1:]), owns, concurrent=True))
+        elif state is IndexState.INVALID:
+            broken.append(BrokenIndex(name, state, (f"reindex index memdb.{name}",), maintains))
+        else:
+            broken.append(BrokenIndex(name, state, piece.sql, owns))
     return broken
+
+
+def restore_concurrently(connection: Connection, name: str) -> bool:
+    """Call it outside a transaction. Returns False if another session is building an index of memdb's."""
+    if connection.rows("""select 1 from pg_catalog.pg_stat_progress_create_index p, pg_catalog.pg_class c
+                          where datname = current_database() and c.oid = p.index_relid
+                          and relnamespace = 'memdb'::regnamespace and command ~ 'CONCURRENTLY' """):
+        return False
+    _run_statements(connection, name)
+    return True
 
 
 def restore(connection: Connection, name: str) -> None:
@@ -69,6 +90,10 @@ def restore(connection: Connection, name: str) -> None:
     lift_time_limits(connection)
     connection.rows("select set_config('lock_timeout', '5s', true)")
     connection.rows("select 1 from pg_advisory_xact_lock(hashtextextended('memdb restores an index', 0))")
+    _run_statements(connection, name)
+
+
+def _run_statements(connection: Connection, name: str) -> None:
     for index in broken_indexes(connection):
         if index.name == name:
             for statement in index.statements:

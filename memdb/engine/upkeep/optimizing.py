@@ -39,11 +39,15 @@ def optimize(ref: Reference[Any]) -> None:
 
 def _restore_indexes(provider: Provider) -> None:
     for index in provider.read(indexes.broken_indexes, primary=True):
-        if index.allowed:
-            provider.write(partial(indexes.restore, name=index.name))
-            logger.warning("Rebuilt index %s, which was %s.", index.name, index.state)
-        else:
+        if not index.allowed:
             logger.warning("Index %s is %s. Run optimize as the owner of memdb's tables.", index.name, index.state)
+            continue
+        if not index.concurrent:
+            provider.write(partial(indexes.restore, name=index.name))
+        elif not provider.read(partial(indexes.restore_concurrently, name=index.name), primary=True):
+            logger.warning("Index %s is left as it is, because another session is building one.", index.name)
+            continue
+        logger.warning("Rebuilt index %s, which was %s.", index.name, index.state)
 
 
 def _repair(ref: Reference[Any], catalog: Catalog) -> None:

@@ -5,6 +5,7 @@ import numpy.typing as npt
 
 from memdb.connections.connection import Connection
 from memdb.engine.catalog import Catalog
+from memdb.engine.kind import LIVE
 from memdb.engine.reads import ENTRIES_BY_KEY
 
 # Below this size an exact scan takes up to about 15 ms, misses nothing, and no add pays for an HNSW insert.
@@ -36,10 +37,10 @@ def store_vectors(
 
 
 def stored_texts(connection: Connection, catalog: Catalog, keys: list[str]) -> dict[str, bytes | None]:
-    """For each key that exists, the hash of its text if that text has a vector."""
+    """For each key that exists, the hash of its text if that text has a vector and the entry has not expired."""
     rows = connection.rows(
-        """with found as materialized (
-             select key, id, text_hash from memdb.entries
+        f"""with found as materialized (
+             select key, id, case when {LIVE} then text_hash end text_hash from memdb.entries e
              where collection_id = :collection::bigint and key = any (:keys::text[]))
            select key, case when id in (select memdb.embedded_entries(
              :collection::bigint, :vector_set::bigint, array(select id from found))) then text_hash end from found""",

@@ -1,0 +1,62 @@
+"""What `memdb doctor` checks in one collection."""
+
+from collections.abc import Iterator
+
+from memdb.admin.finding import Finding
+from memdb.connections.connection import Connection
+from memdb.engine import catalog as catalogs
+from memdb.engine.catalog import Address, VectorSet
+from memdb.engine.upkeep import drift, indexes, vector_index
+from memdb.engine.upkeep.indexes import IndexState
+from memdb.engine.vectors import filling, sets
+from memdb.kinds import KINDS
+
+_MOST_COUNTED = 100_000
+
+
+def examine(address: Address, connection: Connection) -> Iterator[Finding]:
+    if (catalog := catalogs.read_catalog(connection, address)) is None:
+        return
+    optimize = f"Run: memdb optimize {address.arguments}"
+    for each in drift.drifts(KINDS[address.kind].kind if address.kind in KINDS else None):
+        if drifted := each.find(connection, catalog.id):
+            yield Finding("collections", "problem", f"The {drifted} of {address} disagrees with its rows.", optimize)
+    if (building := catalogs.building_set(connection, catalog.id)) is not None:
+        message = f'A reembed of {address} to "{building.source.embedder}" is running, or was interrupted.'
+        yield Finding("collections", "warning", message, "If it is not running, run it again: it resumes.")
+    if catalog.vectors is not None:
+        yield from _vectors(connection, str(address), catalog.id, catalog.vectors, optimize)
+
+
+def _vectors(
+    connection: Connection, label: str, collection: int, vectors: VectorSet, optimize: str
+) -> Iterator[Finding]:
+    if vectors.source.loadable:
+        embed = optimize
+    elif vectors.source.embedder is not None:
+        embed = f'Open it with the embedder object "{vectors.source.embedder}", and call optimize().'
+    else:
+        embed = "Call optimize(), then add those records again with their vectors."
+    state = indexes.vector_index_state(connection, collection, sets.INDEX_FROM_ROWS)
+    if state is IndexState.LOST:
+        yield Finding("collections", "problem", f"The table that held the vectors of {label} is gone.", embed)
+        return
+    if state is not None:
+        yield _index_finding(label, state, vector_index.read_build(connection, collection, vectors.id), optimize)
+    if lacking := len(filling.unembedded_entries(connection, collection, vectors.id, _MOST_COUNTED)):
+        number = f"{lacking:,}{' or more' if lacking == _MOST_COUNTED else ''}"
+        yield Finding("collections", "problem", f"Records of {label} that have no vector: {number}.", embed)
+
+
+def _index_finding(label: str, state: IndexState, build: vector_index.Build, remedy: str) -> Finding:
+    if build.published:
+        remedy = f"Logical replication publishes memdb's tables. {vector_index.ON_SUBSCRIBERS} {remedy}"
+    if state in {IndexState.MISSING, IndexState.INVALID}:
+        return Finding("indexes", "problem", f"The HNSW index of {label} is {state}.", remedy)
+    if build.waiting:
+        message = f"A new HNSW index of {label} is built, but an open transaction kept it from coming into use."
+    elif state is IndexState.CROWDED:
+        message = f"The HNSW index of {label} holds many equal vectors, which hide those near them."
+    else:
+        message = f"{label} is large enough for an HNSW index, and has vectors that are in none."
+    return Finding("indexes", "warning", message, remedy)
