@@ -49,7 +49,10 @@ def diagnose(pool: Pool, scope: Scope) -> Iterator[Finding]:
     found = [] if scope else _in_snapshot(pool, "collections", _leftovers)
     listed = pool.read(lambda c: catalogs.list_addresses(c, scope), primary=True)
     for address in listed:
-        found += _in_snapshot(pool, "collections", partial(collection_checks.examine, address))
+        examine = partial(_in_snapshot, pool, "collections", partial(collection_checks.examine, address))
+        # A vector table that is replaced after the snapshot was taken looks lost, so a problem must show twice.
+        first = examine()
+        found += examine() if any(finding.is_problem for finding in first) else first
     message = f"BM25 indexes and vectors agree with the rows. Collections checked: {len(listed):,}."
     yield from found or [Finding("collections", "ok", message)]
 

@@ -192,7 +192,10 @@ class Server:
         ctype = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
         locale = ["--encoding=UTF8", "--locale=C", f"--lc-ctype={ctype}"]
         access = [f"--username={USER}", "--auth-local=trust", "--auth-host=reject"]
-        self._run(draft, ["initdb", *locale, *access, "--set=include_if_exists=memdb.conf"], keep=[lock])
+        self._run(draft, ["initdb", *locale, *access], keep=[lock])
+        # initdb's own --set needs PostgreSQL 16.
+        with (draft / "postgresql.conf").open("a", encoding="utf-8") as settings:
+            settings.write("include_if_exists = 'memdb.conf'\n")
         single_user = ["postgres", "--single", "-c", "exit_on_error=on", "postgres"]
         self._run(draft, single_user, f"CREATE DATABASE {DATABASE}\n", keep=[lock])
         draft.rename(self.data)

@@ -116,7 +116,9 @@ def test_a_writer_repairs_what_it_may_and_says_what_is_left(indexed, url, sql, c
     assert complaints(writer_url) == ""
     [(own,)] = sql("select table_name from memdb.vector_sets")
     sql(f"drop index memdb.entries_created_at_idx; delete from memdb.counts; delete from memdb.{own}")
-    sql(invalidate("entries_text_hash_idx"))
+    # Before 17 only the owner may reindex.
+    if sql("select current_setting('server_version_num')::int >= 170000") == [(True,)]:
+        sql(invalidate("entries_text_hash_idx"))
     with memdb.connect(writer_url) as db:
         db.texts().optimize()
     assert "as the owner" in caplog.text and "still have no vector" in caplog.text

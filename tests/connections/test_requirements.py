@@ -7,7 +7,7 @@ from memdb.embedded.programs import install
 from tests.migrations.tools import alembic
 from tests.support.commands import memdb_command
 from tests.support.databases import run_sql
-from tests.support.servers import SMALL, programs_cache
+from tests.support.servers import SMALL, programs_cache, reachable_folder
 
 
 class WithOldPgvector(Server):
@@ -40,10 +40,16 @@ def test_a_database_that_is_not_utf8_is_named(empty_url, encoding):
     assert_named_everywhere(empty_url.replace(name, f"{name}_old"), f"encoding is {encoding}, and memdb needs UTF-8")
 
 
+@pytest.fixture
+def folder():
+    with reachable_folder() as made:
+        yield made
+
+
 @pytest.mark.system
 @pytest.mark.parametrize(("major", "message"), [(14, "too old: memdb needs 15"), (17, "too old: memdb needs 0.8")])
-def test_an_old_server_or_pgvector_is_named(tmp_path, major, message):
-    old = WithOldPgvector(tmp_path / "old", major=major, programs=programs_cache(), settings=SMALL)
+def test_an_old_server_or_pgvector_is_named(folder, major, message):
+    old = WithOldPgvector(folder / "old", major=major, programs=programs_cache(), settings=SMALL)
     try:
         url = old.start()
         with memdb.connect(url) as db, pytest.raises(memdb.MemdbError, match=message):

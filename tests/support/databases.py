@@ -12,7 +12,7 @@ import sqlalchemy
 
 import memdb
 from tests.support.embedders import WordEmbedder
-from tests.support.servers import scratch_server
+from tests.support.servers import reachable_folder, scratch_server
 
 
 def run_sql(url, sql, parameters=None):
@@ -22,15 +22,16 @@ def run_sql(url, sql, parameters=None):
 
 
 @pytest.fixture(scope="session")
-def admin_url(tmp_path_factory):
+def admin_url():
     if url := os.environ.get("MEMDB_TEST_URL"):
         yield url
         return
     major = int(os.environ.get("MEMDB_TEST_POSTGRES", "18"))
-    # Tests of durability start servers of their own.
-    server = scratch_server(tmp_path_factory.mktemp("server"), major, fsync="off", shared_buffers="256MB")
-    yield server.start()
-    server.stop()
+    with reachable_folder() as folder:
+        # Tests of durability start servers of their own.
+        server = scratch_server(folder, major, fsync="off", shared_buffers="256MB")
+        yield server.start()
+        server.stop()
 
 
 def _databases(admin_url):

@@ -21,10 +21,11 @@ begin
   return crowds;
 end $$;
 
--- Whether a crowd has formed in a set's own table since that was built.
+-- Whether a set's own table has a crowd that no b-tree holds, as when one has formed since the table was built.
 create function memdb.has_new_crowds(v memdb.vector_sets) returns boolean language sql stable
 return coalesce(not memdb.crowds_in(to_regclass('memdb.' || quote_ident(v.table_name))) <@ coalesce((
-  select crowds from memdb.vector_tables where (collection_id, table_name) = (v.collection_id, v.table_name)), '{}'), false);
+  select crowds from memdb.vector_tables where (collection_id, table_name) = (v.collection_id, v.table_name)
+  and to_regclass('memdb.' || quote_ident(table_name || '_crowds')) is not null), '{}'), false);
 
 -- The predicate of a table's two partial indexes. A query must repeat it to use either.
 create function memdb.in_crowd(crowds bytea[]) returns text language sql stable

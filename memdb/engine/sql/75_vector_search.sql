@@ -24,8 +24,10 @@ set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set p
 set jit = off set max_parallel_workers_per_gather = 0 as $$
 declare
   query constant memdb.embeddings.embedding%type := memdb.as_vector(numbers);
-  own constant text := (select table_name from memdb.vector_sets where (collection_id, id) = (collection, vector_set));
+  own text;
   crowds bytea[];
+  size float8;
+  uncrowded text;
   walk text;
   found_rows bigint := 0;
   callers_effort text;
@@ -38,13 +40,16 @@ begin
     select e.entry_id, memdb.distance(e.embedding, query) distance from memdb.embeddings e
     where (e.collection_id, e.set_id) = (collection, vector_set) order by 2, 1 limit most + 200) best
   order by distance fetch first (most) rows with ties;
+  select table_name, (select t.crowds from memdb.vector_tables t
+                      where (t.collection_id, t.table_name) = (collection, v.table_name)),
+    (select sum(entries) from memdb.counts where collection_id = collection and lexeme = '')
+  into own, crowds, size from memdb.vector_sets v
+  where (collection_id, id) = (collection, vector_set) and table_name is not null;
   if own is null then
     return;
   end if;
-  select t.crowds into crowds from memdb.vector_tables t where (collection_id, table_name) = (collection, own);
-  walk := format('select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%I %s
-    order by memdb.distance(embedding, $1) limit $2', own, 'where not ' || memdb.in_crowd(crowds));
   if crowds is not null then
+    uncrowded := 'where not ' || memdb.in_crowd(crowds);
     -- One member tells how near its crowd is, so only the nearest crowds are read.
     return query execute format($sql$
       select member.entry_id, 1 - crowd.distance from (
@@ -55,15 +60,18 @@ begin
                  where %2$s and memdb.vector_hash(embedding) = hash order by entry_id limit $2) member
       order by crowd.distance limit $2$sql$, own, memdb.in_crowd(crowds)) using query, most, crowds;
   end if;
+  walk := format('select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%I %s
+    order by memdb.distance(embedding, $1) limit $2', own, uncrowded);
   -- These two are set and put back by hand. With a SET clause for them, only a superuser could restore this function.
   callers_effort := current_setting('hnsw.ef_search');
   callers_scan := current_setting('hnsw.iterative_scan');
-  ignored := set_config('hnsw.iterative_scan', 'off', true);
+  if callers_scan <> 'off' then
+    ignored := set_config('hnsw.iterative_scan', 'off', true);
+  end if;
   -- A larger graph needs a longer walk for the same recall. Resetting ef_search tells what the server, database,
   -- role or connection asks for, which counts if it is more.
-  perform set_config('hnsw.ef_search', least(1000, greatest(
-    effort * greatest(1, sum(entries)::float8 / 100000) ^ 0.25, set_config('hnsw.ef_search', null, true)::int))::int::text, true)
-  from memdb.counts where collection_id = collection and lexeme = '';
+  ignored := set_config('hnsw.ef_search', least(1000, greatest(
+    effort * greatest(1, size / 100000) ^ 0.25, set_config('hnsw.ef_search', null, true)::int))::int::text, true);
   -- A walk that can be resumed keeps every vector that it rejects, which takes an eighth longer.
   if most < 1000 then
     return query execute walk using query, most;

@@ -1,0 +1,82 @@
+-- Written by `make revision`, which overwrites it.
+
+-- Whether a set's own table has a crowd that no b-tree holds, as when one has formed since the table was built.
+create or replace function memdb.has_new_crowds(v memdb.vector_sets) returns boolean language sql stable
+return coalesce(not memdb.crowds_in(to_regclass('memdb.' || quote_ident(v.table_name))) <@ coalesce((
+  select crowds from memdb.vector_tables where (collection_id, table_name) = (v.collection_id, v.table_name)
+  and to_regclass('memdb.' || quote_ident(table_name || '_crowds')) is not null), '{}'), false);
+
+-- At least the `most` nearest vectors of a set, in no order: exactly from embeddings, by HNSW from its own table.
+-- `effort` is the ef_search for up to 100,000 entries. An entry may be returned more than once.
+create or replace function memdb.nearest(collection bigint, vector_set bigint, numbers real[], most int, effort int)
+returns table (entry_id bigint, score float8) language plpgsql stable
+set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set plan_cache_mode = force_generic_plan
+set jit = off set max_parallel_workers_per_gather = 0 as $$
+declare
+  query constant memdb.embeddings.embedding%type := memdb.as_vector(numbers);
+  own text;
+  crowds bytea[];
+  size float8;
+  uncrowded text;
+  walk text;
+  found_rows bigint := 0;
+  callers_effort text;
+  callers_scan text;
+  ignored text;
+begin
+  -- Entries that tie at the cut are kept, up to a point, so that their keys decide and not the order of adding.
+  return query
+  select best.entry_id, 1 - distance from (
+    select e.entry_id, memdb.distance(e.embedding, query) distance from memdb.embeddings e
+    where (e.collection_id, e.set_id) = (collection, vector_set) order by 2, 1 limit most + 200) best
+  order by distance fetch first (most) rows with ties;
+  select table_name, (select t.crowds from memdb.vector_tables t
+                      where (t.collection_id, t.table_name) = (collection, v.table_name)),
+    (select sum(entries) from memdb.counts where collection_id = collection and lexeme = '')
+  into own, crowds, size from memdb.vector_sets v
+  where (collection_id, id) = (collection, vector_set) and table_name is not null;
+  if own is null then
+    return;
+  end if;
+  if crowds is not null then
+    uncrowded := 'where not ' || memdb.in_crowd(crowds);
+    -- One member tells how near its crowd is, so only the nearest crowds are read.
+    return query execute format($sql$
+      select member.entry_id, 1 - crowd.distance from (
+        select hash, (select memdb.distance(embedding, $1) from memdb.%1$I
+                      where %2$s and memdb.vector_hash(embedding) = hash limit 1) distance
+        from unnest($3) hash order by 2) crowd,
+        lateral (select entry_id from memdb.%1$I
+                 where %2$s and memdb.vector_hash(embedding) = hash order by entry_id limit $2) member
+      order by crowd.distance limit $2$sql$, own, memdb.in_crowd(crowds)) using query, most, crowds;
+  end if;
+  walk := format('select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%I %s
+    order by memdb.distance(embedding, $1) limit $2', own, uncrowded);
+  -- These two are set and put back by hand. With a SET clause for them, only a superuser could restore this function.
+  callers_effort := current_setting('hnsw.ef_search');
+  callers_scan := current_setting('hnsw.iterative_scan');
+  if callers_scan <> 'off' then
+    ignored := set_config('hnsw.iterative_scan', 'off', true);
+  end if;
+  -- A larger graph needs a longer walk for the same recall. Resetting ef_search tells what the server, database,
+  -- role or connection asks for, which counts if it is more.
+  ignored := set_config('hnsw.ef_search', least(1000, greatest(
+    effort * greatest(1, size / 100000) ^ 0.25, set_config('hnsw.ef_search', null, true)::int))::int::text, true);
+  -- A walk that can be resumed keeps every vector that it rejects, which takes an eighth longer.
+  if most < 1000 then
+    return query execute walk using query, most;
+    get diagnostics found_rows = row_count;
+  end if;
+  if found_rows < most then
+    perform set_config('hnsw.iterative_scan', 'relaxed_order', true);
+    return query execute walk using query, most;
+    get diagnostics found_rows = row_count;
+  end if;
+  ignored := set_config('hnsw.ef_search', callers_effort, true);
+  ignored := set_config('hnsw.iterative_scan', callers_scan, true);
+  -- A graph with many dead or equal vectors can come up short; then nothing but reading them all will do.
+  if found_rows < most then
+    return query execute format(
+      'select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%I order by 2 desc, 1 limit $2', own) using query, most;
+  end if;
+end $$;
