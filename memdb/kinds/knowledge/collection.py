@@ -5,9 +5,11 @@ from typing import Any
 
 from memdb.arguments import Progress, Where
 from memdb.collection import Collection
+from memdb.connections.connection import Connection
 from memdb.connections.twins import twin
 from memdb.documents.finding import Listing, PathArgument
 from memdb.engine import values
+from memdb.engine.catalog import Catalog
 from memdb.engine.kind import Kind
 from memdb.engine.search.searching import RerankerArgument
 from memdb.inference.llms import as_llm
@@ -67,7 +69,12 @@ class Knowledge(Collection[Passage]):
     def remove(self, source: str) -> int:
         """Remove the document that `sources()` lists under this name, and return how many passages it had."""
         source = values.clean_text(source, "source")
-        return self._ref.write(lambda c, catalog: documents.delete_source(c, catalog.id, source), exclusive=True) or 0
+
+        def locked(connection: Connection, catalog: Catalog) -> int:
+            documents.lock_source(connection, catalog.id, source)
+            return documents.delete_source(connection, catalog.id, source)
+
+        return self._ref.write(locked, exclusive=False) or 0
 
     def ask(
         self,

@@ -1,15 +1,24 @@
-"""The documents of a knowledge base: what each source's passages were made from. Writers hold the collection's lock."""
+"""The documents of a knowledge base: what each source's passages were made from.
+
+A writer that shares the collection's lock calls `lock_source` first.
+"""
 
 import json
+import math
 from datetime import UTC
 from typing import Any, NamedTuple
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from memdb.connections.connection import Connection, Row
+from memdb.connections.retrying import after, retry
 from memdb.engine import values
 from memdb.engine.catalog import COLLECTION_ID, Address
 from memdb.engine.writing import entries
+
+
+class _MorePassages(Exception):
+    """Another writer added passages during the wait. Locking them after the document could deadlock."""
 
 
 class Reading(BaseModel):
@@ -108,7 +117,34 @@ def read_source(connection: Connection, collection: int, source: str) -> SourceS
         collection=collection,
         source=source,
     )
-    return SourceState(None if row[0] is None else _to_document(tuple(row)), passages_hash)
+    # The empty hash is that of `lock_source`'s stand-in.
+    return SourceState(None if not row[1] else _to_document(tuple(row)), passages_hash)
+
+
+def lock_source(connection: Connection, collection: int, source: str) -> None:
+    """Lock a source's passages in key order, and then its document, as a delete of those passages would.
+
+    A source with no document gets a stand-in to lock, which the caller must replace or delete. Advisory locks would not
+    do: the server has room for only some thousands, and one transaction may add more documents than that.
+    """
+
+    def attempt(_: int) -> None:
+        with connection.atomic():
+            if seen := _passage_keys(connection, collection, source):
+                entries.lock_entries(connection, collection, list(seen.values()), None)
+            connection.rows(
+                """insert into memdb.documents (collection_id, source_hash, source, content_hash, metadata, is_file,
+                     pages_without_text, created_at, updated_at)
+                   values (:collection::bigint, memdb.text_hash(:source::text), :source::text, '', '{}', false, '{}',
+                     now(), now())
+                   on conflict (collection_id, source_hash) do update set source = excluded.source where false""",
+                collection=collection,
+                source=source,
+            )
+            if _passage_keys(connection, collection, source).keys() - seen.keys():
+                raise _MorePassages
+
+    retry(attempt, after(_MorePassages, attempts=math.inf))
 
 
 def list_sources(connection: Connection, address: Address) -> list[str]:
@@ -146,8 +182,7 @@ def move_root(connection: Connection, collection: int, old: str, new: str | None
     )
 
 
-def delete_passages(connection: Connection, collection: int, source: str, *, keep: list[str]) -> int:
-    """Remove a source's passages, but for those with a key in `keep`."""
+def _passage_keys(connection: Connection, collection: int, source: str) -> dict[int, str]:
     rows = connection.rows(
         """select wanted.id, e.key from unnest(memdb.source_entries(:collection::bigint, :source::text)) wanted(id),
              lateral (select key from memdb.entries
@@ -155,8 +190,13 @@ def delete_passages(connection: Connection, collection: int, source: str, *, kee
         collection=collection,
         source=source,
     )
-    kept = set(keep)
-    return entries.delete_entries(connection, collection, [id_ for id_, key in rows if key not in kept])
+    return {row[0]: row[1] for row in rows}
+
+
+def delete_passages(connection: Connection, collection: int, source: str, *, keep: list[str]) -> int:
+    """Remove a source's passages, but for those with a key in `keep`."""
+    kept, stored = set(keep), _passage_keys(connection, collection, source)
+    return entries.delete_entries(connection, collection, [id_ for id_, key in stored.items() if key not in kept])
 
 
 def delete_source(connection: Connection, collection: int, source: str) -> int:

@@ -245,6 +245,7 @@ class Ingestion:
 
         def replace(connection: Connection, catalog: Catalog) -> int:
             nonlocal result
+            documents.lock_source(connection, catalog.id, source)
             before = documents.read_source(connection, catalog.id, source)
             stored = before.document
             if stored and _is_current(before, wanted):
@@ -265,7 +266,7 @@ class Ingestion:
             return written
 
         with spooled(ref.kind, passages()) as spool:
-            store(ref, spool, replace, embed=partial(embed_spool, by_text=True), exclusive=True, progress=progress)
+            store(ref, spool, replace, embed=partial(embed_spool, by_text=True), progress=progress)
         return result
 
     def _prune(self, listing: Listing) -> list[str]:
