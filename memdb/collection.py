@@ -10,8 +10,8 @@ from memdb.arguments import Keys, Mode, OnConflict, Order, Progress, Where, no_p
 from memdb.backup import exporting, restoring
 from memdb.connections.provider import Provider
 from memdb.connections.twins import offload, twin
-from memdb.engine import reads, values
-from memdb.engine.catalog import Address, Scope
+from memdb.engine import reads, reindexing, values
+from memdb.engine.catalog import Address, Scope, clean_language
 from memdb.engine.cursors import from_cursor, to_cursor
 from memdb.engine.filters import compile_filter
 from memdb.engine.kind import Kind
@@ -45,8 +45,7 @@ class Collection(Generic[R]):
     ) -> None:
         if not (name := values.clean_key(name, "name")):
             raise InvalidInputError("A collection's name cannot be empty.")
-        if language is not None:
-            language = values.clean_key(language, "language").lower().replace('"', "").removeprefix("pg_catalog.")
+        language = clean_language(language)
         self._ref: Reference[R] = Reference(provider, self.kind, Address(self.kind.name, name, scope), choice, language)
 
     def __repr__(self) -> str:
@@ -190,6 +189,16 @@ class Collection(Generic[R]):
         self._ref = dataclasses.replace(self._ref, choice=choice)
         queries.embed_missing(self._ref)
 
+    def reindex(self, language: str | None = None, *, progress: Progress | None = None) -> None:
+        """Index the words anew with the newest analyzer, in `language` if given. Nothing is embedded.
+
+        The collection stays in use meanwhile, and a killed run resumes.
+        """
+        language = clean_language(language)
+        begun = reindexing.begin(self._ref, language)
+        self._ref = dataclasses.replace(self._ref, language=language or self._ref.language)
+        reindexing.finish(self._ref, begun, progress or no_progress)
+
     def export(self, file: File, *, progress: Progress | None = None) -> int:
         """Write one snapshot as JSON Lines, to a path or an open file, and return how many records it has."""
         return exporting.export(self._stored(), file, progress or no_progress)
@@ -220,6 +229,7 @@ class Collection(Generic[R]):
     adrop = twin(drop)
     aoptimize = twin(optimize)
     areembed = twin(reembed)
+    areindex = twin(reindex)
     aexport = twin(export)
     arestore = twin(restore)
 

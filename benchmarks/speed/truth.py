@@ -23,7 +23,7 @@ ENTRIES = """(select e.key::bigint as id, e.lexemes from memdb.entries e
 LENGTHS = f"select id, (select coalesce(sum(cardinality(positions)), 0) from unnest(lexemes)) from {ENTRIES}"
 POSTINGS = f"""select lexeme, array_agg(id), array_agg(cardinality(positions))
     from {ENTRIES}, unnest(lexemes) where lexeme = any(%(lexemes)s) group by lexeme"""
-ANALYZE = "select lexeme, cardinality(positions) from unnest(memdb.analyze('english', %s))"
+ANALYZE = "select lexeme, cardinality(positions) from unnest(memdb.analyze_2('english', %s))"
 
 
 class Bm25:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from memdb.admin.finding import Finding
 from memdb.connections.connection import Connection
 from memdb.engine import catalog as catalogs
+from memdb.engine import reindexing
 from memdb.engine.catalog import Address, VectorSet
 from memdb.engine.upkeep import drift, indexes, vector_index
 from memdb.engine.upkeep.indexes import IndexState
@@ -21,6 +22,13 @@ def examine(address: Address, connection: Connection) -> Iterator[Finding]:
     for each in drift.drifts(KINDS[address.kind].kind if address.kind in KINDS else None):
         if drifted := each.find(connection, catalog.id):
             yield Finding("collections", "problem", f"The {drifted} of {address} disagrees with its rows.", optimize)
+    reindex = f"memdb reindex {address.arguments}"
+    if (left := reindexing.remaining_entries(connection, catalog.id)) is not None:
+        message = f"A reindex of {address} is running, or was interrupted. Records left: {left:,}."
+        yield Finding("collections", "warning", message, f"If it is not running, this resumes it: {reindex}")
+    elif catalog.analyzer < catalogs.NEWEST_ANALYZER:
+        message = f"{address} has the first analyzer, so etude does not find étude, and C# is taken for C."
+        yield Finding("collections", "warning", message, f"Run: {reindex}")
     if (building := catalogs.building_set(connection, catalog.id)) is not None:
         message = f'A reembed of {address} to "{building.source.embedder}" is running, or was interrupted.'
         yield Finding("collections", "warning", message, "If it is not running, run it again: it resumes.")

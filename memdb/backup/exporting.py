@@ -38,7 +38,9 @@ def export_from(connection: Connection, ref: Reference[Any], file: File, progres
     if catalog is None:
         raise NotFoundError(f"There is no collection {ref.label}. `memdb ls` lists those that there are.")
     source = vars(catalog.source) if catalog.source else {}
-    header = Header(kind=ref.kind.name, name=ref.address.name, language=catalog.language, **source)
+    header = Header(
+        kind=ref.kind.name, name=ref.address.name, language=catalog.language, analyzer=catalog.analyzer, **source
+    )
     with whole_file(file) as stream:
         # A line is held back until the next one shows that it is not the last.
         held: _Line = None, Extras(), {}

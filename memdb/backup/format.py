@@ -7,7 +7,7 @@ import numpy as np
 import numpy.typing as npt
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, StrictInt
 
-from memdb.engine.catalog import VectorSource
+from memdb.engine.catalog import NEWEST_ANALYZER, VectorSource
 from memdb.engine.kind import text_hash
 from memdb.engine.learning.queries import KEPT_QUERIES, kept_form
 from memdb.engine.values import clean_time
@@ -34,6 +34,7 @@ class Header(_Part):
     kind: _Name
     name: _Name
     language: _Name
+    analyzer: Annotated[int, Field(ge=1, le=NEWEST_ANALYZER)] = 1
     embedder: _Name | None = None
     loadable: bool = False
     dimensions: Annotated[int, Field(ge=1, le=MAX_DIMENSIONS)] | None = None

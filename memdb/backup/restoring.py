@@ -42,6 +42,7 @@ def restore(ref: Reference[Any], file: File | Iterable[dict[str, Any]], on_confl
     ):
         with open_rows(file) if is_file else nullcontext(file) as rows:  # type: ignore[arg-type]
             header = _fill(spool, attachments, feedback, ref, iter(rows))  # type: ignore[arg-type]
+        ref = dataclasses.replace(ref, analyzer=header.analyzer)
         if ref.language is None and ref.refresh(primary=True) is None:
             ref = dataclasses.replace(ref, language=header.language.replace('"', "").lower())
 

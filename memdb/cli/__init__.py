@@ -33,6 +33,7 @@ COMMANDS = {
     "optimize": "optimize:optimize",
     "report": "report:report",
     "reembed": "reembed:reembed",
+    "reindex": "reindex:reindex",
     "search": "search:search",
     "erase": "scopes:erase",
     "restore": "export:restore",

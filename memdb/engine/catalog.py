@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from memdb.connections.connection import Connection, Row
+from memdb.engine import values
 from memdb.errors import InvalidInputError
 from memdb.formats.scope_path import spell_scope
 from memdb.records import CollectionInfo
@@ -14,7 +15,9 @@ from memdb.records import CollectionInfo
 Scope = tuple[str, ...]
 # SQL for the id of the collection at an `Address.lookup`. Looking it up in each statement leaves no id to go stale.
 COLLECTION_ID = "(select id from memdb.collections where (kind, name) = (:kind::text, :name::text))"
-_COLUMNS = "id, language, entries, set_id, embedder, loadable, dimensions, table_name, has_expired"
+# What new collections and `reindex` use. The analyzers are in engine/sql.
+NEWEST_ANALYZER = 2
+_COLUMNS = "id, language, analyzer_version, entries, set_id, embedder, loadable, dimensions, table_name, has_expired"
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,7 @@ class Catalog:
 
     id: int
     language: str
+    analyzer: int
     entries: int
     vectors: VectorSet | None
     # Whether some of the entries have expired, and are not deleted yet.
@@ -89,9 +93,9 @@ class Catalog:
 def _to_catalog(rows: list[Row]) -> Catalog | None:
     if not rows:
         return None
-    id_, language, entries, set_id, embedder, loadable, dimensions, table_name, has_expired = rows[0]
+    id_, language, analyzer, entries, set_id, embedder, loadable, dimensions, table_name, has_expired = rows[0]
     vectors = None if set_id is None else VectorSet(set_id, VectorSource(embedder, loadable, dimensions), table_name)
-    return Catalog(id_, language, entries, vectors, has_expired)
+    return Catalog(id_, language, analyzer, entries, vectors, has_expired)
 
 
 def read_catalog(connection: Connection, address: Address) -> Catalog | None:
@@ -151,13 +155,24 @@ def resolve_language(connection: Connection, language: str) -> str:
     )
 
 
-def create_collection(connection: Connection, address: Address, language: str, source: VectorSource | None) -> None:
+def clean_language(language: str | None) -> str | None:
+    """A caller's name for a text search configuration, as `resolve_language` takes it."""
+    if language is None:
+        return None
+    return values.clean_key(language, "language").lower().replace('"', "").removeprefix("pg_catalog.")
+
+
+def create_collection(
+    connection: Connection, address: Address, language: str, analyzer: int, source: VectorSource | None
+) -> None:
     """Create the collection, unless another writer just has."""
     created = connection.rows(
-        """insert into memdb.collections (kind, name, language, scope)
-           values (:kind::text, :name::text, :language::text, :scope::text[]) on conflict do nothing returning id""",
+        """insert into memdb.collections (kind, name, language, analyzer_version, scope)
+           values (:kind::text, :name::text, :language::text, :analyzer::int, :scope::text[])
+           on conflict do nothing returning id""",
         **address.lookup,
         language=language,
+        analyzer=analyzer,
         scope=list(address.scope),
     )
     if created and source is not None:

@@ -29,6 +29,8 @@ class Reference(Generic[R]):
     address: Address
     choice: EmbedderChoice
     language: str | None
+    # For a collection that does not exist yet.
+    analyzer: int = catalogs.NEWEST_ANALYZER
 
     @property
     def label(self) -> str:
@@ -54,7 +56,7 @@ class Reference(Generic[R]):
     def lock_or_create(self, connection: Connection, source: VectorSource | None, *, exclusive: bool) -> Catalog:
         while (catalog := self.lock(connection, exclusive=exclusive)) is None:
             language = catalogs.resolve_language(connection, self.language or DEFAULT_LANGUAGE)
-            catalogs.create_collection(connection, self.address, language, source)
+            catalogs.create_collection(connection, self.address, language, self.analyzer, source)
         self.check_language(catalog)
         return catalog
 
@@ -78,5 +80,5 @@ class Reference(Generic[R]):
         if self.language is not None and self.language not in {stored, stored.rpartition(".")[2]}:
             raise InvalidInputError(
                 f'{self.label} is indexed in "{catalog.language}", but was opened with language="{self.language}". '
-                "Leave language out, or export the collection and add it to a new one."
+                f"Leave language out, or run: memdb reindex {self.address.arguments} --language {self.language}"
             )

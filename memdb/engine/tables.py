@@ -85,6 +85,15 @@ reader_scopes = Table(
 )
 
 
+class ReindexingRow(Base):
+    __tablename__ = "reindexing"
+
+    collection_id: Mapped[int] = mapped_column(ForeignKey(CollectionRow.id, ondelete="CASCADE"), primary_key=True)
+    language: Mapped[str] = mapped_column(primary_key=True)
+    analyzer_version: Mapped[int] = mapped_column(Integer, primary_key=True)
+    remaining_through: Mapped[int]
+
+
 class EntryRow(Base):
     __tablename__ = "entries"
     __table_args__ = (
@@ -112,6 +121,7 @@ class EntryRow(Base):
     text: Mapped[str]
     updated_at: Mapped[datetime | None]
     expires_at: Mapped[datetime | None]
+    analyzer_version: Mapped[int] = mapped_column(SmallInteger, server_default="1")
 
 
 class ExpiryRow(Base):

@@ -99,7 +99,7 @@ def _search_current(ref: Reference[R], request: _Request) -> list[Hit[R]]:
         if query and (hits := ref.provider.read(lambda c: search_ranked(c, ref.kind, used.identity, query))):
             return hits
         current = ref.refresh()
-        if current is not None and current.identity == used.identity:
+        if current is not None and (current.identity, current.language) == (used.identity, used.language):
             if refusal is not None:
                 raise refusal
         elif current is not None and (current.entries or number < _ATTEMPTS):

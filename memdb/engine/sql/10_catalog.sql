@@ -12,7 +12,7 @@ create table memdb.collections (
   kind text not null,
   name text collate "C" not null,
   language text not null,  -- not regconfig, which blocks pg_upgrade
-  analyzer_version int not null default 1,
+  analyzer_version int not null default 1,  -- the default serves release 0.1.0, which names none
   created_at timestamptz not null default now(),
   scope text[] collate "C" not null default '{}',
   constraint collections_name_key unique (kind, name)
@@ -37,9 +37,16 @@ create table memdb.vector_sets (
 -- Advisory locks and clients identify a collection by kind and name, and its stored lexemes depend on its language.
 create function memdb.collection_edited() returns trigger language plpgsql as $$
 begin
-  raise exception 'A collection cannot change its scope, kind, name or language. Export it, and add it to a new one.';
+  if (new.scope, new.kind, new.name) <> (old.scope, old.kind, old.name) then
+    raise exception 'A collection cannot change its scope, kind or name. Export it, and add it to a new one.';
+  elsif not exists (select from memdb.reindexing where (collection_id, language, analyzer_version)
+                                                     = (old.id, old.language, old.analyzer_version)) then
+    raise exception 'A collection cannot change its language or analyzer without its lexemes. Run: memdb reindex';
+  end if;
+  return new;
 end $$;
 
 create trigger edited before update on memdb.collections for each row
-  when ((new.scope, new.kind, new.name, new.language) <> (old.scope, old.kind, old.name, old.language))
+  when ((new.scope, new.kind, new.name, new.language, new.analyzer_version)
+     <> (old.scope, old.kind, old.name, old.language, old.analyzer_version))
   execute function memdb.collection_edited();

@@ -12,7 +12,8 @@ begin
   end loop;
 end $$;
 
--- Triggers keep the index right whoever writes, plain SQL included. Slices of 4096 rows bound the arrays' size.
+-- Triggers keep the index right whoever writes, plain SQL included.
+-- Slices of at most 4,096 rows and about a million tokens bound the arrays' size.
 create function memdb.entries_changed() returns trigger language plpgsql set jit = off set enable_nestloop = off as $$
 declare
   part record;
@@ -20,7 +21,8 @@ begin
   if tg_op = 'INSERT' then
     for part in
       select collection_id, array_agg(id) ids, array_agg(lexemes) vectors, array_agg(length) lengths
-      from (select collection_id, id, lexemes, length, (row_number() over () - 1) / 4096 slice from new_rows) e
+      from (select collection_id, id, lexemes, length, sum(greatest(length, 256)) over so_far / 1048576 slice
+            from new_rows window so_far as (rows unbounded preceding)) e
       group by collection_id, slice
     loop
       perform memdb.index_entries(part.collection_id, 1, part.ids, part.vectors, part.lengths);
@@ -28,8 +30,9 @@ begin
   elsif tg_op = 'DELETE' then
     for part in
       select collection_id, array_agg(id) ids, array_agg(lexemes) vectors, array_agg(length) lengths
-      from (select collection_id, id, lexemes, length, (row_number() over () - 1) / 4096 slice from old_rows
-            where collection_id in (select id from memdb.collections)) e
+      from (select collection_id, id, lexemes, length, sum(greatest(length, 256)) over so_far / 1048576 slice
+            from old_rows where collection_id in (select id from memdb.collections)
+            window so_far as (rows unbounded preceding)) e
       group by collection_id, slice
     loop
       perform memdb.forget_entries(part.collection_id, part.ids, part.vectors, part.lengths);
@@ -37,13 +40,19 @@ begin
   else
     for part in
       select collection_id, array_agg(id) ids, array_agg(old_lexemes) old_vectors, array_agg(old_length) old_lengths,
-        array_agg(lexemes) vectors, array_agg(length) lengths
+        array_agg(lexemes) vectors, array_agg(length) lengths, new_text
       from (select collection_id, id, o.lexemes old_lexemes, o.length old_length, n.lexemes, n.length,
-              (row_number() over () - 1) / 4096 slice
-            from old_rows o join new_rows n using (collection_id, id) where o.text_hash <> n.text_hash) e
-      group by collection_id, slice
+              o.text_hash <> n.text_hash new_text, sum(greatest(o.length, n.length, 256)) over so_far / 1048576 slice
+            from old_rows o join new_rows n using (collection_id, id)
+            where o.text_hash <> n.text_hash or o.lexemes <> n.lexemes window so_far as (rows unbounded preceding)) e
+      group by collection_id, slice, new_text
     loop
-      perform memdb.forget_entries(part.collection_id, part.ids, part.old_vectors, part.old_lengths);
+      -- An entry whose lexemes alone have changed keeps its embedding.
+      if part.new_text then
+        perform memdb.forget_entries(part.collection_id, part.ids, part.old_vectors, part.old_lengths);
+      else
+        perform memdb.index_entries(part.collection_id, -1, part.ids, part.old_vectors, part.old_lengths);
+      end if;
       perform memdb.index_entries(part.collection_id, 1, part.ids, part.vectors, part.lengths);
     end loop;
   end if;
@@ -58,12 +67,16 @@ create trigger removed after delete on memdb.entries referencing old table as ol
   for each statement execute function memdb.entries_changed();
 
 create function memdb.text_edited() returns trigger language plpgsql as $$
+declare
+  owner memdb.collections;
 begin
   if (new.collection_id, new.id) <> (old.collection_id, old.id) then
     raise exception 'An entry cannot move to another id or collection. Add it there, and delete it here.';
   end if;
   new.text_hash := memdb.text_hash(new.text);
-  new.lexemes := memdb.analyze((select language::regconfig from memdb.collections where id = new.collection_id), new.text);
+  select * into owner from memdb.collections where id = new.collection_id;
+  new.analyzer_version := owner.analyzer_version;
+  new.lexemes := memdb.entry_lexemes(owner, new.text);
   new.length := memdb.token_count(new.lexemes);
   return new;
 end $$;
@@ -71,6 +84,25 @@ end $$;
 create trigger edited before update of text, id, collection_id on memdb.entries for each row
   when (new.text_hash = old.text_hash and (new.text, new.id, new.collection_id) <> (old.text, old.id, old.collection_id))
   execute function memdb.text_edited();
+
+-- Release 0.1.0 makes lexemes with analyzer 1 whatever the collection uses: when it adds, and when it repairs a hash.
+create function memdb.mend_lexemes() returns trigger language plpgsql as $$
+declare
+  owner memdb.collections;
+begin
+  select * into owner from memdb.collections where id = new.collection_id;
+  if owner.analyzer_version <> 1 then
+    new.analyzer_version := owner.analyzer_version;
+    new.lexemes := memdb.entry_lexemes(owner, new.text);
+    new.length := memdb.token_count(new.lexemes);
+  end if;
+  return new;
+end $$;
+
+create trigger mend_added before insert on memdb.entries for each row
+  when (new.analyzer_version = 1) execute function memdb.mend_lexemes();
+create trigger mend_repaired before update of text_hash on memdb.entries for each row
+  when (new.text_hash <> old.text_hash and new.text = old.text) execute function memdb.mend_lexemes();
 
 create function memdb.entries_truncated() returns trigger language plpgsql as $$
 begin

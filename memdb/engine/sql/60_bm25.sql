@@ -8,6 +8,7 @@ create type memdb.query as (
   mean_length float8
 );
 
+-- During a reindex the query has the lexemes of each language and analyzer that entries may be in.
 create function memdb.weigh_query(collection bigint, body text) returns memdb.query language plpgsql stable
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
@@ -16,10 +17,14 @@ begin
   select array_agg(lexeme), array_agg(df), array_agg(weight), jsonb_object_agg(lexeme, weight), min(n),
     min(mean_length)
   into weighed
-  from (select t.lexeme, df, cardinality(positions) * ln(1 + (n - df + 0.5) / (df + 0.5::float8)) weight, n, mean_length
+  from (select t.lexeme, df, repeats * ln(1 + (n - df + 0.5) / (df + 0.5::float8)) weight, n, mean_length
         from (select sum(entries)::float8 n, sum(tokens)::float8 / nullif(sum(entries), 0)::float8 mean_length
               from memdb.counts where collection_id = collection and lexeme = '') whole,
-          unnest(memdb.analyze((select language::regconfig from memdb.collections where id = collection), body)) t,
+          (select lexeme, max(cardinality(positions)) repeats
+           from (select language, analyzer_version from memdb.collections where id = collection
+                 union all select language, analyzer_version from memdb.reindexing where collection_id = collection) used,
+             unnest(memdb.analyze_query(language, analyzer_version, body))
+           group by lexeme) t,
           lateral (select sum(entries)::bigint df from memdb.counts c
                    where c.collection_id = collection and c.lexeme = t.lexeme collate "C") c
         where df > 0 order by df, t.lexeme collate "C") terms;

@@ -10,7 +10,8 @@ from memdb.engine.kind import Kind
 
 @cache
 def _upsert_sql(kind: Kind[Any], replace: bool) -> str:
-    shared = ["created_at", "updated_at", "expires_at", "length", "text_hash", "metadata", "lexemes", "text"]
+    times = ["created_at", "updated_at", "expires_at"]
+    shared = [*times, "length", "text_hash", "metadata", "lexemes", "text", "analyzer_version"]
     columns = [f'"{column}"' for column in kind.columns]
 
     def overwrite(names: list[str]) -> str:
@@ -23,7 +24,8 @@ def _upsert_sql(kind: Kind[Any], replace: bool) -> str:
         from (select * from given full join stored using (key) offset 0) paired where id is not null
         on conflict (collection_id, entry_id) {overwrite(columns)})"""
     # The microseconds keep a batch in the order in which it was given. Unchanged text keeps the lexemes that its
-    # postings were made from, even if the server's stemmer has changed since.
+    # postings were made from, even if the server's stemmer has changed since; but not during a reindex, whose work
+    # they would overwrite.
     return f"""
         with given as materialized (
           select *, statement_timestamp() + ordinality * interval '1 microsecond' moment
@@ -35,12 +37,15 @@ def _upsert_sql(kind: Kind[Any], replace: bool) -> str:
           select :collection::bigint, key,
             coalesce(created_at, added_at, moment), coalesce(updated_at, moment),
             coalesce(statement_timestamp() + :ttl::float8 * interval '1 second', expires_at),
-            memdb.token_count(lexemes), memdb.text_hash(body), metadata, lexemes, body
+            memdb.token_count(lexemes), memdb.text_hash(body), metadata, lexemes, body, :analyzer::int
           from given left join lateral (
-              select created_at added_at, case when text = body then lexemes end indexed from memdb.entries
+              select created_at added_at, case when text = body and not exists (
+                select from memdb.reindexing where collection_id = :collection::bigint) then lexemes end indexed
+              from memdb.entries
               where (collection_id, key) = (:collection::bigint, given.key) offset 0) earlier on true,
             lateral (
-              select coalesce(indexed, memdb.analyze((select :language::text::regconfig), body)) lexemes offset 0) known
+              select coalesce(indexed, memdb.entry_lexemes(
+                (select c from memdb.collections c where id = :collection::bigint), body)) lexemes offset 0) known
           order by key collate "C"
           on conflict (collection_id, key) {overwrite(shared) if replace else "do nothing"}
           returning key collate "default" as key, id
@@ -55,7 +60,7 @@ def upsert_entries(
     stored = connection.rows(
         _upsert_sql(kind, replace),
         collection=catalog.id,
-        language=catalog.language,
+        analyzer=catalog.analyzer,
         rows=f"[{','.join(rows)}]",
         ttl=ttl,
     )

@@ -51,7 +51,9 @@ def remove_all(ref: Reference[Any], *, keep_collection: bool) -> int:
         # Replacing the collection with an empty one is far quicker than taking each entry out of the indexes.
         catalogs.drop_collection(connection, catalog.id)
         if keep_collection:
-            catalogs.create_collection(connection, ref.address, catalog.language, catalog.source)
+            catalogs.create_collection(
+                connection, ref.address, catalog.language, catalogs.NEWEST_ANALYZER, catalog.source
+            )
         return records
 
     removed = ref.write(locked, exclusive=True)

@@ -22,7 +22,7 @@ def zipf_texts(rng, count, longest):
 def test_scores_equal_those_of_bm25s_on_the_same_lexemes(db, sql):
     def lexemes(batch):
         rows = sql(
-            """select array(select lexeme from unnest(memdb.analyze('english', body)), unnest(positions) p)
+            """select array(select lexeme from unnest(memdb.analyze_2('english', body)), unnest(positions) p)
                from unnest(%s::text[]) with ordinality given(body, n) order by n""",
             [batch],
         )

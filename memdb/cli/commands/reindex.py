@@ -1,0 +1,26 @@
+"""`memdb reindex`."""
+
+import click
+
+from memdb.cli.input.options import Target, all_scopes_option, covered_targets, example, target_argument, url_option
+from memdb.cli.output import say
+from memdb.cli.progress import progress_bar
+from memdb.formats.display import counted
+
+
+@click.command(epilog=example("reindex texts/notes --language german"))
+@target_argument
+@click.option("--language", metavar="NAME", help="Another text search configuration, such as german.")
+@all_scopes_option
+@url_option
+def reindex(target: Target, language: str | None, all_scopes: bool) -> None:
+    """Index a collection's words anew, or change its language.
+
+    It gets the newest analyzer, and nothing is embedded. The collection stays in use meanwhile. If the command is
+    interrupted, run it again and it resumes.
+    """
+    for each in covered_targets(target, all_scopes):
+        collection = each.open()
+        with progress_bar() as report:
+            collection.reindex(language, progress=report)
+        say(f"Reindexed {each}: {counted(collection.count())}.")

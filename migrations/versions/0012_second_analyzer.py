@@ -1,0 +1,21 @@
+"""The second analyzer, and reindexing."""
+
+from pathlib import Path
+
+from alembic import op
+
+revision = "0012"
+down_revision = "0011"
+
+
+def run(name: str) -> None:
+    op.execute((Path(__file__).with_suffix("") / name).read_text(encoding="utf-8-sig").replace(":", r"\:"))
+
+
+def upgrade() -> None:
+    run("upgrade.sql")
+
+
+def downgrade() -> None:
+    run("before_downgrade.sql")
+    run("downgrade.sql")
