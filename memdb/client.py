@@ -63,8 +63,7 @@ class Database(Handle):
 
         With `scope`, it checks only the collections in and below the scope of those names.
         """
-        names = (scope,) if isinstance(scope, str) else tuple(scope)
-        return list(diagnose(self._pool, scopes.below((), names) if names else ()))
+        return list(diagnose(self._pool, scopes.named(scope)))
 
 
 def connect(

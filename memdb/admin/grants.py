@@ -1,8 +1,11 @@
 """The least that a role needs to use memdb: as SQL for an administrator, and as a check."""
 
+from collections.abc import Sequence
+
 from psycopg.sql import Identifier, Literal
 
 from memdb.connections.connection import Connection
+from memdb.engine import scopes
 from memdb.errors import InvalidInputError
 
 # PostgreSQL would cut a longer name short, and the grant might reach another role.
@@ -51,6 +54,12 @@ begin
   -- The same rights on what later migrations create.
 {statements}end """
 
+_LIMIT = """\
+-- It sees only the scopes that this table lists for it, and those below them.
+insert into memdb.reader_scopes (role, scope)
+select {role}, {scope}::text[] except select role, scope from memdb.reader_scopes;
+"""
+
 # A restore without privileges would leave these open to every role.
 _CLOSE_DEFINERS = """\
 -- Functions that run with their owner's rights are for the roles above alone.
@@ -68,8 +77,14 @@ end $$;
 """
 
 
-def grants_sql(*, writer: str | None = None, reporter: str | None = None) -> str:
-    """SQL that gives existing roles their rights. Running it again does no harm."""
+def grants_sql(*, writer: str | None = None, reporter: str | None = None, scope: Sequence[str] = ()) -> str:
+    """SQL that gives existing roles their rights. Running it again does no harm.
+
+    With `scope`, the reporter sees only the scope of those names, and those below it.
+    """
+    names = scopes.named(scope)
+    if names and (writer is not None or reporter is None):
+        raise InvalidInputError("Only a reporter can be limited to a scope. Give the writer its rights apart.")
     if writer is None and reporter is None:
         raise InvalidInputError("Name a writer, a reporter or both.")
     if writer == reporter:
@@ -81,6 +96,9 @@ def grants_sql(*, writer: str | None = None, reporter: str | None = None) -> str
     if reporter is not None:
         title = "-- The reporter reads the views and searches. It changes nothing, and reads no table.\n"
         parts.append(title + _rights(reporter, _READ_REPORTS, _LATER_REPORTS))
+        parts += [_LIMIT.format(role=Literal(reporter).as_string(), scope=Literal(list(names)).as_string())] * bool(
+            names
+        )
     return "\n".join([*parts, _CLOSE_DEFINERS, "commit;\n"])
 
 

@@ -1,5 +1,7 @@
 """Naming scopes, listing them, and erasing one."""
 
+from collections.abc import Sequence
+
 from memdb.connections.connection import Connection
 from memdb.engine import values
 from memdb.engine.catalog import Scope
@@ -15,6 +17,12 @@ def below(scope: Scope, names: tuple[object, ...]) -> Scope:
     if len(scope + cleaned) > MAX_SCOPE_DEPTH:
         raise InvalidInputError(f"The scope is nested deeper than the limit of {MAX_SCOPE_DEPTH} names.")
     return scope + cleaned
+
+
+def named(names: Sequence[str]) -> Scope:
+    """The scope that an argument names from the root, which is itself `()`."""
+    listed = tuple(names) if isinstance(names, list | tuple) else (names,)
+    return below((), listed) if listed else ()
 
 
 def list_scopes(connection: Connection, scope: Scope) -> list[Scope]:

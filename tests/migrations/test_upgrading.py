@@ -10,10 +10,11 @@ from alembic.script import ScriptDirectory
 import memdb
 from memdb.connections import revisions as migrations
 from memdb.connections.revisions import HEAD
+from memdb.kinds import KINDS
 from tests.migrations.tools import alembic, schema_of, start_alembic
 from tests.support.commands import memdb_command
 from tests.support.databases import run_sql
-from tests.support.every_verb import RECORDS, use_every_verb
+from tests.support.every_verb import use_every_verb
 from tests.support.samples import numbered
 
 REVISION = "select version_num from memdb.alembic_version"
@@ -29,7 +30,7 @@ def test_the_revisions_written_out_are_alembics():
     assert [script.revision for script in scripts.walk_revisions()] == sorted(migrations.REVISIONS, reverse=True)
     lost = []
     memdb.migration_sql("head", "base", confirm=lost.extend)
-    assert sorted(lost) == sorted(RECORDS)
+    assert lost == [*KINDS, "any kind in a scope"]
 
 
 def test_alembic_the_command_and_the_method_make_one_schema(create_database, url):

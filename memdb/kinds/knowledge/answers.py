@@ -3,8 +3,9 @@
 import json
 import re
 from collections.abc import Sequence
+from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
 from memdb.errors import ModelError
 from memdb.inference.llms import LLM
@@ -41,6 +42,12 @@ class Answer(BaseModel):
     text: str
     sources: list[Hit[Passage]]
     generated: bool = False
+
+    @field_validator("sources", mode="before")
+    @classmethod
+    def _as_fields(cls, hits: Any) -> Any:
+        # A search gives a bare `Hit`, which unlike `Hit[Passage]` can be pickled, and which pydantic 2.9 would refuse.
+        return [dict(hit) if isinstance(hit, Hit) else hit for hit in hits] if isinstance(hits, list) else hits
 
     def __str__(self) -> str:
         """The text, and where its sources are from."""
