@@ -11,8 +11,9 @@ import numpy as np
 import numpy.typing as npt
 import psycopg
 import sqlalchemy
+from psycopg import generators
 from psycopg.adapt import Dumper
-from psycopg.pq import Format
+from psycopg.pq import ExecStatus, Format
 
 from memdb.connections import failures
 from memdb.connections.bounds import Bounds, ServerTimeoutError
@@ -26,6 +27,7 @@ from memdb.inference.cancellation import shielded
 _BACKSTOP_SECONDS = 5
 # A very large filter makes a long statement, which is not worth its memory in a cache or on the server.
 _LONGEST_CACHED = 65_536
+_KEPT_CURSORS = 64
 _REAL = psycopg.postgres.types["float4"]
 
 
@@ -73,6 +75,8 @@ class PsycopgConnection:
         self._session = Session(connection, url)
         self._bounds = bounds
         self._tag = b""
+        # A cursor that runs the same statement again keeps its adapters, which saves a third of a lookup by key.
+        self._cursors: dict[str, psycopg.RawCursor[Any]] = {}
         self._savepoints = itertools.count()
         [(pid, user_sets_lock_timeout)] = self.rows(f"select pg_backend_pid(), {USER_SETS_LOCK_TIMEOUT}")
         self._session.identify(pid)
@@ -88,10 +92,18 @@ class PsycopgConnection:
         short = len(sql) <= _LONGEST_CACHED
         statement, names = (numbered if short else numbered.__wrapped__)(sql)
         values = [parameters[name] for name in names]
-        cursor = psycopg.RawCursor(self._connection)
+        cursor = self._cursors.pop(sql, None) or psycopg.RawCursor(self._connection)
         with Watch(self._session, self._bounds, parameters):
             cursor.execute(self._tag + statement, values, binary=True, prepare=None if short else False)
-        return [] if cursor.rownumber is None else cursor.fetchall()
+        rows = [] if cursor.rownumber is None else cursor.fetchall()
+        if short and cursor.pgresult is not None:
+            # An idle connection keeps neither the rows nor the parameters.
+            cursor.pgresult.clear()
+            cursor._query = None
+            self._cursors[sql] = cursor
+            if len(self._cursors) > _KEPT_CURSORS:
+                del self._cursors[next(iter(self._cursors))]
+        return rows
 
     def atomic(self) -> AbstractContextManager[object]:
         if self._connection.pgconn.transaction_status:
@@ -101,7 +113,7 @@ class PsycopgConnection:
         else:
             self._control(self._begin)
             keep, undo, outermost = b"commit", b"rollback", True
-        return _ended_by(lambda: self._control(keep), lambda: self._control(undo), outermost=outermost)
+        return _ended_by(lambda: self._control(keep), lambda: self._roll_back(undo), outermost=outermost)
 
     def is_read_only(self) -> bool:
         """Whether the server has said so, which it does unasked."""
@@ -109,6 +121,16 @@ class PsycopgConnection:
         return "on" in (status("in_hot_standby"), status("default_transaction_read_only"))
 
     def _control(self, commands: bytes) -> None:
+        """Several commands in one round trip, which psycopg's own transactions do not allow."""
+        pgconn = self._connection.pgconn
+        with Watch(self._session, self._bounds, cancellable=False):
+            pgconn.send_query(self._tag + commands)
+            for result in self._connection.wait(generators.execute(pgconn)):
+                if result.status == ExecStatus.FATAL_ERROR:
+                    raise psycopg.errors.error_from_result(result)
+
+    def _roll_back(self, commands: bytes) -> None:
+        # Through a cursor, so that psycopg forgets the statements that it prepared for what is being undone.
         with Watch(self._session, self._bounds, cancellable=False):
             self._connection.execute(self._tag + commands, prepare=False)
 
