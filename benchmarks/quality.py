@@ -1,7 +1,8 @@
-"""Prints nDCG@10 for each search mode, through the public API and with its defaults.
+"""Prints nDCG@10 for each search mode, or the recall of conversations, through the public API and with its defaults.
 
 FOLDER is one data set in the BEIR layout (corpus.jsonl, queries.jsonl, qrels.tsv), or a folder of them. Each is stored
 in the collection texts/quality-NAME of MEMDB_URL or the embedded server, and is dropped again unless --keep is given.
+A FOLDER with messages.jsonl is a set of conversations, as conversations.py describes it.
 """
 
 import argparse
@@ -16,6 +17,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 from typing import Any
+
+import conversations
 
 import memdb
 
@@ -79,6 +82,13 @@ def main() -> None:
     )
     parser.add_argument("--keep", action="store_true", help="keep the collections, so that a later run embeds nothing")
     options = parser.parse_args()
+    if (options.folder / "messages.jsonl").exists():
+        rows, questions = (list(json_lines(options.folder / f"{name}.jsonl")) for name in ("messages", "questions"))
+        with memdb.connect() as db:
+            recall = conversations.measure(db, options.folder.resolve().name, rows, questions, keep=options.keep)
+        print("| recall | of the evidence |\n|---|--:|")
+        print(*(f"| {name} | {value:.4f} |" for name, value in recall.items()), sep="\n")
+        return
     folders = sorted(path.parent for pattern in ("", "*/") for path in options.folder.glob(pattern + "corpus.jsonl"))
     if not folders:
         parser.error(f"there is no corpus.jsonl in {options.folder}, or in a folder directly under it")

@@ -27,6 +27,7 @@ from memdb.kinds.experiences.collection import Experiences
 from memdb.kinds.knowledge.answers import Answer
 from memdb.kinds.knowledge.collection import Knowledge
 from memdb.kinds.knowledge.ingestion import IngestFailure, IngestReport
+from memdb.kinds.messages.collection import Messages
 from memdb.kinds.records.collection import Records
 from memdb.kinds.search_space.claims import Claim
 from memdb.kinds.search_space.collection import Nodes
@@ -66,6 +67,7 @@ from memdb.records import (
     Experience,
     ExperienceType,
     Hit,
+    Message,
     Metric,
     Node,
     Page,
@@ -118,6 +120,8 @@ __all__ = [
     "LLMReranker",
     "MemdbError",
     "MemdbRetriever",
+    "Message",
+    "Messages",
     "Metric",
     "Mode",
     "ModelError",

@@ -26,6 +26,7 @@ from memdb.errors import InvalidInputError
 from memdb.kinds import KINDS, parse_label
 from memdb.kinds.experiences.collection import Experiences
 from memdb.kinds.knowledge.collection import Knowledge
+from memdb.kinds.messages.collection import Messages
 from memdb.kinds.records.collection import Records, with_kind
 from memdb.kinds.records.kind import model_kind
 from memdb.kinds.search_space.collection import Nodes
@@ -77,6 +78,11 @@ class Handle:
         self, name: str = "default", *, embedder: EmbedderArgument = ..., language: str | None = None
     ) -> Knowledge:
         return self._open(Knowledge, name, embedder, language)
+
+    def messages(
+        self, name: str = "default", *, embedder: EmbedderArgument = ..., language: str | None = None
+    ) -> Messages:
+        return self._open(Messages, name, embedder, language)
 
     def records(
         self,

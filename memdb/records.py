@@ -222,6 +222,17 @@ class Passage(Record):
     heading: str = ""
 
 
+class Message(Record):
+    """One turn of a conversation. `payload` is any JSON, such as a tool call; it is kept as given, and not searched."""
+
+    text: str
+    role: str = "user"
+    speaker: str | None = None
+    session: str = "default"
+    key: str = Field(default_factory=lambda: str(uuid4()))
+    payload: Any = None
+
+
 # A `Record`, or a model of the caller's own.
 R = TypeVar("R", bound=BaseModel)
 

@@ -73,7 +73,7 @@ def _spelt(ref: Reference[Any], line: _Line, header: Header | None) -> str:
 def _pages(connection: Connection, ref: Reference[Any], catalog: Catalog) -> Iterator[list[_Line]]:
     kind, source = ref.kind, catalog.source
     most = min(paging.PAGE_ROWS, _PAGE_NUMBERS // source.dimensions) if source else paging.PAGE_ROWS
-    listing = paging.Listing(kind, ref.address, paging.ordering("created_at"))
+    listing = paging.Listing(kind, ref.address, kind.hooks.export_order or paging.ordering("created_at"))
     for rows in listing.pages(lambda read: read(connection), page_rows=most):
         records = [kind.to_record(row) for row in rows]
         keys = [str(kind.key_of(record)) for record in records]

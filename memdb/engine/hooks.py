@@ -1,11 +1,12 @@
-"""How export, restore, `doctor` and `optimize` reach what a kind keeps beside its records."""
+"""How writes, search, export, restore, `doctor` and `optimize` reach what a kind keeps beside its records."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
 from memdb.connections.connection import Connection
+from memdb.connections.provider import Operation
 from memdb.engine.catalog import Catalog
 
 
@@ -19,10 +20,43 @@ class Attachment(BaseModel):
 Attached = Iterable[tuple[str | None, Any]]
 
 
+class Ordering(NamedTuple):
+    # The columns to sort by, and the type of each as a parameter. Together they tell any two rows apart.
+    columns: dict[str, str]
+    descending: bool = False
+    # SQL that gives entry `e` and those columns. The collection's id is `(select id from collection)`.
+    source: str = "memdb.entries e"
+
+
+class Rescoring(NamedTuple):
+    """How a kind ranks the candidates of one hybrid search."""
+
+    # The query that finds the candidates.
+    text: str
+    # A call of a SQL function that returns (entry_id, key, score), with scores from 0 to 1. Its arguments may be
+    # `ids` and `scores`, the candidates best first; `filter`, which any entry that it brings in must pass; and
+    # `learned`, whether the collection has had feedback.
+    call: str
+    # The call's parameters, besides :collection and :wanted.
+    parameters: dict[str, Any]
+
+
+Read = Callable[[Operation[Rescoring]], Rescoring]
+
+
 class Hooks:
     """These do nothing, which suits a kind that keeps only its records."""
 
     attachment: ClassVar[type[Attachment]] = Attachment
+    # The order of an export's lines, if not by created_at.
+    export_order: ClassVar[Ordering | None] = None
+
+    def after_write(self, connection: Connection, collection: int, ids: list[int]) -> None:
+        """Runs after each batch of an add or a restore, with the ids of those written, in the order given."""
+
+    def rescoring(self, read: Read, collection: int, query: str) -> Rescoring | None:
+        """Runs before a hybrid search embeds its query. `read` runs an operation."""
+        return None
 
     def export(self, connection: Connection, collection: int, keys: list[str]) -> dict[str, dict[str, Any]]:
         """The attachment's fields for each of these records that has any."""

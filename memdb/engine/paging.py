@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Generic, NamedTuple
+from typing import Generic
 
 from memdb.connections.connection import Connection, Row
 from memdb.connections.provider import Operation
 from memdb.engine.catalog import COLLECTION_ID, Address
 from memdb.engine.filters import Filter
+from memdb.engine.hooks import Ordering
 from memdb.engine.kind import LIVE, UPDATED_AT, Kind
 from memdb.errors import InvalidInputError
 from memdb.records import R
@@ -18,12 +19,6 @@ PAGE_ROWS = 1000
 _PAGE_BYTES = 4 * 2**20
 # The first page is small, for a caller who stops early.
 _FIRST_ROWS = 128
-
-
-class Ordering(NamedTuple):
-    # The columns to sort by, and the type of each as a parameter. Together they tell any two rows apart.
-    columns: dict[str, str]
-    descending: bool = False
 
 
 _BY_CREATION = {"e.created_at": "timestamptz", "e.id + 0": "bigint"}
@@ -87,7 +82,7 @@ class Listing(Generic[R]):
                         limit (select :size::int))"""
 
         in_order = f"e.collection_id = (select id from collection) and {where.condition if where else LIVE}"
-        rows, few = first_rows("memdb.entries e", in_order), "null::bigint[]"
+        rows, few = first_rows(order.source, in_order), "null::bigint[]"
         if where is not None and where.indexed:
             # Where few records pass, an index finds them far sooner than reading all in order would.
             few = "(memdb.size_up_filter(id, :every::text, :among::text, :arguments::jsonb, null)).ids"

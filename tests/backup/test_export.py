@@ -41,6 +41,10 @@ RECORDS = {
         Node(key="b"),
     ],
     "knowledge": [Passage(key="p", text="a line", source="s", page=2, heading="Title", metadata=ODD)],
+    "messages": [
+        memdb.Message(key="b", text="a line", speaker="Ann", session="s", metadata=ODD),
+        memdb.Message(key="a", text="", role="tool", session="s", payload=ODD),
+    ],
 }
 
 

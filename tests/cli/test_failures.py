@@ -38,7 +38,7 @@ def test_no_message_shows_a_password(arguments, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["count", "experience/a"], "The kinds are: texts, experiences, skills, search_space, knowledge."),
+        (["count", "experience/a"], "The kinds are: texts, experiences, skills, search_space, knowledge, "),
         (["clear", "texts/", "--yes"], "has no name after the slash"),
         (["count", "texts", "--where", "{tag: sql}"], "Not valid JSON at column 2"),
         (["count", "texts", "--where", '{"key": "a", "key": "b"}'], "appears twice"),

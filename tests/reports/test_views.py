@@ -45,6 +45,9 @@ PROMISED = {
     "updated_at timestamptz, expires_at timestamptz, scope _text",
     "records": "collection text, key text, text text, fields jsonb, created_at timestamptz, "
     "updated_at timestamptz, expires_at timestamptz, scope _text",
+    "messages": "collection text, key text, session text, turn int8, role text, speaker text, text text, "
+    "payload jsonb, metadata jsonb, created_at timestamptz, "
+    "updated_at timestamptz, expires_at timestamptz, scope _text",
     "passages": "collection text, key text, source text, page int8, heading text, text text, metadata jsonb, "
     "created_at timestamptz, updated_at timestamptz, scope _text",
 }

@@ -15,6 +15,7 @@ RECORDS = {
     "skills": lambda key, text, **more: memdb.Skill(name=key, desc=text, **more),
     "search_space": lambda key, text, **more: memdb.Node(key=key, content=text, **more),
     "knowledge": lambda key, text, **more: memdb.Passage(key=key, text=text, source="manual", **more),
+    "messages": lambda key, text, **more: memdb.Message(key=key, text=text, session=key, **more),
 }
 
 

@@ -98,7 +98,8 @@ def add_rows(
         for row in lines():
             if RESERVED in row:
                 raise InvalidInputError("This line is from an export, and those before it are not. Add each by itself.")
-            yield record_of(collection.kind.record, row)
+            in_openai_format = isinstance(collection, memdb.Messages) and "text" not in row
+            yield row if in_openai_format else record_of(collection.kind.record, row)
             if read % _REPORT_ROWS == 0:
                 report("reading", read, 0)
         if read >= _REPORT_ROWS:

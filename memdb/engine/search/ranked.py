@@ -10,8 +10,10 @@ import numpy.typing as npt
 
 from memdb.connections.connection import Connection
 from memdb.engine.filters import Filter
+from memdb.engine.hooks import Rescoring
 from memdb.engine.kind import Kind
 from memdb.engine.learning.queries import kept_part
+from memdb.engine.search.rescored import rescoring_steps
 from memdb.records import Hit, R
 
 # Hybrid search takes at least this many candidates from each side.
@@ -38,12 +40,12 @@ hits as (
 _KEYWORD_HYBRID = """
 candidates as materialized (
   select entry_id, key collate "C" as key, score keyword_score, null::float8 vector_score
-  from given, memdb.keyword_scores(:collection::bigint, query, memdb.keyword_candidates(
-    :collection::bigint, query, case when learned then greatest(:candidates::int, :k::int) else :k::int end, filter))
+  from given, memdb.keyword_scores(:collection::bigint, query, memdb.keyword_candidates(:collection::bigint, query,
+    case when learned then greatest(:candidates::int, :kept::int) else :kept::int end, filter))
   where score > 0
 ), fused as (
   select entry_id, keyword_score score, keyword_score, vector_score from candidates
-  where not (select learned from given) order by score desc, key limit (select :k::int))"""
+  where not (select learned from given) order by score desc, key limit (select :kept::int))"""
 
 _VECTOR = """
 hits as (
@@ -82,18 +84,18 @@ near as materialized (
     + :weight::float8 * coalesce((vector_score - min(vector_score) over ())
       / nullif(max(vector_score) over () - min(vector_score) over (), 0), (vector_score is not null)::int) score,
     keyword_score, vector_score
-  from candidates where coalesce(vector_score, -1) >= :min_similarity::float8 and not (select learned from given)
-  order by score desc, keyword_score desc, vector_score desc, key limit (select :k::int))"""
+  from candidates where coalesce(vector_score, -1) >= :least::float8 and not (select learned from given)
+  order by score desc, keyword_score desc, vector_score desc, key limit (select :kept::int))"""
 
 # In a collection that has had feedback, memdb.learned_hits ranks the candidates in place of `fused`.
 _HAS_FEEDBACK = "(select true from memdb.feedback where collection_id = :collection::bigint order by entry_id limit 1)"
-_LEARNED = """, hits as (
+_LEARNED = """, {name} as (
   select * from fused union all
   select hit.* from given,
     (select array_agg(entry_id) ids, array_agg(keyword_score) keywords, array_agg(vector_score) cosines
      from candidates) c,
-    memdb.learned_hits(:collection::bigint, :vector_set::bigint, :taught_text::text, query, :vector::real[], filter,
-      ids, keywords, cosines, :weight::float8, :min_similarity::float8, :k::int) hit
+    memdb.learned_hits(:collection::bigint, :vector_set::bigint, :taught_text::text, query, :whole_vector::real[],
+      filter, ids, keywords, cosines, :weight::float8, :least::float8, :kept::int) hit
   where (select learned from given))"""
 
 # From 1 for a new record down to 0.4. The exponent is bounded because PostgreSQL refuses an underflow.
@@ -117,6 +119,9 @@ class Query:
     hybrid: bool = False
     # In seconds.
     half_life: float | None = None
+    rescoring: Rescoring | None = None
+    # The vector of `text`, if `vector` is that of the rescoring's text. A hit's `vector_score` goes by this one.
+    whole_vector: npt.NDArray[np.float32] | None = None
 
 
 def latin_share(text: str) -> float:
@@ -128,7 +133,9 @@ def latin_share(text: str) -> float:
 
 
 @cache
-def _statement(kind: Kind[Any], by_text: bool, by_vector: bool, filtered: bool, hybrid: bool, aged: bool) -> str:
+def _statement(
+    kind: Kind[Any], by_text: bool, by_vector: bool, filtered: bool, hybrid: bool, aged: bool, call: str | None
+) -> str:
     given = _GIVEN.format(
         query="memdb.weigh_query(c.id, :text::text)" if by_text else "null::memdb.query",
         filter="memdb.size_up_filter(:collection::bigint, :every::text, :among::text, :arguments::jsonb, query)"
@@ -136,7 +143,10 @@ def _statement(kind: Kind[Any], by_text: bool, by_vector: bool, filtered: bool, 
         else "memdb.unexpired(:collection::bigint, query)",
         learned=f"{_HAS_FEEDBACK} is not null" if hybrid else "false",
     )
-    hits = (_HYBRID if by_vector else _KEYWORD_HYBRID) + _LEARNED if hybrid else _KEYWORD if by_text else _VECTOR
+    hits = _KEYWORD if by_text else _VECTOR
+    if hybrid:
+        hits = (_HYBRID if by_vector else _KEYWORD_HYBRID) + _LEARNED.format(name="found" if call else "hits")
+        hits += f", {rescoring_steps(call)}" if call else ""
     return f"""
         with {given}, {hits}
         select {kind.selection}, {_BY_AGE if aged else "hits.score"} as hit_score, keyword_score, vector_score
@@ -149,19 +159,27 @@ def search_ranked(
     connection: Connection, kind: Kind[R], identity: tuple[int, int | None], query: Query
 ) -> list[Hit[R]]:
     """The hits in the collection and vector set that `identity` names, or none if those are not current."""
-    where, aged = query.where, query.half_life is not None
+    where, aged, rescoring = query.where, query.half_life is not None, query.rescoring
+    call, text = (rescoring.call, rescoring.text) if rescoring else (None, query.text)
+    k, candidates = max(_AGED_CANDIDATES, query.k) if aged else query.k, max(HYBRID_CANDIDATES, query.k)
+    min_similarity = -1.0 if query.min_similarity is None else query.min_similarity
     rows = connection.rows(
-        _statement(kind, query.text is not None, query.vector is not None, where is not None, query.hybrid, aged),
+        _statement(kind, text is not None, query.vector is not None, where is not None, query.hybrid, aged, call),
+        **(rescoring.parameters if rescoring else {}),
         collection=identity[0],
         vector_set=identity[1],
-        text=query.text and query.text[:ANALYZED_CHARACTERS],
+        text=text and text[:ANALYZED_CHARACTERS],
         vector=query.vector,
+        whole_vector=query.vector if query.whole_vector is None else query.whole_vector,
         taught_text=query.text and kept_part(query.text),
         wanted=query.k,
-        k=max(_AGED_CANDIDATES, query.k) if aged else query.k,
+        k=k,
         half_life=query.half_life,
-        candidates=max(HYBRID_CANDIDATES, query.k),
-        min_similarity=-1.0 if query.min_similarity is None else query.min_similarity,
+        candidates=candidates,
+        min_similarity=min_similarity,
+        # A rescoring is given all candidates, and makes both cuts itself.
+        kept=2 * candidates if rescoring else k,
+        least=-1.0 if rescoring else min_similarity,
         weight=query.vector_weight,
         every=where and where.every,
         among=where and where.among,

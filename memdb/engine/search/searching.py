@@ -116,15 +116,21 @@ def _query(ref: Reference[R], catalog: Catalog, request: _Request) -> Query | No
     source = catalog.source
     wants_vector = request.mode == "vector" or vector is not None or request.min_similarity is not None
     has_embedder, hybrid = source is not None and choice.can_embed(source), request.mode == "hybrid"
+    rescoring = ref.kind.hooks.rescoring(ref.provider.read, catalog.id, text) if hybrid else None
     if request.mode == "keyword" or not (wants_vector or has_embedder):
-        return Query(text, None, request.k, request.where, hybrid=hybrid, half_life=request.half_life)
+        return Query(
+            text, None, request.k, request.where, hybrid=hybrid, half_life=request.half_life, rescoring=rescoring
+        )
     if source is None:
         raise choice.no_vectors(ref.label)
+    whole = None
     if vector is None:
         embedder = choice.embedder_for(source, ref.label)
         if values.is_blank(text):
             return None
         vector = embed_query(embedder, text, source.dimensions)
+        if rescoring and rescoring.text != text:
+            whole, vector = vector, embed_query(embedder, rescoring.text, source.dimensions)
     else:
         choice.check(source, ref.label)
         if len(vector) != source.dimensions:
@@ -133,4 +139,15 @@ def _query(ref: Reference[R], catalog: Catalog, request: _Request) -> Query | No
             )
     weight = 0.5 * latin_share(text) if source.embedder == DEFAULT_MODEL else 0.5
     keywords = text if hybrid else None
-    return Query(keywords, vector, request.k, request.where, request.min_similarity, weight, hybrid, request.half_life)
+    return Query(
+        keywords,
+        vector,
+        request.k,
+        request.where,
+        request.min_similarity,
+        weight,
+        hybrid,
+        request.half_life,
+        rescoring,
+        whole,
+    )

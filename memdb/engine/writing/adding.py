@@ -93,6 +93,7 @@ def write_spool(
             unchanged = [row.key for row in stored if spool.reuses_stored and row.vector is None and not row.blank]
             if unchanged and None in sets.stored_texts(connection, catalog, unchanged).values():
                 raise _stale(ref)
+        ref.kind.hooks.after_write(connection, catalog.id, [ids[row.key] for row in stored])
         written, done = written + len(ids), done + len(batch)
         size = catalog.entries + written
         doubled = size.bit_length() > catalog.entries.bit_length()

@@ -18,10 +18,14 @@ from memdb.records import R
 _ENDED = object()
 
 
-def entries_of(kind: Kind[R], items: object) -> Iterator[Entry]:
+def each_item(items: object) -> Iterable[object]:
     """`items` is one item, or any iterable of them."""
     alone = isinstance(items, BaseModel | str | bytes | Mapping) or not isinstance(items, Iterable)
-    for position, item in enumerate(items if not alone and isinstance(items, Iterable) else [items]):
+    return items if not alone and isinstance(items, Iterable) else [items]
+
+
+def entries_of(kind: Kind[R], items: object) -> Iterator[Entry]:
+    for position, item in enumerate(each_item(items)):
         try:
             entry = kind.to_entry(kind.record_of(item))
         except InvalidInputError as error:

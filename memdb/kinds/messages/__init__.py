@@ -1,0 +1,1 @@
+"""The turns of conversations, in order, with a search that reads each among its neighbours."""

@@ -1,0 +1,99 @@
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from pydantic import BaseModel
+
+from memdb.arguments import OnConflict, Progress
+from memdb.collection import Collection
+from memdb.connections.twins import twin
+from memdb.engine import values
+from memdb.engine.kind import Kind
+from memdb.engine.writing.validating import each_item
+from memdb.kinds.messages import order
+from memdb.kinds.messages.hooks import MessageHooks
+from memdb.kinds.messages.openai_format import message_of
+from memdb.kinds.messages.tables import MessageRow
+from memdb.records import Message
+
+# A `Message`, a text, or a message in OpenAI's format: a dict, or one of the SDK's objects.
+_Item = Message | str | Mapping[str, Any] | BaseModel
+
+
+@dataclass(frozen=True)
+class _InSession:
+    """An item of an add, with the session that it goes to unless it names one."""
+
+    item: object
+    session: str
+
+
+class _MessageKind(Kind[Message]):
+    def record_of(self, item: object) -> Any:
+        if not isinstance(item, _InSession):
+            return message_of(item)
+        message = message_of(item.item)
+        if isinstance(message, Message) and "session" not in message.model_fields_set:
+            return message.model_copy(update={"session": item.session})
+        return message
+
+    def columns_of(self, record: Message) -> dict[str, Any]:
+        # Both are indexed whole, so they have a key's limit.
+        values.clean_key(record.session, "session")
+        values.clean_key(record.speaker or "", "speaker")
+        return super().columns_of(record)
+
+
+class Messages(Collection[Message]):
+    """The turns of conversations. Hybrid search reads each among its neighbours, with its speaker and time."""
+
+    kind = _MessageKind(
+        "messages",
+        since="0013",
+        record=Message,
+        table=MessageRow,
+        searched=["text"],
+        prefix_indexed=["session"],
+        shown={"key": "key", "session": "session", "role": "role", "speaker": "speaker", "text": "text"},
+        hooks=MessageHooks(),
+    )
+
+    def add(
+        self,
+        items: _Item | Iterable[_Item],
+        *,
+        session: str | None = None,
+        vectors: Iterable[Any] | None = None,
+        on_conflict: OnConflict = "replace",
+        ttl: timedelta | None = None,
+        progress: Progress | None = None,
+    ) -> int:
+        """Append messages, together and in order. `session` is for those that name none. A stored key stays put."""
+        given: Any = items
+        if session is not None:
+            name = values.clean_key(session, "session")
+            given = (_InSession(item, name) for item in each_item(items))
+        return super().add(given, vectors=vectors, on_conflict=on_conflict, ttl=ttl, progress=progress)
+
+    def history(self, session: str = "default", *, limit: int | None = None) -> list[Message]:
+        """A session's messages, or its last `limit`, in the order of adding."""
+        ref, session = self._ref, values.clean_key(session, "session")
+        limit = None if limit is None else values.clean_integer(limit, "limit", 0)
+        rows = ref.provider.read(lambda c: order.latest(c, ref.kind, ref.address, session, limit))
+        return [ref.kind.to_record(row) for row in reversed(rows)]
+
+    def sessions(self) -> list[str]:
+        """The names of the sessions that have a message, sorted."""
+        return self._ref.provider.read(lambda connection: order.session_names(connection, self._ref.address))
+
+    def pop(self, session: str = "default") -> Message | None:
+        """Remove a session's last message and return it, atomically. None if it has none."""
+        ref, session = self._ref, values.clean_key(session, "session")
+        return ref.write(lambda c, found: order.pop(c, ref.kind, ref.address, found.id, session), exclusive=False)
+
+    _aadd = twin(add)  # apart, or type checkers would give `aadd` the inherited signature, without `session`
+    aadd = _aadd
+    ahistory = twin(history)
+    asessions = twin(sessions)
+    apop = twin(pop)

@@ -1,0 +1,50 @@
+"""Reading sessions in the order of adding, and taking the last message off one."""
+
+from memdb.connections.connection import Connection, Row
+from memdb.engine.catalog import COLLECTION_ID, Address
+from memdb.engine.kind import LIVE, Kind
+from memdb.engine.writing.entries import delete_entries, lock_entries
+from memdb.records import Message
+
+_ENTRY = f"""lateral (select * from memdb.entries e
+    where (e.collection_id, e.id) = (k.collection_id, k.entry_id) and {LIVE} offset 0) e"""
+
+
+def latest(connection: Connection, kind: Kind[Message], address: Address, session: str, limit: int | None) -> list[Row]:
+    """Newest first. With a limit that it cannot see, the planner walks the index instead of sorting the session."""
+    return connection.rows(
+        f"""select {kind.selection} from memdb.messages k, {_ENTRY}
+            where k.collection_id = {COLLECTION_ID} and k.session = :session::text
+            order by k.added_at desc, k.entry_id + 0 desc limit (select :most::bigint)""",
+        **address.lookup,
+        session=session,
+        most=limit,
+    )
+
+
+def session_names(connection: Connection, address: Address) -> list[str]:
+    """It jumps from one session to the next, so its cost does not grow with their lengths."""
+    first = f"""select k.session from memdb.messages k, {_ENTRY} where k.collection_id = {COLLECTION_ID} and {{}}
+                order by k.session limit 1"""
+    rows = connection.rows(
+        f"""with recursive found(previous) as (
+              select ({first.format("true")})
+              union all select ({first.format("k.session > previous")}) from found where previous is not null)
+            select previous from found where previous is not null""",
+        **address.lookup,
+    )
+    return [name for (name,) in rows]
+
+
+def pop(connection: Connection, kind: Kind[Message], address: Address, collection: int, session: str) -> Message | None:
+    sql = "select memdb.lock_sessions(:collection::bigint, array[:session::text])"
+    connection.rows(sql, collection=collection, session=session)
+    # A delete or an update does not take the session's lock, so the last message is read again once it is locked.
+    locked: dict[str, list[int]] = {}
+    while rows := latest(connection, kind, address, session, 1):
+        message = kind.to_record(rows[0])
+        if locked.get(message.key):
+            delete_entries(connection, collection, locked[message.key])
+            return message
+        locked[message.key] = lock_entries(connection, collection, [message.key], None)
+    return None

@@ -1,0 +1,40 @@
+-- Locks sessions until the transaction ends: whoever inserts the same key waits for it, although the row is deleted.
+-- Advisory locks would fill the server's lock table when one transaction writes to thousands of sessions.
+create function memdb.lock_sessions(collection bigint, sessions text[]) returns void language plpgsql
+set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+begin
+  insert into memdb.session_locks (collection_id, session) select distinct collection, unnest(sessions) order by 2;
+  delete from memdb.session_locks where collection_id = collection and session = any (sessions);
+end $$;
+
+-- Puts those of these messages that are new at the ends of their sessions, in the order of `ids`.
+create function memdb.place_messages(collection bigint, ids bigint[]) returns void language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+declare
+  unplaced bigint[];
+  sessions text[];
+  start timestamptz;
+begin
+  select array_agg(id order by n), array_agg(distinct session) into unplaced, sessions
+  from unnest(ids) with ordinality given(id, n),
+    lateral (select * from memdb.messages where (collection_id, entry_id) = (collection, id) offset 0) m
+  where added_at is null;
+  perform memdb.lock_sessions(collection, sessions);
+  -- The clock covers messages that an older snapshot hides, and the last message covers a clock that was set back.
+  select greatest(clock_timestamp(), max(last.added_at)) into start from unnest(sessions) name, lateral (
+    select added_at from memdb.messages where (collection_id, session) = (collection, name) and added_at is not null
+    order by added_at desc limit 1) last;
+  update memdb.messages set added_at = start + array_position(unplaced, entry_id) * interval '1 microsecond'
+  where collection_id = collection and entry_id = any (unplaced);
+end $$;
+
+-- Gives those of these messages that this transaction added the places that they had when they were exported.
+create function memdb.put_messages_back(collection bigint, keys text[], times timestamptz[]) returns void language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+declare
+  ids constant bigint[] := array(
+    select (select id from memdb.entries where (collection_id, key) = (collection, wanted)) from unnest(keys) wanted);
+begin
+  update memdb.messages set added_at = times[array_position(ids, entry_id)]
+  where collection_id = collection and entry_id = any (ids) and (added_at >= transaction_timestamp()) is true;
+end $$;
