@@ -10,7 +10,7 @@ from memdb.arguments import Keys, Mode, OnConflict, Order, Progress, Where, no_p
 from memdb.backup import exporting, restoring
 from memdb.connections.provider import Provider
 from memdb.connections.twins import offload, twin
-from memdb.engine import reads, reindexing, values
+from memdb.engine import expiry, reads, reindexing, values
 from memdb.engine.catalog import Address, Scope, clean_language
 from memdb.engine.cursors import from_cursor, to_cursor
 from memdb.engine.filters import compile_filter
@@ -167,6 +167,12 @@ class Collection(Generic[R]):
             self._ref, keys, where, lambda c, id_, ids: entries.update_entries(c, self.kind, id_, ids, changes)
         )
 
+    def expire(self, keys: Keys | None = None, *, where: Where | None = None, ttl: timedelta) -> int:
+        """Make records expire `ttl` from now, without changing `updated_at`, and return how many matched."""
+        self.kind.check_expires()
+        seconds = expiry.clean_ttl(ttl)
+        return change_selected(self._ref, keys, where, lambda c, id_, ids: expiry.expire_entries(c, id_, ids, seconds))
+
     def delete(self, keys: Keys | None = None, *, where: Where | None = None) -> int:
         """Remove the records that have one of the keys and pass `where`, and return how many there were."""
         return change_selected(self._ref, keys, where, entries.delete_entries)
@@ -224,6 +230,7 @@ class Collection(Generic[R]):
     aunlearn = twin(unlearn)
     acount = twin(count)
     aupdate = twin(update)
+    aexpire = twin(expire)
     adelete = twin(delete)
     aclear = twin(clear)
     adrop = twin(drop)

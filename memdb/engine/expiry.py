@@ -21,6 +21,18 @@ def clean_ttl(ttl: object) -> float:
     return ttl.total_seconds()
 
 
+def expire_entries(connection: Connection, collection: int, ids: list[int], ttl: float) -> int:
+    """Make locked entries expire `ttl` seconds from now. Their `updated_at` stays."""
+    connection.rows(
+        """update memdb.entries set expires_at = statement_timestamp() + :ttl::float8 * interval '1 second'
+           where collection_id = :collection::bigint and id = any (:ids::bigint[])""",
+        collection=collection,
+        ids=ids,
+        ttl=ttl,
+    )
+    return len(ids)
+
+
 def forget_expired_keys(connection: Connection, catalog: Catalog, keys: list[str]) -> None:
     """Delete those of these records that have expired, so that the write which follows finds their keys free."""
     if catalog.has_expired:

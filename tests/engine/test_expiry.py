@@ -173,3 +173,24 @@ def test_a_subclasss_own_times_go_to_metadata(shared_db, own_name):
     assert pool.get(exp.uuid).metadata == {"updated_at": "yesterday", "expires_at": "2020-01-01T00:00:00Z"}
     with pytest.raises(InvalidInputError, match="expires_at, updated_at"):
         pool.add(exp)
+
+
+async def test_expire_moves_the_expiry_and_nothing_else(texts):
+    texts.add([Text(key=key, text=key, metadata={"n": n}) for n, key in enumerate("ab")], ttl=DAY)
+    texts.add([*expired([Text(key="gone", text="gone")]), Text(key="c", text="c")])
+    before = texts.get_many(["a", "b", "c"])
+    assert texts.expire(["a", "b", "gone"], where={"key": {"$ne": "b"}}, ttl=3 * DAY) == 1
+    assert await texts.aexpire(["c"], ttl=2 * DAY) == 1
+    after = list(texts.scan())
+    assert [text.updated_at for text in after] == [text.updated_at for text in before]
+    assert [round((text.expires_at - text.updated_at) / DAY) for text in after] == [3, 1, 2]
+
+
+def test_expire_needs_a_selection_a_ttl_and_a_kind_that_expires(texts, space):
+    for expire, message in [
+        (lambda: texts.expire(ttl=DAY), "Give keys"),
+        (lambda: texts.expire(["a"], ttl=60), "must be a timedelta"),
+        (lambda: space.expire(["a"], ttl=DAY), "cannot expire"),
+    ]:
+        with pytest.raises(InvalidInputError, match=message):
+            expire()

@@ -46,7 +46,8 @@ end $$;
 create trigger replaced before update of text_hash on memdb.entries for each row
   when (new.updated_at is not distinct from old.updated_at and new.expires_at is not distinct from old.expires_at)
   execute function memdb.entry_touched('without its expiry');
-create trigger touched before update of text, metadata, created_at, expires_at on memdb.entries for each row
+-- A new expiry alone, as `expire` sets it, is not a change of the record.
+create trigger touched before update of text, metadata, created_at on memdb.entries for each row
   when (new.updated_at is not distinct from old.updated_at) execute function memdb.entry_touched();
 
 -- An entry is hidden from the moment that it expires, and deleted some time later.

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 from collections.abc import Iterable, Mapping
+from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
@@ -33,6 +34,10 @@ class Records(Collection[R]):
         """Remove the records that have one of the keys and pass `where`, and return how many there were."""
         return super().delete(_as_text(keys), where=where)
 
+    def expire(self, keys: Iterable[Key] | UUID | None = None, *, where: Where | None = None, ttl: timedelta) -> int:
+        """Make records expire `ttl` from now, without changing `updated_at`, and return how many matched."""
+        return super().expire(_as_text(keys), where=where, ttl=ttl)
+
     def update(
         self,
         keys: Iterable[Key] | UUID | None = None,
@@ -52,6 +57,7 @@ class Records(Collection[R]):
     aget = twin(get)  # type: ignore[arg-type]
     aget_many = twin(get_many)  # type: ignore[arg-type]
     adelete = twin(delete)  # type: ignore[arg-type]
+    aexpire = twin(expire)  # type: ignore[arg-type]
     aupdate = twin(update)  # type: ignore[arg-type]
 
 
