@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, Self, TypeVar
 from uuid import uuid4
 
@@ -19,6 +19,7 @@ except ModuleNotFoundError as error:
 
 from memdb import Database, Handle, Hit, InvalidInputError, Mode, Text, Texts, Where, connect
 from memdb.inference.threads import in_thread
+from memdb.integrations.langchain_embedder import LangChainEmbedder
 from memdb.settings import MAX_NESTING
 
 __all__ = ["MemdbVectorStore"]
@@ -46,7 +47,7 @@ class MemdbVectorStore(VectorStore):
         embedding: Embeddings | None = None,
         *,
         collection_name: str = "default",
-        db: Database | None = None,
+        db: Handle | None = None,
         mode: Mode = "hybrid",
         embedder_name: str | None = None,
     ) -> None:
@@ -55,8 +56,8 @@ class MemdbVectorStore(VectorStore):
                 f"embedding must be a LangChain Embeddings or None, not {type(embedding).__name__}."
             )
         if not isinstance(db, Handle | None):
-            raise InvalidInputError(f"db must be what memdb.connect() returns, not {type(db).__name__}.")
-        self._embedder = None if embedding is None else _Embedder(embedding, embedder_name)
+            raise InvalidInputError(f"db must be what memdb.connect() or its scope() returns, not {type(db).__name__}.")
+        self._embedder = None if embedding is None else LangChainEmbedder(embedding, embedder_name)
         self._db = db
         self.collection_name = collection_name
         self.mode = mode
@@ -165,7 +166,7 @@ class MemdbVectorStore(VectorStore):
     async def afrom_texts(cls, *args: Any, **kwargs: Any) -> Self:
         return await in_thread(lambda: cls.from_texts(*args, **kwargs), cls)
 
-    def _database(self) -> Database:
+    def _database(self) -> Handle:
         if self._db is None:
             self._db = _default_database(os.environ.get("MEMDB_URL"))
         return self._db
@@ -185,27 +186,6 @@ class MemdbVectorStore(VectorStore):
         mode = mode or self.mode
         texts = self._rows() if mode in {"keyword", "exact"} else self.collection
         return texts.search(query, k, mode=mode, where=_on_metadata(filter), **options)
-
-
-class _Embedder:
-    """LangChain's embeddings with the name and dimensions by which a collection knows its embedder."""
-
-    def __init__(self, embedding: Embeddings, name: str | None) -> None:
-        self.embedding = embedding
-        models = (getattr(embedding, attribute, None) for attribute in ("model", "model_name", "model_id"))
-        model = [model for model in models if isinstance(model, str)][:1]
-        self.name = name or ":".join(["langchain", type(embedding).__name__, *model])
-
-    @cached_property
-    def dimensions(self) -> int:
-        # LangChain's interface has no other way to tell.
-        return len(self.embed_query("dimensions"))
-
-    def embed_documents(self, texts: list[str]) -> list[list[float]]:
-        return self.embedding.embed_documents(texts)
-
-    def embed_query(self, text: str) -> list[float]:
-        return self.embedding.embed_query(text)
 
 
 @cache
