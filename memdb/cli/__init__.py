@@ -32,6 +32,8 @@ COMMANDS = {
     "history": "history:history",
     "pop": "history:pop",
     "sessions": "history:sessions",
+    "list": "listing:list_records",
+    "update": "update:update",
     "ls": "reading:ls",
     "optimize": "optimize:optimize",
     "report": "report:report",

@@ -29,8 +29,8 @@ def say(line: object) -> None:
     click.echo(visible(str(line)))
 
 
-def print_json(value: object) -> None:
-    spelt = json.dumps(value, ensure_ascii=False, indent=2)
+def print_json(value: object, indent: int | None = 2) -> None:
+    spelt = json.dumps(value, ensure_ascii=False, indent=indent)
     click.echo(CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", spelt))
 
 

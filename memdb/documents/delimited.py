@@ -24,7 +24,7 @@ _LONGEST_QUOTED_TITLE = 200
 
 
 class Row(NamedTuple):
-    """The cells of a row, without the white space around them, and the line on which it starts."""
+    """The cells of a row, by default without the white space around them, and the line on which it starts."""
 
     line: int
     cells: list[str]
@@ -38,17 +38,19 @@ class Delimited(NamedTuple):
     rows: Iterator[Row]
 
 
-def parse_delimited(lines: Iterable[str]) -> Delimited:
+def parse_delimited(lines: Iterable[str], separator: str | None = None, *, keep_spaces: bool = False) -> Delimited:
     """Find the separator and the header. `lines` keep their line ends, and are read as the rows are asked for."""
     lines = (line.removeprefix("\ufeff") for line in lines)
     start = list(islice(lines, 10 * SAMPLE_ROWS))
-    if start and (declared := _DECLARED.fullmatch(start[0].strip("\r\n "))):
+    if separator is not None:
+        dialect = (separator, True)
+    elif start and (declared := _DECLARED.fullmatch(start[0].strip("\r\n "))):
         dialect, start[0] = (declared[1], True), "\n"
     else:
         dialect = max(_DIALECTS, key=lambda dialect: _regularity(start, *dialect))
-    rows = _rows(chain(start, lines), *dialect)
+    rows = _rows(chain(start, lines), *dialect, keep_spaces=keep_spaces)
     sample = list(islice(rows, SAMPLE_ROWS))
-    titles = count_title_rows([row.cells for row in sample])
+    titles = count_title_rows([[cell.strip() for cell in row.cells] for row in sample])
     return Delimited(sample[:titles], sample[titles] if sample else None, chain(sample[titles + 1 :], rows))
 
 
@@ -75,7 +77,7 @@ def _regularity(lines: list[str], separator: str, quoted: bool) -> tuple[int, bo
     return count, separator == "\t", width
 
 
-def _rows(lines: Iterable[str], separator: str, quoted: bool) -> Iterator[Row]:
+def _rows(lines: Iterable[str], separator: str, quoted: bool, *, keep_spaces: bool = False) -> Iterator[Row]:
     ended, line = False, 1
 
     def checked() -> Iterator[str]:
@@ -93,8 +95,8 @@ def _rows(lines: Iterable[str], separator: str, quoted: bool) -> Iterator[Row]:
             # The reader looks past the last line of a row only while a quote is open.
             if ended:
                 raise DocumentError(f"The table is damaged: a quote on line {line:,} is never closed. Close it.")
-            if any(cells := [cell.strip() for cell in cells]):
-                yield Row(line, cells)
+            if any(stripped := [cell.strip() for cell in cells]):
+                yield Row(line, cells if keep_spaces else stripped)
             line = reader.line_num + 1
     except csv.Error as error:
         raise DocumentError(

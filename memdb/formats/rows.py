@@ -5,7 +5,7 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -20,6 +20,7 @@ File = str | os.PathLike[str] | IO[Any]
 RESERVED = "_memdb"
 # Room for several fields at their limit. A longer line is refused before it fills the memory.
 MAX_LINE_CHARACTERS = 16 * MAX_TEXT_BYTES
+JSON_SUFFIXES = (".jsonl", ".json", ".ndjson")
 _VISIBLE = re.compile(r"\S")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 # How the library names the item that it was reading.
@@ -29,29 +30,30 @@ _POSITION = re.compile(r"^\w+\[\d+\]: ")
 class Rows:
     """An iterable of JSON objects. `line` is where the latest began, and None before the first and after the last."""
 
+    # Another way out for a file that does not decode.
+    or_else = ""
+
     def __init__(self, text: IO[str], name: str) -> None:
+        self.encoding = str(getattr(text, "encoding", None) or "utf-8").upper().removesuffix("-SIG")
         self.name = name
         self.line: int | None = None
         self._text = text
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        for value in self._values():
+        lines = self._lines()
+        first = next((line for line in lines if line.strip()), None)
+        for value in () if first is None else self.values(first, lines):
             if not isinstance(value, dict):
                 raise InvalidInputError('A row must be a JSON object, such as {"key": "a", "text": "..."}.')
             yield value
         self.line = None
 
-    def _values(self) -> Iterator[Any]:
-        lines = self._lines()
-        for first in lines:
-            if first.strip():
-                break
-        else:
-            return
+    def values(self, first: str, lines: Iterator[str]) -> Iterator[Any]:
+        """The values in the first line that is not blank, and in the lines after it."""
         # Rows that span lines, in an array or one after another as `memdb get` and jq print them, are read whole.
         if first.lstrip().startswith("[") or first.strip() == "{":
             start = self.line or 1
-            yield from self._spanning("".join(itertools.chain([first], lines)), start)
+            yield from self._spanning(re.sub("\r\n?", "\n", "".join(itertools.chain([first], lines))), start)
             return
         for line in itertools.chain([first], lines):
             if line.strip():
@@ -65,7 +67,7 @@ class Rows:
                     f"The line is longer than the limit of {MAX_LINE_CHARACTERS:,} characters. Write one row a line."
                 )
             if not line.isascii() and _UNDECODED.search(line):
-                raise InvalidInputError("The text is not UTF-8. Save the file as UTF-8.")
+                raise InvalidInputError(f"The text is not {self.encoding}. Save the file as UTF-8{self.or_else}.")
             # Files that were joined with `cat` have a byte order mark at each joint.
             yield line.removeprefix("\ufeff")
 
@@ -122,7 +124,9 @@ def is_binary(file: IO[Any]) -> bool:
 
 
 @contextmanager
-def open_rows(file: File, name: str = "the file") -> Iterator[Rows]:
+def open_rows(
+    file: File, name: str = "the file", *, reader: Callable[[IO[str], str], Rows] = Rows, encoding: str | None = None
+) -> Iterator[Rows]:
     """The rows of a file. `name` stands for an open one in messages.
 
     Bad input that is found in the block while a row is being read, here or by the library, is named by its line.
@@ -137,9 +141,12 @@ def open_rows(file: File, name: str = "the file") -> Iterator[Rows]:
             if not hasattr(stream, "peek"):
                 stream = io.BufferedReader(stream)
                 stack.callback(stream.detach)
-            stream = io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)[:4]), errors="surrogateescape")
+            found = json.detect_encoding(stream.peek(4)[:4])
+            # Line ends stay as they are, because a quoted cell of CSV may hold one.
+            used = encoding if encoding and found == "utf-8" else found
+            stream = io.TextIOWrapper(stream, used, errors="surrogateescape", newline="")
             stack.callback(stream.detach)
-        rows = Rows(stream, name)
+        rows = reader(stream, name)
         try:
             yield rows
         except UnicodeError:

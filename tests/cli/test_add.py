@@ -38,13 +38,13 @@ def test_each_way_of_saving_the_rows_gives_the_same_records(run, db):
 
 BAD_ROWS = [
     ('{"key": "b"}', "text: is missing. Each row needs text; this one has key."),
-    ('{"key": 7, "text": "x"}', "key: Input should be a valid string."),
+    ('{"key": 7.5, "text": "x"}', "key: Input should be a valid string."),
     ('{"key": "b", "text": "x", "cost": NaN}', "metadata.cost must be a finite number"),
     ('{"key": "b", "text": "x", "cost": 1e999}', "metadata.cost must be a finite number"),
     ('{"key": "b", "text": "x", "text": "y"}', "The key 'text' appears twice"),
     ('{"key": "b", "text": "x", "n": 1, "metadata": {"n": 2}}', "n: is both a field of the row and a key of its"),
     ('{"key": "b", "text": "x", "n": 1, "metadata": []}', "metadata: Input should be a valid dictionary."),
-    ('{"key": "b", "text": "x", "created_at": "2026-01-31"}', "created_at: Input should have timezone info."),
+    ('{"key": "b", "text": "x", "created_at": "2026-01-31"}', "created_at: '2026-01-31' has no time zone."),
     (json.dumps({"key": "k" * 513, "text": "x"}), "key has 513 characters; the limit is 512."),
     ('{"key": "b", "text": "x", "n": ' + "[" * 100_000 + "}", "The JSON is nested deeper than the limit of 64"),
     ('{"key": "b", "text": "x", "n": ' + "9" * 5000 + "}", "The JSON holds a number with too many digits."),

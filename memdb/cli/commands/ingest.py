@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,19 +16,26 @@ from memdb.cli.input.options import Target, json_value
 from memdb.cli.output import note, say
 from memdb.cli.progress import progress_bar
 from memdb.formats.display import counted
-from memdb.formats.rows import MAX_LINE_CHARACTERS, RESERVED
+from memdb.formats.rows import JSON_SUFFIXES, MAX_LINE_CHARACTERS, RESERVED
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_ROW_SUFFIXES = (".jsonl", ".json", ".ndjson")
+_ROW_OPTIONS = ("key_field", "text_field", "string_field", "timezone", "ttl")
 # A reason names the library's argument.
 _ARGUMENT = re.compile(r"\b(password|encoding)=")
 _OPTIONS = {
     "root": {"metavar": "FOLDER", "help": "Documents: name each by its path from here, so that the folder may move."},
     "prune": {"is_flag": True, "help": "Documents: remove those that are gone from the given folders."},
-    "metadata": {"metavar": "JSON", "callback": json_value, "help": "Documents: a JSON object for every passage."},
+    "metadata": {
+        "metavar": "JSON",
+        "callback": json_value,
+        "help": "A JSON object for --text, or for every passage of documents.",
+    },
     "password": {"envvar": "MEMDB_PDF_PASSWORD", "help": "Documents: opens locked PDFs. Default: MEMDB_PDF_PASSWORD."},
-    "encoding": {"metavar": "NAME", "help": "Documents: the encoding of text files. Default: detected."},
+    "encoding": {
+        "metavar": "NAME",
+        "help": "The encoding of text files. Default: UTF-8 for rows, detected for documents.",
+    },
 }
 
 
@@ -40,7 +47,7 @@ def document_options(command: F) -> F:
 
 def _is_rows(name: str) -> bool:
     path = Path(name)
-    if name == "-" or path.suffix.lower() in _ROW_SUFFIXES:
+    if name == "-" or path.suffix.lower() in JSON_SUFFIXES:
         return not path.is_dir()
     # Such as /dev/stdin, or the shell's <(command).
     return path.is_fifo() or name == "/dev/stdin" or _is_export(path)
@@ -58,14 +65,19 @@ def _given(name: str) -> bool:
     return click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE
 
 
+def refuse_options(names: Iterable[str], why: str) -> None:
+    for name in filter(_given, names):
+        raise click.UsageError(f"--{name.replace('_', '-')} {why}")
+
+
 def are_documents(collection: memdb.Collection[Any], paths: tuple[str, ...]) -> bool:
     """Whether the paths are documents and not rows. Options that belong to the other are refused."""
     if isinstance(collection, memdb.Knowledge) and paths and not (len(paths) == 1 and _is_rows(paths[0])):
         if _given("on_conflict"):
             raise click.UsageError("--on-conflict is for rows. A document that has changed is always replaced.")
+        refuse_options(_ROW_OPTIONS, "is for rows, and these files are documents. Rows can be piped in.")
         return True
-    for name in filter(_given, _OPTIONS):
-        raise click.UsageError(f"--{name} is for documents: memdb add knowledge/NAME PATH...")
+    refuse_options(["root", "prune", "metadata", "password"], "is for documents: memdb add knowledge/NAME PATH...")
     return False
 
 

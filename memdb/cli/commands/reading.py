@@ -22,15 +22,16 @@ from memdb.errors import NotFoundError
 
 @click.command(epilog=example("get texts/notes join"))
 @target_argument
-@click.argument("key")
+@click.argument("keys", metavar="KEY...", nargs=-1, required=True)
 @click.option("--json", is_flag=True, expose_value=False, help="Changes nothing: a record is always JSON.")
 @url_option
-def get(target: Target, key: str) -> None:
-    """Print one record as JSON."""
-    record = target.open().get(key)
-    if record is None:
-        raise NotFoundError(target.absence() or f"{target} has no record with the key {key!r}.")
-    print_json(record.model_dump(mode="json"))
+def get(target: Target, keys: tuple[str, ...]) -> None:
+    """Print records as JSON, one after another."""
+    records = target.open().get_many(keys)
+    for record in filter(None, records):
+        print_json(record.model_dump(mode="json"))
+    if missing := [repr(key) for key, record in zip(keys, records, strict=True) if record is None]:
+        raise NotFoundError(target.absence() or f"{target} has no record with the key {' or '.join(missing)}.")
 
 
 @click.command(epilog=example('count texts/notes --where \'{"metadata.team": "db"}\''))

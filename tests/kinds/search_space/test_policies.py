@@ -9,7 +9,7 @@ import pytest
 
 import memdb
 from memdb import Node
-from memdb.cli.input.records import record_of
+from memdb.cli.input.records import RowReading
 from tests.support.graphs import build, keys, nodes
 
 SKIP = ["claimed", "dead end"]
@@ -133,7 +133,10 @@ def test_a_priority_that_a_released_program_kept_in_metadata_stays_there(db):
     steps = memdb.SearchSpace("tickets", db=db)
     steps.add_node(Ticket(key="a"))
     steps.add_node(Plain(key="b", priority=2))
-    stored = [*db.search_space("tickets").scan(), record_of(Node, {"key": "c", "priority": 3, "attempts": 1})]
+    stored = [
+        *db.search_space("tickets").scan(),
+        RowReading(db.search_space()).record_of({"key": "c", "priority": 3, "attempts": 1}),
+    ]
     assert [(node.priority, node.metadata) for node in stored] == [
         (None, {"priority": "high"}),
         (2, {"owner": "ops"}),
