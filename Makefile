@@ -12,8 +12,13 @@ LOCK := constraints-dev.txt
 PYTEST := $(BIN)/pytest -n $(WORKERS)
 # The tests that never use the database fixtures, and so gain nothing from another PostgreSQL.
 NO_DATABASE := tests/documents tests/embedded tests/inference
+# The tests that need neither torch nor another framework.
+CORE := tests/admin tests/backup tests/cli tests/connections tests/documents tests/embedded tests/engine tests/kinds \
+	tests/migrations tests/reports tests/test_client.py tests/test_collection.py tests/test_model.py
+OLDER ?= 15 16
+FLOORS_VENV := .venv-floors
 
-.PHONY: revision demo lint test test-all soak test-newest test-metagpt lock bench
+.PHONY: revision demo lint test test-all test-older test-floors soak test-newest test-metagpt lock bench
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/demo.py
@@ -30,6 +35,27 @@ test: lint
 test-all: test
 	$(BIN)/pytest -m system
 	MEMDB_TEST_POSTGRES=17 env -u MEMDB_TEST_URL $(PYTEST) -m "not system" $(addprefix --ignore=,$(NO_DATABASE))
+	$(MAKE) test-floors
+
+# The database tests on PostgreSQL 15 and 16, or on those that OLDER names. The first run builds pgvector for them,
+# from the folder that PGVECTOR_SOURCE names.
+test-older: $(VENV)/.installed-dev
+	for major in $(OLDER); do \
+		$(BIN)/python -m tools.older_postgres $$major $(if $(PGVECTOR_SOURCE),"$(PGVECTOR_SOURCE)") && \
+		MEMDB_TEST_POSTGRES=$$major env -u MEMDB_TEST_URL \
+			$(PYTEST) -m "not system and not released" $(addprefix --ignore=,$(NO_DATABASE)) || exit 1; \
+	done
+
+# Tries the oldest versions that pyproject.toml allows.
+test-floors: $(FLOORS_VENV)/.installed
+	$(FLOORS_VENV)/bin/pytest -n $(WORKERS) -m "not system" $(CORE)
+
+$(FLOORS_VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	grep -Eo '"[a-z0-9-]+(\[[a-z]+\])?>=[0-9.]+' pyproject.toml | sed -E 's/"//; s/\[.*\]//; s/>=/==/' > $(@D)/floors.txt
+	$(@D)/bin/python -m pip install --quiet --constraint $(@D)/floors.txt --editable ".[openai]" \
+		asyncpg bm25s hypothesis networkx pytest pytest-asyncio pytest-xdist reportlab
+	touch $@
 
 # The model test, with killed connections and restarts, on a server that it starts. SEED repeats a run's choices.
 soak: $(VENV)/.installed-dev

@@ -13,7 +13,9 @@ import os, sys
 sys.addaudithook(lambda event, _: event in {"socket.connect", "subprocess.Popen"} and print(event))
 import memdb, psutil
 heavy = "onnxruntime tokenizers torch sentence_transformers huggingface_hub openai rattler pypdfium2 alembic"
-print([name for name in heavy.split() if name in sys.modules], psutil.Process().net_connections("all"))
+me = psutil.Process()
+sockets = me.net_connections("all") if psutil.version_info >= (6,) else me.connections("all")
+print([name for name in heavy.split() if name in sys.modules], sockets)
 print(os.path.exists(os.environ["MEMDB_HOME"]))
 """
 

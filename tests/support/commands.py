@@ -25,7 +25,9 @@ class Ran:
 
 def memdb_command(*arguments, stdin=b"", terminal=False):
     """With `terminal`, standard input claims to be one."""
-    with CliRunner().isolation(input=stdin) as streams:
+    runner = CliRunner()
+    runner.mix_stderr = False  # click 8.1 would give one stream for both
+    with runner.isolation(input=stdin) as streams:
         sys.stdin.isatty = lambda: terminal
         try:
             main([str(argument) for argument in arguments])

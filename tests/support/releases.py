@@ -17,6 +17,15 @@ FIRST_RELEASE = "e89043b"
 _REPLY_SECONDS = 300
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "released: runs release 0.1.0, which needs PostgreSQL 17 or later")
+
+
+def pytest_itemcollected(item):
+    if "released" in getattr(item, "fixturenames", ()):
+        item.add_marker("released")
+
+
 def unpack(commit, folder, *more_paths):
     archive = subprocess.run(
         ["git", "archive", commit, "memdb", "migrations", *more_paths], cwd=ROOT, capture_output=True

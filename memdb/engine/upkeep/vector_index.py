@@ -20,7 +20,7 @@ _TRIES, _PAUSE_SECONDS = 4, 0.5
 _REST_SECONDS = 60
 
 ON_SUBSCRIBERS = (
-    "Create the new memdb.vectors_* table on each subscriber, from `pg_dump --schema-only`, and there run: "
+    "After optimize, create the new table memdb.vectors_* on each subscriber from `pg_dump --schema-only`, and run: "
     "ALTER SUBSCRIPTION name REFRESH PUBLICATION; Until then the subscription stops."
 )
 
