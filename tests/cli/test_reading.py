@@ -29,7 +29,7 @@ def test_ls_lists_each_collection(run, notes, db):
 
 
 def test_optimize_tidies_one_collection_or_all(run, notes, sql):
-    notes.delete(["dog"])
+    sql("insert into memdb.counts select collection_id, 0, 0, lexeme from memdb.counts")
     before = sql("select count(*) from memdb.counts")
     assert run("optimize", "texts/notes").out == run("optimize").out == "Optimized texts/notes.\n"
     assert sql("select count(*) from memdb.counts") < before

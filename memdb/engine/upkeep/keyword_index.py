@@ -80,6 +80,11 @@ def rebuild(connection: Connection, collection: int) -> None:
 def merge_counts(connection: Connection, collection: int) -> None:
     """Leave one row of BM25 statistics for each lexeme, and none for a lexeme that no entry has."""
     connection.rows(
+        """delete from memdb.unmerged where collection_id = :collection::bigint and id = any (array(
+             select id from memdb.unmerged where collection_id = :collection::bigint for update skip locked))""",
+        collection=collection,
+    )
+    connection.rows(
         """select 1 from memdb.merge_counts(:collection::bigint, array(
              select lexeme from memdb.counts where collection_id = :collection::bigint
              group by lexeme having count(*) > 1 or sum(entries) = 0))""",
