@@ -92,16 +92,7 @@ def _delete(connection: Connection, collection: int, chosen: str, **parameters: 
         **parameters,
     )
     if lexemes:
-        # BM25's statistics would keep a word whose count has fallen to zero.
-        connection.rows(
-            """with gone as (
-                 delete from memdb.counts where collection_id = :collection::bigint and ctid = any (array(
-                   select ctid from memdb.counts where collection_id = :collection::bigint
-                   and lexeme = any (:lexemes::text[]) for update skip locked))
-                 returning *)
-               insert into memdb.counts (collection_id, lexeme, entries, tokens)
-               select collection_id, lexeme, sum(entries), 0 from gone group by 1, 2 having sum(entries) <> 0""",
-            collection=collection,
-            lexemes=lexemes,
-        )
+        # BM25's statistics would keep a word whose several rows add up to zero.
+        sql = "select 1 from memdb.merge_counts(:collection::bigint, :lexemes::text[])"
+        connection.rows(sql, collection=collection, lexemes=lexemes)
     return int(deleted)
