@@ -12,7 +12,7 @@ PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text
 
 @pytest.mark.parametrize(
     ("adapter", "library", "extra"),
-    [("langgraph", "langgraph.store.base", "langgraph")],
+    [("langgraph", "langgraph.store.base", "langgraph"), ("openai_agents", "agents", "openai-agents")],
 )
 def test_the_error_names_the_extra(monkeypatch, adapter, library, extra):
     monkeypatch.setitem(sys.modules, library, None)
