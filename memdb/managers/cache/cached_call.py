@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, InstanceOf
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
 from memdb.engine import values
 from memdb.inference.threads import in_thread
@@ -17,10 +17,13 @@ from memdb.managers.cache.context_builders import BaseContextBuilder
 from memdb.managers.cache.judges import BasePerfectJudge, SimplePerfectJudge
 from memdb.managers.cache.scorers import BaseScorer, SimpleScorer
 from memdb.managers.cache.serializers import BaseSerializer
-from memdb.managers.experiences.manager import ExperienceManager, every_answer
-from memdb.records import Experience, Metric, QueryType, Score
+from memdb.managers.experiences.manager import ExperienceManager, count_uses, every_answer
+from memdb.records import MAX_SCORE, Experience, ExperienceType, Metric, QueryType, Score
 
 logger = logging.getLogger("memdb")
+
+# The lowest score in the upper half of the scale.
+_PASSING = MAX_SCORE // 2 + 1
 
 
 @dataclass(frozen=True)
@@ -45,9 +48,13 @@ class CachedCall(BaseModel):
     tag: str
     metadata: dict[str, Any] | None
     cost: Callable[[Any], Any] | None
+    failure_below: int | None
+    feedback: bool
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     req: str = ""
+    # The experiences that went into the prompt.
+    shown: list[Any] = Field(default_factory=list)
 
     async def prepare(self) -> StoredResult | dict[str, Any]:
         """The pool's answer, or else the keyword arguments to run the function with."""
@@ -60,7 +67,13 @@ class CachedCall(BaseModel):
                     return StoredResult(self.serializer.deserialize_resp(exp.resp))
         builder = copy.copy(self.context_builder)
         builder.exps = exps if self.query_type is QueryType.EXACT else await self._query(self.query_type)
-        return {**self.kwargs, "req": await builder.build(self.kwargs["req"])}
+        given, offered = self.kwargs["req"], list(builder.exps)
+        built = await builder.build(given)
+        # A builder that finds no place for the experiences returns the request, or a copy of it.
+        with self._logged("gives no feedback"):
+            if offered and built is not given and not (isinstance(built, str | list) and built == given):
+                self.shown = offered
+        return {**self.kwargs, "req": built}
 
     async def remember(self, result: object, seconds: float) -> None:
         """Score and store the function's result. Only the serializer's errors reach the caller."""
@@ -82,10 +95,16 @@ class CachedCall(BaseModel):
                 metric.score = Score.model_validate(await scorer.evaluate(self.req, resp), from_attributes=True)
         with self._logged("stored nothing"):
             exp = Experience(req=self.req, resp=resp, tag=self.tag, metric=metric, metadata=self.metadata or {})
+            if self.failure_below is not None and metric.score and metric.score.val < self.failure_below:
+                exp.exp_type = ExperienceType.FAILURE
             await in_thread(lambda: self.manager.create_exp(exp), "create_exp", id(self.manager))
             if logger.isEnabledFor(logging.DEBUG):
                 line = {"uuid": str(exp.uuid), "req": exp.req, "resp": exp.resp, "tag": exp.tag}
                 logger.debug("New experience: %s", json.dumps(line))
+        if self.feedback and metric.score is not None:
+            with self._logged("gave no feedback"):
+                passing = _PASSING if self.failure_below is None else self.failure_below
+                await count_uses(self.manager, self.shown, helped=metric.score.val >= passing)
 
     async def _query(self, query_type: QueryType) -> list[Experience]:
         # Left out when unused, since a subclass written for MetaGPT has no such parameter.

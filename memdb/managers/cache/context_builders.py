@@ -8,6 +8,7 @@ from pydantic import Field
 
 from memdb.managers.cache.strategy import CacheStrategy
 from memdb.managers.experiences.storage import score_of
+from memdb.records import ExperienceType
 
 _INSTRUCTION = "Answer the request. Where a past experience applies, reuse what scored well and improve on the rest."
 
@@ -22,13 +23,17 @@ class BaseContextBuilder(CacheStrategy):
         """What the function receives as `req`."""
 
     def format_exps(self) -> str:
-        """The experiences, numbered from 1, or "" if there are none."""
+        """The experiences, numbered from 1 and with failures marked, or "" if there are none."""
         entries = []
         for number, exp in enumerate(self.exps, 1):
             score = score_of(exp)
             entries.append(
                 f"{number}. Request: {exp.req}\n   Response: {exp.resp}\n   Score: {'N/A' if score is None else score}"
             )
+            # By value, since another engine's experiences have an enum of their own.
+            outcome = getattr(exp, "exp_type", None)
+            if getattr(outcome, "value", outcome) == ExperienceType.FAILURE.value:
+                entries.append("   This response failed. Avoid repeating it.")
         return "\n".join(entries)
 
 

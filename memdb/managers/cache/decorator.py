@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, overload
 
+from memdb.engine import values
 from memdb.errors import InvalidInputError, MemdbError
 from memdb.inference.bridge import run_sync
 from memdb.managers.cache.cached_call import CachedCall, StoredResult
@@ -41,6 +42,8 @@ def exp_cache(
     *,
     metadata: MetadataArgument = None,
     cost: Callable[[Any], float | None] | None = None,
+    failure_below: int | None = None,
+    feedback: bool = True,
 ) -> Callable[[F], F]: ...
 def exp_cache(
     _func: Callable[..., Any] | None = None,
@@ -54,13 +57,19 @@ def exp_cache(
     *,
     metadata: MetadataArgument = None,
     cost: Callable[[Any], float | None] | None = None,
+    failure_below: int | None = None,
+    feedback: bool = True,
 ) -> Any:
     """Answer a repeated request from the pool; else run the function with similar experiences, and store its result.
 
     The function, sync or async, must be called with the keyword argument `req`. `metadata` is stored with each
     experience, and limits what is read to experiences that have it. It and `manager` may be functions of the call's
-    keyword arguments. `cost` is a function from the result to US dollars.
+    keyword arguments. `cost` is a function from the result to US dollars. A result that scores under
+    `failure_below` is stored as a failure. With `feedback`, the score also counts for the experiences in the prompt.
     """
+
+    if failure_below is not None:
+        values.clean_integer(failure_below, "failure_below")
 
     def decorate(func: Callable[..., Any]) -> Callable[..., Any]:
         if not callable(func):
@@ -88,6 +97,8 @@ def exp_cache(
                 tag=tag or (f"{type(args[0]).__name__}.{name}" if args else name),
                 metadata=scope,
                 cost=cost,
+                failure_below=failure_below,
+                feedback=feedback,
                 args=args,
                 kwargs=kwargs,
             )

@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from memdb.engine.kind import named_problems
 from memdb.errors import InvalidInputError
@@ -35,11 +35,18 @@ class ExperiencePoolConfig(BaseModel):
     use_llm_ranker: bool = False
     collection_name: str = Field(default=DEFAULT_COLLECTION, min_length=1)
     top_k: int = Field(default=DEFAULT_SIMILARITY_TOP_K, ge=1, le=MAX_K)
+    min_similarity: float | None = Field(default=None, ge=-1, le=1)
 
     @field_validator("retrieval_type", "persist_path", mode="before")
     @classmethod
     def _as_text(cls, value: Any) -> Any:
         return os.fspath(value) if isinstance(value, os.PathLike) else getattr(value, "value", value)
+
+    @model_validator(mode="after")
+    def _floor_has_vectors(self) -> Self:
+        if self.min_similarity is not None and self.retrieval_type == "bm25":
+            raise ValueError('min_similarity cuts by vector, and "bm25" compares none. Use "hybrid" or "vector"')
+        return self
 
     @property
     def exp_pool(self) -> Self:

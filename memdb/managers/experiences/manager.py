@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from memdb import settings
 from memdb.arguments import Where
 from memdb.client import Database
 from memdb.engine import values
-from memdb.errors import InvalidInputError
+from memdb.errors import InvalidInputError, NotFoundError
 from memdb.inference.llms import as_llm
 from memdb.inference.loading import OncePerProcess
 from memdb.managers.experiences.config import ExperiencePoolConfig, own_config
@@ -122,6 +123,14 @@ async def every_answer(
     if manager.is_readable and isinstance(manager.storage, ExperienceStorage):
         async for exp in manager.storage.identical(req, _scope(tag, metadata)):
             yield exp
+
+
+async def count_uses(manager: ExperienceManager, exps: Iterable[Experience], *, helped: bool) -> None:
+    """Give feedback to those of the experiences that the pool still holds, if its storage takes feedback."""
+    if isinstance(manager.storage, ExperienceStorage):
+        for key in [exp.uuid for exp in exps if exp.uuid]:
+            with suppress(NotFoundError):
+                await manager.storage.collection.afeedback(key, helped=helped)
 
 
 def check_scope(metadata: object) -> dict[str, Any]:

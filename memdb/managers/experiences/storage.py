@@ -18,12 +18,15 @@ from memdb.managers.experiences.rows import ORIGINAL_REQ, original_req_digest, r
 from memdb.managers.lazy_database import LazyDatabase
 from memdb.managers.retrievers.nodes import NodeWithScore, query_text, to_scored_node
 from memdb.records import MAX_SCORE, Experience, Hit
+from memdb.settings import MAX_K
 
 logger = logging.getLogger("memdb")
 
 _MODES: dict[str, Mode] = {"hybrid": "hybrid", "bm25": "keyword", "vector": "vector", "chroma": "vector"}
 # Most requests have fewer answers than the first page holds, so one query reads them all.
 _FIRST_PAGE, _LARGEST_PAGE = 16, 1024
+# A perfect experience passes an unscored one that is up to this much more relevant.
+_EQUALLY_RELEVANT = 0.05
 
 
 def score_of(exp: Any) -> int | None:
@@ -34,6 +37,10 @@ def _merit(hit: Hit[Experience]) -> tuple[bool, bool, int]:
     # The scale is not enforced, and only its top counts as perfect: an 11 must not hide a 10.
     score = score_of(hit.item)
     return score == MAX_SCORE, score is not None, score or 0
+
+
+def _worth(relevance: float, score: int | None) -> float:
+    return relevance + abs(relevance) * _EQUALLY_RELEVANT * min(max(score or 0, 0), MAX_SCORE) / MAX_SCORE
 
 
 class ExperienceStorage:
@@ -79,8 +86,7 @@ class ExperienceStorage:
         if not exact and len(hits) < k:
             answered = bool(hits) and score_of(hits[0].item) == MAX_SCORE
             reranker = self._reranker if self._config.use_llm_ranker and not answered else None
-            mode, known = _MODES[self._config.retrieval_type], {hit.item.uuid for hit in hits}
-            found = await self.collection.asearch(req, k, mode=mode, where=where, rerank=reranker)
+            known, found = {hit.item.uuid for hit in hits}, await self._best_similar(req, where, k, reranker)
             top = max([1.0, *(hit.score for hit in found)])
             hits = [hit.model_copy(update={"score": top}) for hit in hits]
             # A request that reads like this one only since U+FFFD was put into it would pass a judge as identical.
@@ -134,6 +140,32 @@ class ExperienceStorage:
             except EmbedderMismatchError:
                 logger.debug("The pool was created with vectors, so new rows get them too.")
         return self.collection.add(records, on_conflict="skip")
+
+    async def _best_similar(
+        self, req: str, where: Where | None, k: int, reranker: LLMReranker | None
+    ) -> list[Hit[Experience]]:
+        config = self._config
+        search = functools.partial(
+            self.collection.asearch,
+            req,
+            mode=_MODES[config.retrieval_type],
+            where=where,
+            min_similarity=config.min_similarity,
+        )
+        if reranker is not None:
+            return sorted(await search(k, rerank=reranker), key=lambda hit: (hit.score, _merit(hit)), reverse=True)
+        size = min(MAX_K, max(k + 1, _FIRST_PAGE))
+        while True:
+            page = await search(size)
+            best = sorted(page, key=lambda hit: (_worth(hit.score, score_of(hit.item)), _merit(hit)), reverse=True)[:k]
+            # Another page is read only if a perfect experience on it could still be among the best.
+            if (
+                len(page) < size
+                or size >= _LARGEST_PAGE
+                or _worth(page[-1].score, MAX_SCORE) <= _worth(best[-1].score, score_of(best[-1].item))
+            ):
+                return best
+            size = min(4 * size, _LARGEST_PAGE)
 
     async def _best_identical(self, req: str, where: Where | None, k: int) -> list[Hit[Experience]]:
         size = max(k + 1, _FIRST_PAGE)

@@ -95,6 +95,10 @@ class SkillManager:
             "data": None,
         }
 
+    def feedback(self, skill_names: str | Iterable[str], *, helped: bool, query: str | None = None) -> None:
+        """Count a use of one skill or several. One that helped with a `query` learns to be retrieved for such tasks."""
+        self._skills().feedback(skill_names, helped=helped, query=query)
+
     def generate_skill_desc(self, skill: Any) -> str:
         """A description from the LLM if there is one, else from name, signature and docstring. Nothing is stored."""
         skill = tool_record(skill) or skill
