@@ -2,6 +2,8 @@
 
 FOLDER is one data set in the BEIR layout (corpus.jsonl, queries.jsonl, qrels.tsv), or a folder of them. Each is stored
 in the collection texts/quality-NAME of MEMDB_URL or the embedded server, and is dropped again unless --keep is given.
+
+With --feedback, a seeded half of the queries is given as feedback, and hybrid search is scored on the other half.
 A FOLDER with messages.jsonl is a set of conversations, as conversations.py describes it.
 """
 
@@ -13,7 +15,8 @@ import math
 import random
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -25,6 +28,9 @@ import memdb
 K = 10
 MODES = ("keyword", "vector", "hybrid")
 CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+
+# A query, and the grade of each relevant document.
+Judged = tuple[str, dict[str, int]]
 
 
 def json_lines(path: Path) -> Iterator[dict[str, Any]]:
@@ -50,20 +56,56 @@ def ndcg(keys: list[str], grades: dict[str, int]) -> float:
     return gain([grades.get(key, 0) for key in keys]) / gain(sorted(grades.values(), reverse=True))
 
 
-def measure(texts: memdb.Collection[memdb.Text], folder: Path, options: argparse.Namespace) -> dict[str, float]:
+def load(texts: memdb.Collection[memdb.Text], folder: Path) -> list[Judged]:
+    """Store the corpus, and return the queries that have a relevant document."""
     texts.add(
         memdb.Text(key=str(row["_id"]), text=f"{row.get('title', '')} {row['text']}".strip())
         for row in json_lines(folder / "corpus.jsonl")
     )
     grades = judgements(folder)
-    queries = [row for row in json_lines(folder / "queries.jsonl") if str(row["_id"]) in grades]
+    return [
+        (row["text"], grades[id_]) for row in json_lines(folder / "queries.jsonl") if (id_ := str(row["_id"])) in grades
+    ]
 
-    def score(asked: list[dict[str, Any]], **how: Any) -> float:
-        return fmean(
-            ndcg([hit.item.key for hit in texts.search(row["text"], K, **how)], grades[str(row["_id"])])
-            for row in asked
-        )
 
+def mean_ndcg(texts: memdb.Collection[memdb.Text], asked: list[Judged], **how: Any) -> float:
+    scores = [ndcg([hit.item.key for hit in texts.search(text, K, **how)], grades) for text, grades in asked]
+    return fmean(scores) if scores else math.nan
+
+
+def measure_feedback(texts: memdb.Collection[memdb.Text], queries: list[Judged], seed: int) -> dict[str, float]:
+    chance = random.Random(seed)
+    shuffled = chance.sample(queries, len(queries))
+    taught, test = shuffled[: len(queries) // 2], shuffled[len(queries) // 2 :]
+    keys = [text.key for text in texts.scan()]
+    half = set(chance.sample(keys, len(keys) // 2))
+    others = [(text, grades) for text, grades in test if half.isdisjoint(grades)]
+
+    def after(asked: list[Judged], named: Callable[[list[str]], list[str]]) -> float:
+        """The score after feedback in which `named` gives the keys that helped, from the relevant ones."""
+        try:
+            for text, grades in taught:
+                texts.feedback(named(list(grades)), helped=True, query=text)
+            return mean_ndcg(texts, asked)
+        finally:
+            texts.unlearn(where={"helped": {"$gt": 0}})
+
+    return {
+        "no feedback": mean_ndcg(texts, test),
+        "all taught": after(test, lambda relevant: relevant),
+        "a fifth wrong": after(
+            test, lambda relevant: [chance.choice(keys) if chance.random() < 0.2 else key for key in relevant]
+        ),
+        "the untaught, before": mean_ndcg(texts, others),
+        "the untaught, half taught": after(others, lambda relevant: [key for key in relevant if key in half]),
+    }
+
+
+def measure(texts: memdb.Collection[memdb.Text], folder: Path, options: argparse.Namespace) -> dict[str, float]:
+    queries, score = load(texts, folder), partial(mean_ndcg, texts)
+    if options.feedback:
+        runs = [measure_feedback(texts, queries, seed) for seed in options.seeds]
+        return {column: fmean(run[column] for run in runs) for column in runs[0]}
     scores = {mode: score(queries, mode=mode) for mode in options.modes}
     if options.rerank_queries:
         sample = random.Random(0).sample(queries, min(options.rerank_queries, len(queries)))
@@ -81,6 +123,8 @@ def main() -> None:
         "--rerank-queries", type=int, default=50, metavar="N", help="size of the reranked sample; 0 leaves it out"
     )
     parser.add_argument("--keep", action="store_true", help="keep the collections, so that a later run embeds nothing")
+    parser.add_argument("--feedback", action="store_true", help="measure what feedback gains, and what it costs others")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0], help="with --feedback, the splits to average over")
     options = parser.parse_args()
     if (options.folder / "messages.jsonl").exists():
         rows, questions = (list(json_lines(options.folder / f"{name}.jsonl")) for name in ("messages", "questions"))

@@ -7,6 +7,7 @@ from memdb.connections.connection import Connection
 from memdb.engine import catalog as catalogs
 from memdb.engine import reindexing
 from memdb.engine.catalog import Address, VectorSet
+from memdb.engine.learning import queries
 from memdb.engine.upkeep import drift, indexes, vector_index
 from memdb.engine.upkeep.indexes import IndexState
 from memdb.engine.vectors import filling, sets
@@ -54,6 +55,11 @@ def _vectors(
     if lacking := len(filling.unembedded_entries(connection, collection, vectors.id, _MOST_COUNTED)):
         number = f"{lacking:,}{' or more' if lacking == _MOST_COUNTED else ''}"
         yield Finding("collections", "problem", f"Records of {label} that have no vector: {number}.", embed)
+    if vectors.source.embedder is not None and (
+        lacking := queries.count_unembedded(connection, collection, vectors.id)
+    ):
+        message = f"Kept queries of {label} that have no vector, and so count only by their words: {lacking:,}."
+        yield Finding("collections", "warning", message, embed)
 
 
 def _index_finding(label: str, state: IndexState, build: vector_index.Build, remedy: str) -> Finding:

@@ -56,7 +56,8 @@ def leftover_rows(connection: Connection) -> list[str]:
     found = []
     for table in [piece.name for piece in expected_pieces() if f"{piece.name}.collection_id" in columns]:
         owner = "memdb.collections o where o.id = t.collection_id"
-        if f"{table}.set_id" in columns:
+        # Feedback outlives its vectors: `optimize` embeds kept queries again.
+        if f"{table}.set_id" in columns and table not in {"memdb.feedback", "memdb.kept_queries"}:
             owner = "memdb.vector_sets o where (o.collection_id, o.id) = (t.collection_id, t.set_id)"
         rows = f"{table} t where not exists (select from {owner})"
         # Rows of vector_tables outlive their set until memdb.drop_retired_tables runs.

@@ -52,6 +52,8 @@ def set_up(db, clients):
     for client in clients:
         db.search_space().link("root", client.name)
         client.model["visits", client.name] = 0
+        db.texts("shared").add([Text(key=client.name, text="for feedback")])
+        client.model["usage", client.name] = (0, 0, ())
 
 
 def check_together(db, clients):
@@ -97,6 +99,12 @@ def own(client, handle):
 @reader
 def visits(client, handle):
     return {client.name: handle.search_space().get(client.name).visits}
+
+
+@reader
+def usage(client, handle):
+    found = handle.texts("shared").usage(client.name)
+    return {client.name: (found.helped, found.failed, tuple(found.queries))}
 
 
 @operation(10)
@@ -172,6 +180,15 @@ def search(client, model):
 def backpropagate(client, model):
     model["visits", client.name] += 1
     return Step(lambda handle: handle.search_space(), "backpropagate", (client.name, 1.0))
+
+
+@operation(3)
+def feedback(client, model):
+    helped, query = client.random.random() < 0.7, client.random.choice(WORDS)
+    helps, failures, queries = model["usage", client.name]
+    kept = tuple(other for other in queries if other != query) + (query,) * helped
+    model["usage", client.name] = (helps + helped, failures + (not helped), kept)
+    return Step(shared_texts(client), "feedback", (client.name,), {"helped": helped, "query": query})
 
 
 @operation(1, in_transactions=False)

@@ -70,12 +70,9 @@ def keys_keeping(connection: Connection, address: Address, text: str) -> list[st
     return [key for (key,) in rows]
 
 
-def count_unembedded(connection: Connection, catalog: Catalog) -> int:
-    """How many kept queries lack a vector from the collection's embedder."""
-    if catalog.source is None or catalog.source.embedder is None:
-        return 0
+def count_unembedded(connection: Connection, collection: int, vector_set: int) -> int:
     sql = f"select count(*) from {_UNEMBEDDED}"
-    return int(connection.rows(sql, collection=catalog.id, vector_set=catalog.identity[1])[0][0])
+    return int(connection.rows(sql, collection=collection, vector_set=vector_set)[0][0])
 
 
 def embed_missing(ref: Reference[Any]) -> int:

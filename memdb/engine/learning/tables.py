@@ -30,14 +30,15 @@ class FeedbackRow(Base):
     mean: Mapped[Any | None] = mapped_column(HALFVEC())
 
 
+def _belongs_to_feedback() -> ForeignKeyConstraint:
+    return ForeignKeyConstraint(
+        ["collection_id", "entry_id"], [FeedbackRow.collection_id, FeedbackRow.entry_id], ondelete="CASCADE"
+    )
+
+
 class KeptQueryRow(Base):
     __tablename__ = "kept_queries"
-    __table_args__ = (
-        ForeignKeyConstraint(
-            ["collection_id", "entry_id"], [FeedbackRow.collection_id, FeedbackRow.entry_id], ondelete="CASCADE"
-        ),
-        Index("kept_queries_words_idx", "words", postgresql_using="gin", postgresql_with={"fastupdate": "off"}),
-    )
+    __table_args__ = (_belongs_to_feedback(),)
 
     collection_id: Mapped[int] = mapped_column(primary_key=True)
     entry_id: Mapped[int] = mapped_column(primary_key=True)
@@ -47,3 +48,16 @@ class KeptQueryRow(Base):
     words: Mapped[list[int]] = mapped_column(ARRAY(BigInteger))
     embedding: Mapped[Any | None] = mapped_column(HALFVEC())
     text: Mapped[str]
+
+
+class TaughtWordRow(Base):
+    __tablename__ = "taught_words"
+    __table_args__ = (
+        _belongs_to_feedback(),
+        Index("taught_words_word_idx", "word", postgresql_include=["collection_id", "entry_id", "queries"]),
+    )
+
+    collection_id: Mapped[int] = mapped_column(primary_key=True)
+    entry_id: Mapped[int] = mapped_column(primary_key=True)
+    word: Mapped[int] = mapped_column(primary_key=True)
+    queries: Mapped[int] = mapped_column(Integer)

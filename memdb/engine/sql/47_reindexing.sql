@@ -55,6 +55,8 @@ begin
   where collection_id = collection and id = any (held);
   update memdb.kept_queries set words = memdb.word_ids(collection, memdb.query_lexemes(collection, text))
   where collection_id = collection and entry_id = any (held);
+  perform memdb.sum_up_queries(collection, array(
+    select entry_id from memdb.feedback where collection_id = collection and entry_id = any (held) and queries > 0));
   update memdb.reindexing set remaining_through = coalesce(skipped, due[cardinality(due)] - 1)
   where collection_id = collection;
   return cardinality(held);

@@ -31,11 +31,24 @@ create table memdb.kept_queries (
   primary key (collection_id, entry_id, text_hash),
   foreign key (collection_id, entry_id) references memdb.feedback on delete cascade
 ) with (toast_tuple_target = 8160);
-create index kept_queries_words_idx on memdb.kept_queries using gin (words) with (fastupdate = off);
 alter table memdb.kept_queries
   alter collection_id set statistics 0, alter entry_id set statistics 0, alter set_id set statistics 0,
   alter text_hash set statistics 0, alter words set statistics 0, alter embedding set statistics 0,
   alter text set statistics 0;
+
+-- How many of a record's kept queries hold each word. memdb.sum_up_queries writes it.
+create table memdb.taught_words (
+  collection_id bigint,
+  entry_id bigint,
+  word bigint,
+  queries int not null,
+  primary key (collection_id, entry_id, word),
+  foreign key (collection_id, entry_id) references memdb.feedback on delete cascade
+);
+-- It has no collection_id, which `word` implies, so that the planner never takes one index for the other.
+create index taught_words_word_idx on memdb.taught_words (word) include (collection_id, entry_id, queries);
+alter table memdb.taught_words
+  alter collection_id set statistics 0, alter entry_id set statistics 0, alter word set statistics 0;
 
 -- The share of uses that helped, as if one more had helped and one more had failed. So it starts at 0.5.
 create function memdb.utility(helped bigint, failed bigint) returns float8 language sql immutable parallel safe
@@ -44,7 +57,8 @@ return (helped + 1)::float8 / (helped + failed + 2)::float8;
 -- A query's distinct lexemes, as its collection would index them.
 create function memdb.query_lexemes(collection bigint, body text) returns text[] language plpgsql stable as $$
 begin
-  return (select tsvector_to_array(memdb.analyze(language::regconfig, body)) from memdb.collections where id = collection);
+  return (select tsvector_to_array(memdb.analyze_query(language, analyzer_version, body))
+          from memdb.collections where id = collection);
 end $$;
 
 -- Hashing with the collection's id gives each collection index keys of its own.
@@ -67,6 +81,18 @@ declare
   entry bigint;
 begin
   foreach entry in array ids loop
+    with changed as materialized (
+      select word, due.queries from (
+        select word, count(*) queries from memdb.kept_queries, unnest(words) word
+        where (collection_id, entry_id) = (collection, entry) group by word) due
+      full join (select * from memdb.taught_words where (collection_id, entry_id) = (collection, entry)) held using (word)
+      where due.queries is distinct from held.queries
+    ), gone as (
+      delete from memdb.taught_words where (collection_id, entry_id) = (collection, entry)
+      and (word in (select word from changed where queries is null)) is true)
+    insert into memdb.taught_words (collection_id, entry_id, word, queries)
+    select collection, entry, word, queries from changed where queries is not null
+    on conflict (collection_id, entry_id, word) do update set queries = excluded.queries;
     update memdb.feedback set (queries, taught_at, set_id, mean) = (
       select count(*), max(kept_at), max(set_id) filter (where set_id = active),
         memdb.mean_vector(array_agg(embedding order by text_hash) filter (where set_id = active))

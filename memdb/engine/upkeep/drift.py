@@ -10,6 +10,7 @@ from typing import Any
 
 from memdb.connections.connection import Connection
 from memdb.engine.kind import Kind
+from memdb.engine.learning import repair as feedback
 from memdb.engine.upkeep import keyword_index
 from memdb.engine.upkeep.vector_index import lift_time_limits
 from memdb.engine.vectors import sets
@@ -33,6 +34,7 @@ def drifts(kind: Kind[Any] | None) -> Iterator[Drift]:
     yield Drift(lambda c, id_: None if keyword_index.agrees_with_rows(c, id_) else "BM25 index", keyword_index.rebuild)
     yield Drift(lambda c, id_: "set of vectors" if sets.has_strays(c, id_) else None, sets.remove_strays)
     yield Drift(_find_expiries, _list_expiries)
+    yield Drift(feedback.find_drift, feedback.repair)
     if kind is not None:
         yield Drift(kind.hooks.drift, kind.hooks.repair)
 

@@ -8,6 +8,7 @@ from typing import Any
 from memdb.connections.connection import Connection
 from memdb.connections.provider import Provider
 from memdb.engine.catalog import Catalog, VectorSet
+from memdb.engine.learning import queries
 from memdb.engine.reference import Reference, StaleCatalog
 from memdb.engine.upkeep import drift, indexes, keyword_index, tasks, vector_index
 from memdb.engine.vectors import filling, sets
@@ -62,6 +63,10 @@ def _repair(ref: Reference[Any], catalog: Catalog) -> None:
     if catalog.vectors is not None:
         with suppress(StaleCatalog):
             _embed_missing(ref, catalog, catalog.vectors)
+        # With the wrong embedder they stay as they are, and `doctor` goes on reporting them.
+        with suppress(EmbedderMismatchError):
+            if embedded := queries.embed_missing(ref):
+                logger.warning("Embedded the kept queries of %s that had no vector: %d.", ref.label, embedded)
 
 
 def _find(each: drift.Drift, collection: int, connection: Connection) -> str | None:

@@ -205,3 +205,46 @@ def test_damaged_feedback_in_an_export_writes_nothing(tools):
     with pytest.raises(memdb.InvalidInputError, match=r"feedback\.helped"):
         tools.restore(lines)
     assert tools.count() == 0
+
+
+def test_reindex_analyzes_kept_queries_in_the_new_language(shared_db, own_name):
+    notes = shared_db.texts(own_name, embedder=None, language="simple")
+    notes.add(Text(key="a", text="forecast"))
+    notes.feedback("a", helped=True, query="umbrellas")
+    assert notes.search("umbrella") == []
+    notes.reindex(language="english")
+    assert [hit.item.key for hit in notes.search("umbrella")] == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("damage", "said"),
+    [
+        ("delete from memdb.taught_words", "The feedback of"),
+        ("update memdb.feedback set queries = 7", "The feedback of"),
+        ("update memdb.kept_queries set set_id = null, embedding = null", "Kept queries of"),
+        ("set session_replication_role = replica; delete from memdb.feedback where helped = 2", "The feedback of"),
+    ],
+)
+def test_doctor_finds_damaged_feedback_and_optimize_repairs_it(db, sql, damage, said):
+    def complaints():
+        return [finding.message for finding in db.doctor() if finding.check == "collections" and finding.remedy]
+
+    notes = db.texts()
+    notes.add([Text(key="forecast", text="forecast"), Text(key="mail", text="mail")])
+    notes.feedback("forecast", helped=True, query=QUERY)
+    for query in ("post", "letters"):
+        notes.feedback("mail", helped=True, query=query)
+    assert complaints() == []
+    sql(damage)
+    assert [said in message for message in complaints()] == [True]
+    notes.optimize()
+    assert (complaints(), best(notes)) == ([], ("forecast", 1))
+
+
+def test_a_records_rows_stay_bounded(db, sql):
+    notes = db.texts(embedder=None)
+    notes.add(Text(key="a", text="a note"))
+    for n in range(100):
+        notes.feedback("a", helped=True, query=f"shared word{n}")
+    rows = [sql(f"select count(*) from memdb.{table}")[0][0] for table in ("feedback", "kept_queries", "taught_words")]
+    assert rows == [1, 32, 33]

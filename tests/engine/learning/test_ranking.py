@@ -35,7 +35,7 @@ def test_utility_orders_equals_within_its_bounds_and_lifts_nothing_irrelevant(no
         notes.feedback("a", helped=False)
     c, b, a = notes.search("restart server", 3)
     assert [hit.item.key for hit in (c, b, a)] == ["c", "b", "a"]
-    assert (c.score / b.score, a.score / b.score) == pytest.approx((1 + 0.1 * (30 / 32) ** 4, 0.4 + 1.2 / 32))
+    assert (c.score / b.score, a.score / b.score) == pytest.approx((1 + 0.05 * (30 / 32) ** 4, 0.4 + 1.2 / 32))
     assert (c.keyword_score, c.vector_score) == (plain["hybrid"][0].keyword_score, plain["hybrid"][0].vector_score)
     assert notes.search("restart server", mode="keyword") == plain["keyword"]
 
