@@ -141,7 +141,7 @@ def check_scope(metadata: object) -> dict[str, Any]:
     if values.to_json(copy) != values.to_json(dict(metadata)):
         raise InvalidInputError("metadata holds a NUL or a lone surrogate, so it could be taken for another's.")
     if any("." in key or not key for key in copy):
-        raise InvalidInputError("A key of metadata is empty or has a dot, which no filter can name. Rename it.")
+        raise InvalidInputError("A key of metadata is empty or has a dot, which would be read as a path. Rename it.")
     return copy
 
 
