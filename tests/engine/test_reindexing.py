@@ -195,3 +195,12 @@ def test_the_first_release_writes_searches_and_repairs_a_collection_of_the_new_a
     assert released("[texts.search(query)[0].item.key for query in queries]", queries=queries) == ["a", "b", "c"]
     assert sql("select analyzer_version from memdb.collections order by id") == [(2,), (1,)]
     assert (stale_entries(sql), audit.faults(url)) == (0, {})
+
+
+def test_a_downgrade_leaves_lexemes_that_the_first_analyzer_finds(db, url, sql):
+    db.texts(embedder=None).add(keyed(a="C#", b="ฐานข้อมูล"))
+    db.migrate("0004")
+    search = "select key from memdb_report.search('texts', 'default', %s)"
+    assert (sql(search, ["C#"]), sql(search, ["ฐานข้อมูล"])) == ([("a",)], [("b",)])
+    assert sql("select analyzer_version from memdb.collections") == [(1,)]
+    assert audit.faults(url) == {}
