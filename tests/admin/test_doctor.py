@@ -189,6 +189,16 @@ def test_a_kinds_own_drift_is_found_and_repaired(db, sql, damage):
     assert [claim.node.key for claim in space.claim(5)] == ["b", "a"]
 
 
+def test_a_searched_field_edited_while_triggers_were_off_is_indexed_again(db, url, sql):
+    db.skills().add([memdb.Skill(name="fly", desc="old"), memdb.Skill(name="bare", desc="")])
+    db.knowledge().add_text("page", "# Title\n\n## Part\n\nSome text.")
+    sql(UNTRIGGERED + """update memdb.skills set "desc" = 'zebra' where "desc" = 'old'""")
+    [complaint] = complaints(url).splitlines()
+    assert "searched text of skills/default disagrees" in complaint
+    db.skills().optimize()
+    assert (complaints(url), len(db.skills().search("zebra", mode="keyword"))) == ("", 1)
+
+
 def test_half_a_record_is_found_and_removed(db, url, sql):
     db.skills().add(memdb.Skill(name=name, desc="d") for name in "abc")
     for damage in (

@@ -31,6 +31,9 @@ def drifts(kind: Kind[Any] | None) -> Iterator[Drift]:
     """In the order of repair. A kind that this release does not know has only the shared ones."""
     if kind is not None and kind.table is not None:
         yield Drift(partial(_find_halves, kind.table), partial(_remove_halves, kind.table))
+        if len(kind.searched) > 1:
+            stale = _stale_texts(kind)
+            yield Drift(partial(_find_stale_texts, stale), partial(_rewrite_texts, stale))
     yield Drift(lambda c, id_: None if keyword_index.agrees_with_rows(c, id_) else "BM25 index", keyword_index.rebuild)
     yield Drift(lambda c, id_: "set of vectors" if sets.has_strays(c, id_) else None, sets.remove_strays)
     yield Drift(_find_expiries, _list_expiries)
@@ -63,6 +66,28 @@ def _remove_halves(table: str, connection: Connection, collection: int) -> None:
     for name, column, ids in _halves(table):
         sql = f"delete from {name} where collection_id = :collection::bigint and {column} = any (array({ids}))"
         connection.rows(sql, collection=collection)
+
+
+def _stale_texts(kind: Kind[Any]) -> str:
+    """A query for the entries whose text is not their searched fields, a line each, with the text that is due."""
+    lines = ", ".join(f"nullif({kind.fields[name].sql}, '')" for name in kind.searched)
+    return f"""select e.id, due from memdb.entries e
+               join {kind.table} k on (k.collection_id, k.entry_id) = (:collection::bigint, e.id),
+               concat_ws(chr(10), {lines}) due
+               where e.collection_id = :collection::bigint and e.text <> due collate "default" """
+
+
+def _find_stale_texts(stale: str, connection: Connection, collection: int) -> str | None:
+    [(count,)] = connection.rows(f"select count(*) from ({stale}) stale", collection=collection)
+    return "searched text" if count else None
+
+
+def _rewrite_texts(stale: str, connection: Connection, collection: int) -> None:
+    connection.rows(
+        f"""update memdb.entries set text = due from ({stale}) stale
+            where (collection_id, entries.id) = (:collection::bigint, stale.id)""",
+        collection=collection,
+    )
 
 
 def _find_expiries(connection: Connection, collection: int) -> str | None:
