@@ -12,7 +12,7 @@ except ModuleNotFoundError as error:
     ) from error
 
 import memdb
-from memdb import Collection, Database, Mode, Where
+from memdb import Collection, Handle, Mode, Where
 
 __all__ = ["MemdbRetriever"]
 
@@ -30,7 +30,7 @@ class MemdbRetriever(BaseRetriever):
         mode: Mode = "hybrid",
         similarity_top_k: int = 5,
         where: Where | None = None,
-        db: Database | None = None,
+        db: Handle | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)

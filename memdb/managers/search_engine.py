@@ -4,9 +4,9 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeVar, overload
 
-from memdb.client import Database
 from memdb.connections.twins import offload
 from memdb.errors import InvalidInputError
+from memdb.handle import Handle
 from memdb.inference.bridge import run_sync
 from memdb.inference.llms import as_llm
 from memdb.kinds.knowledge.answers import NO_HITS, answer
@@ -33,7 +33,7 @@ class SearchEngine:
         self,
         name: str = "default",
         *,
-        db: Database | None = None,
+        db: Handle | None = None,
         llm: object | None = None,
         ranking: object | None = None,
         summary: object | None = None,

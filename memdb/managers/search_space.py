@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from memdb.client import Database
 from memdb.engine import values
 from memdb.errors import InvalidInputError, NotFoundError
+from memdb.handle import Handle
 from memdb.kinds.search_space.collection import Nodes
 from memdb.managers.lazy_database import LazyDatabase
 from memdb.managers.live_objects import LiveObjects
@@ -26,7 +26,7 @@ class SearchSpace:
     stored row matches it. Otherwise the answer is a `Node`.
     """
 
-    def __init__(self, name: str = "default", *, db: Database | None = None) -> None:
+    def __init__(self, name: str = "default", *, db: Handle | None = None) -> None:
         self.name = values.clean_key(name, "name")
         self.execution_order: list[str] = []
         self._db = LazyDatabase(db)

@@ -139,3 +139,16 @@ def test_a_store_remembers_its_model(db):
     assert [(info.embedder, info.dimensions) for info in db.collections()] == [("langchain:Hosted:small", 6)]
     with pytest.raises(memdb.EmbedderMismatchError, match="langchain:Hosted:large"):
         MemdbVectorStore(Hosted(size=6, model="large"), db=db).similarity_search("fox")
+
+
+def test_a_store_keeps_to_its_scope_and_hides_what_has_expired(db):
+    for handle in (db, db.scope("bob"), db.scope("alice", "below")):
+        handle.texts().add(memdb.Text(key="theirs", text="red fox"))
+    store = MemdbVectorStore(db=db.scope("alice"))
+    store.add_texts(["red fox", "red fox"], ids=["mine", "old"])
+    store.collection.update(["old"], set={"expires_at": "2020-01-01T00:00:00Z"})
+    for search in (store.similarity_search, store.max_marginal_relevance_search, store.as_retriever().invoke):
+        assert ids(search("red fox")) == ["mine"]
+    assert ids(store.get_by_ids(["theirs", "old", "mine"])) == ["mine"]
+    store.delete(["theirs", "mine"])
+    assert [db.scope("alice").texts().count(), db.scope("bob").texts().count(), db.texts().count()] == [0, 1, 1]

@@ -106,3 +106,15 @@ def test_a_file_is_deleted_only_where_the_retriever_sees_it(db):
     assert info.metadata["file_path"] == "a.md"
     retriever._index.delete_ref_doc(doc_id, delete_from_docstore=True)
     assert (retriever.query_total_count(), db.texts().count()) == (1, 2)
+
+
+def test_a_retriever_keeps_to_its_scope_and_hides_what_has_expired(db):
+    others = [MemdbRetriever("texts/notes", db=handle) for handle in (db, db.scope("bob"), db.scope("alice", "below"))]
+    for other in others:
+        other.add_nodes([TextNode(id_="theirs", text="red fox")])
+    retriever = MemdbRetriever("texts/notes", db=db.scope("alice"))
+    retriever.add_nodes([TextNode(id_="mine", text="red fox"), TextNode(id_="old", text="red fox")])
+    assert db.scope("alice").texts("notes").update(["old"], set={"expires_at": "2020-01-01T00:00:00Z"}) == 1
+    assert [hit.node_id for hit in retriever.retrieve("red fox")] == ["mine"]
+    assert (retriever.query_total_count(), retriever.clear()) == (1, 1)
+    assert [other.query_total_count() for other in others] == [1, 1, 1]

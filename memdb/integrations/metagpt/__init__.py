@@ -2,14 +2,14 @@
 
 import logging
 
-from memdb import Database, ExperienceManager, MemdbError
+from memdb import ExperienceManager, Handle, MemdbError
 
 __all__ = ["install"]
 
 logger = logging.getLogger("memdb")
 
 
-def install(db: Database | None = None, *, role_memory: bool = False, tool_recall: bool = False) -> ExperienceManager:
+def install(db: Handle | None = None, *, role_memory: bool = False, tool_recall: bool = False) -> ExperienceManager:
     """Put a memdb manager in the place of MetaGPT's default one, and return it.
 
     It follows MetaGPT's `exp_pool` settings. Functions that were decorated earlier use it too. `role_memory` also puts

@@ -6,7 +6,7 @@ from typing import Any
 from metagpt.memory.role_zero_memory import RoleZeroLongTermMemory
 from metagpt.schema import LongTermMemoryItem
 
-from memdb import Collection, Database, LLMReranker, MemdbRetriever, NodeWithScore, Text, TextNode
+from memdb import Collection, Handle, LLMReranker, MemdbRetriever, NodeWithScore, Text, TextNode
 from memdb.integrations.metagpt.llm import ask_metagpt
 
 _DEFAULT_PATH = RoleZeroLongTermMemory.model_fields["persist_path"].default
@@ -17,7 +17,7 @@ _CONTENT = {"message": {"content"}}
 class _Engine:
     """The methods of MetaGPT's `SimpleEngine` that a memory uses. It needs neither LlamaIndex nor Chroma."""
 
-    def __init__(self, memory: RoleZeroLongTermMemory, db: Database | None) -> None:
+    def __init__(self, memory: RoleZeroLongTermMemory, db: Handle | None) -> None:
         # MetaGPT keeps two roles of one name apart if their persist_path differs, so the collections must too.
         place = "" if memory.persist_path == _DEFAULT_PATH else f"@{memory.persist_path}"
         self.collection: Collection[Text] = MemdbRetriever(
@@ -45,7 +45,7 @@ class _Engine:
         return self.collection.clear()
 
 
-def install(db: Database | None) -> None:
+def install(db: Handle | None) -> None:
     # Patched on the class, since RoleZero creates its memory from a name that it has already imported.
     RoleZeroLongTermMemory._resolve_rag_engine = lambda memory: _Engine(memory, db)
 

@@ -7,7 +7,7 @@ from metagpt.exp_pool import manager as metagpt_manager
 from metagpt.exp_pool import schema
 from pydantic import AwareDatetime, Field
 
-from memdb import Database, Experience, ExperienceManager, ExperiencePoolConfig, MemdbError
+from memdb import Experience, ExperienceManager, ExperiencePoolConfig, Handle, MemdbError
 from memdb.integrations.metagpt.llm import ask_metagpt
 
 _FLAGS = ("enabled", "enable_read", "enable_write")
@@ -73,14 +73,14 @@ class InstalledManager(_Manager, metagpt_manager.ExperienceManager):  # type: ig
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
-    def __init__(self, db: Database | None) -> None:
+    def __init__(self, db: Handle | None) -> None:
         metagpt_manager.ExperienceManager.__init__(self, config=global_config)
         # The field is hidden by the property `config`. Left in place, it would put the LLM's key in a repr.
         del self.__dict__["config"]
         ExperienceManager.__init__(self, global_config, db=db, llm=ask_metagpt)
 
 
-def install(db: Database | None) -> ExperienceManager:
+def install(db: Handle | None) -> ExperienceManager:
     if not hasattr(metagpt_manager, "_exp_manager"):
         raise MemdbError("This MetaGPT has no metagpt.exp_pool.manager._exp_manager to replace. Use version 1.0.")
     manager = metagpt_manager._exp_manager = InstalledManager(db)

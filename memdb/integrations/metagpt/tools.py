@@ -5,13 +5,13 @@ from typing import Any
 from metagpt.tools.tool_data_type import Tool
 from metagpt.tools.tool_recommend import BM25ToolRecommender
 
-from memdb import Database, MemdbRetriever, SkillManager
+from memdb import Handle, MemdbRetriever, SkillManager
 from memdb.inference.threads import in_thread
 
 COLLECTION = "metagpt_tools"
 
 
-def install(db: Database | None) -> None:
+def install(db: Handle | None) -> None:
     manager = SkillManager(COLLECTION, db=db)
     retriever = MemdbRetriever(f"skills/{COLLECTION}", db=db)
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from memdb import settings
 from memdb.arguments import Where
-from memdb.client import Database
 from memdb.engine import values
 from memdb.errors import InvalidInputError, NotFoundError
+from memdb.handle import Handle
 from memdb.inference.llms import as_llm
 from memdb.inference.loading import OncePerProcess
 from memdb.managers.experiences.config import ExperiencePoolConfig, own_config
@@ -27,7 +27,7 @@ class ExperienceManager:
     `use_llm_ranker` is set, and scores what `exp_cache` stores.
     """
 
-    def __init__(self, config: object | None = None, *, db: Database | None = None, llm: object | None = None) -> None:
+    def __init__(self, config: object | None = None, *, db: Handle | None = None, llm: object | None = None) -> None:
         self._config = own_config(config)
         self.llm = as_llm(llm)
         self._own_storage = ExperienceStorage(self._config, LazyDatabase(db), self.llm)

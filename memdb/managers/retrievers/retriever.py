@@ -6,12 +6,12 @@ from typing import Any, get_args
 from pydantic import BaseModel
 
 from memdb.arguments import Mode, Where
-from memdb.client import Database
 from memdb.collection import Collection
 from memdb.connections.twins import offload
 from memdb.engine import values
 from memdb.engine.vectors.queries import mean_query_vector
 from memdb.errors import InvalidInputError
+from memdb.handle import Handle
 from memdb.kinds import parse_label
 from memdb.managers.lazy_database import LazyDatabase
 from memdb.managers.retrievers.interfaces import (
@@ -38,7 +38,7 @@ class MemdbRetriever(ModifiableRAGRetriever, PersistableRAGRetriever, QueryableR
         mode: Mode = "hybrid",
         similarity_top_k: int = 5,
         where: Where | None = None,
-        db: Database | None = None,
+        db: Handle | None = None,
     ) -> None:
         if isinstance(collection, str):
             parse_label(collection)

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from memdb.arguments import Mode
-from memdb.client import Database
 from memdb.engine import values
 from memdb.errors import InvalidInputError, NotFoundError
+from memdb.handle import Handle
 from memdb.inference.llms import as_llm
 from memdb.kinds.skills.collection import Skills
 from memdb.managers.lazy_database import LazyDatabase
@@ -35,9 +35,7 @@ class SkillManager:
     that same object back while the stored row matches it. Otherwise the answer is a `Skill`.
     """
 
-    def __init__(
-        self, collection_name: str = "skill_manager", *, db: Database | None = None, llm: object = None
-    ) -> None:
+    def __init__(self, collection_name: str = "skill_manager", *, db: Handle | None = None, llm: object = None) -> None:
         self.collection_name = values.clean_key(collection_name, "collection_name")
         self._db = LazyDatabase(db)
         self._llm = as_llm(llm)
