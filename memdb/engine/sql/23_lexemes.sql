@@ -22,7 +22,10 @@ end $$;
 
 -- A query's lexemes. Capitals mark no acronyms in a query that is all capitals and has four words or more.
 create function memdb.analyze_query(language text, analyzer_version int, body text) returns tsvector
-language sql stable parallel safe
-return memdb.lexemes(language, analyzer_version,
-  case when analyzer_version > 1 and body = upper(body) and body ~ '[[:upper:]](?:\W+[[:upper:]]+){3}'
-    then lower(body) else body end);
+language plpgsql stable parallel safe as $$
+begin
+  if analyzer_version > 1 and body = upper(body) and body ~ '[[:upper:]](?:\W+[[:upper:]]+){3}' then
+    body := lower(body);
+  end if;
+  return memdb.lexemes(language, analyzer_version, body);
+end $$;
