@@ -10,6 +10,7 @@ import memdb
 from memdb import ConflictError, InvalidInputError, NotFoundError, Text
 from tests.support import audit
 from tests.support.commands import memdb_command
+from tests.support.every_verb import RECORDS, records
 from tests.support.samples import keyed, keys
 
 
@@ -94,6 +95,17 @@ def test_the_queries_that_records_have_learned_are_reindexed_too(old):
     assert old.search("Haus") == []
     old.reindex("german")
     assert keys(old.search("Haus")) == ["a"]
+
+
+def test_every_kind_is_reindexed_and_keeps_its_records(db, url, sql):
+    for kind in RECORDS:
+        collection = db.collection(f"{kind}/default")
+        collection.add(records(kind, range(3)))
+        before = list(collection.scan())
+        collection.reindex("simple")
+        assert list(collection.scan()) == before
+    assert {info.language for info in db.collections()} == {"simple"}
+    assert (stale_entries(sql), audit.faults(url)) == (0, {})
 
 
 def test_a_client_that_remembers_the_old_language_can_ask_for_the_new(db, url):
