@@ -5,7 +5,7 @@ from memdb.connections.revisions import HEAD
 from tests.migrations.tools import psql, schema_of
 from tests.support.commands import memdb_command
 from tests.support.databases import run_sql
-from tests.support.every_verb import RECORDS, records
+from tests.support.every_verb import records
 
 
 @pytest.mark.parametrize("options", [[], ["--check"], ["--to", "base"]])
@@ -76,7 +76,7 @@ def test_the_script_stops_at_an_error_or_the_wrong_start_and_changes_nothing(cre
 def test_a_downgrade_asks_only_if_it_destroys_data_and_can_be_undone(run, db, url, sql, thresholds):
     fresh = schema_of(url)
     thresholds(index_from_rows=5)
-    for kind in RECORDS:
+    for kind in ("texts", "experiences", "skills", "search_space", "knowledge"):
         getattr(db, kind)().add(records(kind, range(5)))
     assert run("migrate", "--to", "0003").status == 0
     refused = run("migrate", "--to", "0001")

@@ -199,3 +199,21 @@ def reembed(client, model):
 @operation(1, in_transactions=False)
 def optimize(client, model):
     return Step(some_texts(client)[1], "optimize")
+
+
+@reader
+def chat(client, handle):
+    return dict(enumerate(message.text for message in handle.messages().history(client.name)))
+
+
+@operation(3)
+def append(client, model):
+    texts = client.random.sample(WORDS, client.random.randint(1, 3))
+    model.update({("chat", n): text for n, text in enumerate(texts, len(part(model, "chat")))})
+    return Step(lambda handle: handle.messages(), "add", (texts,), {"session": client.name}, len(texts))
+
+
+@operation(2)
+def pop(client, model):
+    last = model.pop(("chat", len(part(model, "chat")) - 1), None)
+    return Step(lambda handle: handle.messages(), "pop", (client.name,), {}, last, lambda gone: gone and gone.text)

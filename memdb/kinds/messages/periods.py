@@ -1,6 +1,7 @@
 """The stretches of time that an English query names, such as "3 May 2023" or "last week". Days are those of UTC."""
 
 import re
+import threading
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 from typing import NamedTuple
@@ -28,6 +29,8 @@ _PHRASE = re.compile(
 _MOST = 2
 # What dateparser does not read, in words that it does.
 _REWORDED = {"last night": "yesterday", "this afternoon": "today", "this morning": "today"}
+# dateparser keeps caches and settings that two threads must not change at once.
+_PARSING = threading.Lock()
 _DAYS = {"day": 1, "week": 7, "month": 30, "year": 365}
 
 
@@ -55,7 +58,8 @@ def _read(phrase: str, today: date) -> Period | None:
     settings = {"RELATIVE_BASE": datetime.combine(today, time()), "PREFER_DATES_FROM": "past", "TIMEZONE": "UTC"}
     weekend = phrase == "last weekend"
     words = "saturday" if weekend else _REWORDED.get(phrase, phrase)
-    found = DateDataParser(languages=["en"], settings=settings).get_date_data(words)
+    with _PARSING:
+        found = DateDataParser(languages=["en"], settings=settings).get_date_data(words)
     if found.date_obj is None:
         return None
     day = found.date_obj.replace(tzinfo=UTC)

@@ -17,12 +17,12 @@ _ABOUT_ASSISTANT = re.compile(
     r"\b(?:did you|you (?:\w{2,}[^e\W]ed|said|told|gave|wrote|made|sent)|your|the assistant)\b", re.IGNORECASE
 )
 _ABOUT_USER = re.compile(r"\b(?:i|my|our|the user)\b", re.IGNORECASE)
-# A query of only these words, a time and names asks for whatever was said then.
-_ABOUT_TALKING = re.compile(
+# Words that say nothing of a question's subject.
+_EMPTY_WORDS = re.compile(
     r"""\b(?: what | which | did | do | was | were | have | i | we | you | me | us | our | my | the | on | in | of | to
       | about | with | from | during | last | talk | talked | talking | discuss | discussed | discussing | say | said
       | tell | told | ask | asked | mention | mentioned | chat | chatted | happen | happened | conversation | topics?
-      | summari[sz]e | recap | remind )\b | \W""",
+      | summari[sz]e | recap | remind | who | where | when | how | is | does | know | can | please )\b | \W""",
     re.IGNORECASE | re.VERBOSE,
 )
 _CALL = """memdb.conversation_scores(:collection::bigint, ids, scores, :wanted::int, filter, learned,
@@ -40,42 +40,35 @@ def read_question(connection: Connection, collection: int, query: str) -> Rescor
     )
     speakers, nameless = _take_names(head, known)
     today = datetime.now(UTC).date()
-    periods = periods_in(nameless, today, min(today, newest.date()) if newest else today)
+    periods = periods_in(head, today, min(today, newest.date()) if newest else today)
     role = "assistant" if _ABOUT_ASSISTANT.search(head) else "user" if _ABOUT_USER.search(head) else None
     return Rescoring(
-        # People seldom say their own names, so a name would match the turns addressed to them instead.
-        text=nameless + tail if re.search(r"\w", nameless) else query,
+        # People seldom say their own names, so a name would match the turns addressed to them instead. But in
+        # "Who is Bob?" it is all that there is to look for.
+        text=nameless + tail if _EMPTY_WORDS.sub("", nameless) else query,
         call=_CALL,
         parameters={
             "speakers": speakers,
             "role": None if speakers else role,
             "periods": "{" + ",".join(f"[{start.isoformat()},{end.isoformat()})" for start, end in periods) + "}",
-            "only_time": bool(periods) and not _ABOUT_TALKING.sub("", without_times(nameless)),
+            "only_time": bool(periods) and not _EMPTY_WORDS.sub("", without_times(nameless)),
         },
     )
 
 
 def _take_names(query: str, known: list[str]) -> tuple[list[str], str]:
     """The speakers that the query names, in full or else by their first word, and the query without those names."""
+    spellings = {name: [name] for name in sorted(set(known), key=lambda name: (-len(name), name))}
+    for name in list(spellings):
+        if (first := name.split()[0]) != name and first.lower() not in {"the", "my", "our"}:
+            spellings.setdefault(first, []).append(name)
+    # "will" is no name beside a speaker Will, if the writer capitalises other words within a sentence.
+    capitalises = re.search(r"\w [A-Z][a-z]", query)
     named: list[str] = []
-    longest_first = sorted(set(known), key=lambda name: (-len(name), name))
-    spellings = [(name, [name]) for name in longest_first]
-    first_words = {name: name.split()[0] for name in longest_first if " " in name}
-    spellings += [
-        (word, [n for n in first_words if first_words[n] == word]) for word in sorted({*first_words.values()})
-    ]
-    for spelling, speakers in spellings:
-        pattern = rf"(?<!{_LETTER}){re.escape(spelling)}(?:['\u2019]s)?(?!{_LETTER})"
+    for spelling, speakers in spellings.items():
+        pattern = rf"(?<!{_LETTER})({re.escape(spelling)})(?:['\u2019]s)?(?!{_LETTER})"
         for match in reversed(list(re.finditer(pattern, query, re.IGNORECASE))):
-            if _is_name(match, whole=speakers == [spelling]):
+            if not (capitalises and match[1].islower() and match[1] != spelling):
                 named += speakers
                 query = query[: match.start()] + query[match.end() :]
     return named, query
-
-
-def _is_name(match: re.Match[str], *, whole: bool) -> bool:
-    """Whether it is not a common word, as "will" is beside a speaker Will, and "the" beside The Doctor."""
-    if not whole:
-        return match[0][0].isupper() and match[0].lower() not in {"the", "my", "our"}
-    # Someone who capitalises a word within a sentence would have capitalised a name.
-    return not (match[0].isalpha() and match[0].islower() and re.search(r"\w [A-Z][a-z]", match.string))

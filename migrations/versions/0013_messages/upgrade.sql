@@ -132,7 +132,7 @@ begin
   return query
   with listed as materialized (
     select t.entry_id, session, added_at, role, speaker, key, length, created_at, own, place,
-      place <= matches and (text like '%?%' or text like U&'%\FF1F%') asks
+      place <= matches and (text like '%?%' or text like E'%\uff1f%') asks
     from unnest(ids[:considered] || dated, scores[:considered]) with ordinality given(id, own, place),
       lateral (select * from memdb.turns where (collection_id, entry_id) = (collection, given.id) offset 0) t
   ), near as materialized (

@@ -92,6 +92,7 @@ def test_vector_score_and_min_similarity_are_cosines_with_the_whole_query(chat, 
         ("Zoe", "what pet has zoe"),
         ("Zoe van Dijk", "Which pet has Zoe?"),
         ("Dr. Zoe (vet)", "Which pet has Dr. Zoe (vet)?"),
+        ("zoe", "Which pet has zoe in Oslo?"),
         ("zoe_42", "Which pet has zoe_42?"),
         ("小明", "小明的pet是什么"),
     ],
@@ -117,7 +118,7 @@ def test_a_common_word_is_not_taken_for_a_speaker(plain):
 
 def test_a_query_that_is_only_a_name_is_searched_as_it_is(plain):
     plain.add(Message(text="I am Zoe", speaker="Zoe"))
-    assert found(plain, "Zoe") == ["I am Zoe"]
+    assert found(plain, "Zoe") == found(plain, "Who is Zoe?") == ["I am Zoe"]
 
 
 def test_i_favours_the_user_and_you_the_assistant(plain):

@@ -1,18 +1,18 @@
--- The collection's speakers, in lower case, whose names start with one of these words. It jumps from name to name.
+-- The collection's speakers whose names start with one of these words, in any case. It jumps from name to name.
 create function memdb.speakers_starting(collection bigint, words text[]) returns text[] language plpgsql stable
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 begin
   return array(
     with recursive names(word, name) as (
-      select word, (select lower(speaker) collate "C" from memdb.messages where collection_id = collection
-                    and speaker is not null and lower(speaker) collate "C" >= word order by 1 limit 1)
+      select word, (select speaker from memdb.messages where collection_id = collection and speaker is not null
+                    and lower(speaker) collate "C" >= word order by lower(speaker) collate "C" limit 1)
       from (select distinct lower(unnest(words)) collate "C" word) given
       union all
-      select word, (select lower(speaker) collate "C" from memdb.messages where collection_id = collection
-                    and speaker is not null and lower(speaker) collate "C" > name order by 1 limit 1)
-      from names where starts_with(name, word))
+      select word, (select speaker from memdb.messages where collection_id = collection and speaker is not null
+                    and lower(speaker) collate "C" > lower(name) order by lower(speaker) collate "C" limit 1)
+      from names where starts_with(lower(name), word))
     -- The word "user" would otherwise list every one of user1 to user9999.
-    select name from names where starts_with(name, word) limit 50);
+    select name from names where starts_with(lower(name), word) limit 50);
 end $$;
 
 -- What ranking reads of the unexpired turns, with the columns that order and find them.
@@ -36,6 +36,7 @@ declare
   matches constant int := least(greatest(20, wanted), 100);
   -- A candidate further down than this seldom reaches the top by its factors alone, so it is not read.
   considered constant int := greatest(50, 2 * wanted);
+  named constant text[] := array(select lower(unnest(speakers)));
   -- People tell of an event in the days after it.
   soon_after tstzmultirange := '{}';
   dated bigint[] := '{}';
@@ -50,7 +51,7 @@ begin
   return query
   with listed as materialized (
     select t.entry_id, session, added_at, role, speaker, key, length, created_at, own, place,
-      place <= matches and (text like '%?%' or text like U&'%\FF1F%') asks
+      place <= matches and (text like '%?%' or text like E'%\uff1f%') asks
     from unnest(ids[:considered] || dated, scores[:considered]) with ordinality given(id, own, place),
       lateral (select * from memdb.turns where (collection_id, entry_id) = (collection, given.id) offset 0) t
   ), near as materialized (
@@ -91,7 +92,7 @@ begin
         -- Its own score has this factor already.
         * coalesce((select memdb.utility_factor(memdb.utility(helped, failed)) from memdb.feedback f
                     where learned and (f.collection_id, f.entry_id) = (collection, summed.entry_id)), 1))
-      * case when lower(speaker) = any (speakers) or role = of_role then 1.5::float8 else 1 end
+      * case when lower(speaker) = any (named) then 2 when role = of_role then 1.5::float8 else 1 end
       * case when periods @> created_at then 2 when soon_after @> created_at then 1.5::float8 else 1 end
       -- A longer turn holds more facts. Each role is compared with itself, since an assistant writes far more than a user.
       * least((length + 1) / (avg(length::float8) over (partition by role collate "C") + 1), 3) ^ 0.2::float8 score
