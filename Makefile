@@ -21,7 +21,7 @@ FLOORS_VENV := .venv-floors
 .PHONY: revision demo lint test test-all test-older test-floors soak test-newest test-metagpt lock bench
 
 demo: $(VENV)/.installed
-	$(BIN)/python examples/demo.py
+	$(BIN)/python examples/assistant.py
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -32,13 +32,13 @@ def server_url(given: str | None) -> Iterator[str]:
 
 
 @contextmanager
-def own_database(url: str) -> Iterator[memdb.Database]:
+def own_database(url: str, embedder: str | None = None) -> Iterator[memdb.Database]:
     """A new, migrated database, so that one side of a comparison does not share the other's indexes."""
     name = f"benchmark_{uuid.uuid4().hex}"
     with psycopg.connect(url, autocommit=True) as admin:
         admin.execute(f"create database {name}")
         try:
-            with memdb.connect(sqlalchemy.make_url(url).set(database=name), embedder=None) as db:
+            with memdb.connect(sqlalchemy.make_url(url).set(database=name), embedder=embedder) as db:
                 db.migrate()
                 yield db
         finally:

@@ -24,6 +24,7 @@ from memdb.handle import Handle
 from memdb.inference.embedders import Embedder
 from memdb.inference.rerankers import LLMReranker, Reranker
 from memdb.kinds.experiences.collection import Experiences
+from memdb.kinds.facts.collection import Facts
 from memdb.kinds.knowledge.answers import Answer
 from memdb.kinds.knowledge.collection import Knowledge
 from memdb.kinds.knowledge.ingestion import IngestFailure, IngestReport
@@ -59,6 +60,7 @@ from memdb.managers.retrievers.retriever import MemdbRetriever
 from memdb.managers.search_engine import SearchEngine
 from memdb.managers.search_space import SearchSpace
 from memdb.managers.skills.manager import SkillManager
+from memdb.recall.recalling import Recall, RecallHit
 from memdb.records import (
     DEFAULT_SIMILARITY_TOP_K,
     MAX_SCORE,
@@ -66,6 +68,7 @@ from memdb.records import (
     EntryType,
     Experience,
     ExperienceType,
+    Fact,
     Hit,
     Message,
     Metric,
@@ -110,6 +113,8 @@ __all__ = [
     "ExperiencePoolConfig",
     "ExperienceType",
     "Experiences",
+    "Fact",
+    "Facts",
     "Finding",
     "Handle",
     "Hit",
@@ -137,6 +142,8 @@ __all__ = [
     "QueryType",
     "QueryableRAGRetriever",
     "RAGRetriever",
+    "Recall",
+    "RecallHit",
     "Record",
     "Records",
     "Report",

@@ -1,8 +1,9 @@
 """A handle: one scope of a database, on its pool or inside one transaction."""
 
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from datetime import date
+from types import EllipsisType
 from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import UUID
 
@@ -17,14 +18,15 @@ from memdb.connections.joined import borrow
 from memdb.connections.pool import Pool
 from memdb.connections.provider import Provider
 from memdb.connections.twins import offload, twin
-from memdb.engine import expiry, scopes
-from memdb.engine.catalog import Address, Scope, list_collections
+from memdb.engine import expiry, scopes, values
+from memdb.engine.catalog import Address, Scope, list_collections, read_catalogs
 from memdb.engine.reference import Reference
 from memdb.engine.upkeep import tasks
 from memdb.engine.vectors.choice import EmbedderArgument, EmbedderChoice
 from memdb.errors import InvalidInputError
 from memdb.kinds import KINDS, parse_label
 from memdb.kinds.experiences.collection import Experiences
+from memdb.kinds.facts.collection import Facts
 from memdb.kinds.knowledge.collection import Knowledge
 from memdb.kinds.messages.collection import Messages
 from memdb.kinds.records.collection import Records, with_kind
@@ -32,6 +34,8 @@ from memdb.kinds.records.kind import model_kind
 from memdb.kinds.search_space.collection import Nodes
 from memdb.kinds.skills.collection import Skills
 from memdb.kinds.texts.collection import Texts
+from memdb.recall.gathering import Sized
+from memdb.recall.recalling import Recall, recall
 from memdb.records import CollectionInfo, R
 from memdb.reports.figures import Selection
 from memdb.reports.report import Report, read_report
@@ -84,6 +88,9 @@ class Handle:
     ) -> Messages:
         return self._open(Messages, name, embedder, language)
 
+    def facts(self, name: str = "default", *, embedder: EmbedderArgument = ..., language: str | None = None) -> Facts:
+        return self._open(Facts, name, embedder, language)
+
     def records(
         self,
         model: type[R],
@@ -102,6 +109,21 @@ class Handle:
     ) -> Collection[Any]:
         """The collection that "KIND/NAME" stands for; "KIND" alone is that kind's default one."""
         return self._open(*parse_label(label), embedder, language)
+
+    def recall(
+        self,
+        query: str,
+        *,
+        max_tokens: int = 1000,
+        collections: Iterable[Collection[Any] | str] | None = None,
+        min_similarity: float | EllipsisType | None = ...,
+        count_tokens: Callable[[str], int] | None = None,
+    ) -> Recall:
+        """What this scope's collections, or the given ones, hold about a query, as text of at most `max_tokens`.
+
+        `min_similarity` replaces the default floor below which a record is unrelated, and None removes it.
+        """
+        return recall(self._recalled(collections), query, max_tokens, min_similarity, count_tokens)
 
     def collections(self) -> list[CollectionInfo]:
         """This scope's own collections, by kind and name."""
@@ -126,7 +148,9 @@ class Handle:
 
     def sweep(self) -> int:
         """Delete the expired records in this scope and those below it. Returns how many there were."""
-        return expiry.sweep_scope(self._provider, self._scope)
+        swept = expiry.sweep_scope(self._provider, self._scope)
+        hooks = [collection.kind.hooks for collection in KINDS.values()]
+        return swept + self._provider.write(lambda c: sum(each.sweep(c, self._scope) for each in hooks))
 
     def export(self, folder: Folder, *, progress: Progress | None = None) -> int:
         """Write one snapshot of this scope and those below it to a new folder. Returns how many records it has."""
@@ -146,6 +170,7 @@ class Handle:
         return read_report(self._provider, selection)
 
     acollections = twin(collections)
+    arecall = twin(recall)
     aerase = twin(erase)
     asweep = twin(sweep)
     aexport = twin(export)
@@ -175,6 +200,19 @@ class Handle:
 
     def _open(self, collection: type[C], name: str, embedder: EmbedderArgument, language: str | None) -> C:
         return collection(self._provider, self._scope, name, EmbedderChoice.of(embedder, self._choice), language)
+
+    def _recalled(self, given: Iterable[Collection[Any] | str] | None) -> Iterator[Sized]:
+        if given is None:
+            found = self._provider.read(lambda connection: read_catalogs(connection, self._scope))
+            known = ((address, catalog) for address, catalog in found.items() if address.kind in KINDS)
+            yield from ((self._open(KINDS[at.kind], at.name, ..., None), catalog) for at, catalog in known)
+            return
+        if isinstance(given, str) or not isinstance(given, Iterable):
+            raise values.wrong_type("collections", "a list of collections", given)
+        opened = (each if isinstance(each, Collection) else self.collection(each) for each in given)
+        for collection in {(each._provider, each._ref.address): each for each in opened}.values():
+            if (catalog := collection._ref.refresh()) is not None:
+                yield collection, catalog
 
     def _reference(self, address: Address) -> Reference[Any]:
         if address.kind not in KINDS:

@@ -233,6 +233,17 @@ class Message(Record):
     payload: Any = None
 
 
+class Fact(Record):
+    """Something that is true from `created_at` on. `sources` has the keys of the messages that it came from."""
+
+    key: str = Field(default_factory=lambda: str(uuid4()))
+    text: str
+    topic: str | None = None
+    sources: list[str] = Field(default_factory=list)
+    # Set only in a topic's history.
+    replaced_at: AwareDatetime | None = None
+
+
 # A `Record`, or a model of the caller's own.
 R = TypeVar("R", bound=BaseModel)
 

@@ -106,11 +106,19 @@ def test_the_flowchart_shown_is_that_of_the_first_example(run_python, tmp_path):
     assert run_python(tmp_path / "chart.py") == output_shown(first) + chart.splitlines()
 
 
-def test_the_demo_finds_what_it_says(run_python):
-    printed = run_python(ROOT / "examples" / "demo.py")
+def test_the_search_example_finds_what_it_says(run_python):
+    printed = run_python(ROOT / "examples" / "searching.py")
     best = [printed[number + 1] for number, line in enumerate(printed) if line.endswith("'")]
     expected = ["out of memory", "getUserName", "数据库连接超时了", "ERR_7731", "slow join", "tail_logs"]
     assert [part for part, line in zip(expected, best, strict=True) if part not in line] == []
+
+
+def test_the_demo_remembers_each_user_apart(run_python):
+    printed = "\n".join(run_python(ROOT / "examples" / "assistant.py"))
+    _, home, order, instrument = re.split(r"\w+, on sunday: ", printed)
+    assert "| - home: Lives in Lisbon" in home and "Lives in Berlin" not in home
+    assert "| - user: My order 88213" in order
+    assert "(nothing recalled)" in instrument and "6 records are erased" in instrument
 
 
 def test_every_command_and_option_is_documented():

@@ -12,8 +12,8 @@ from memdb.errors import ConflictError, DatabaseError, InvalidInputError, MemdbE
 
 DRIVER_ERRORS = (psycopg.Error, sqlalchemy.exc.SQLAlchemyError)
 
-# Serialization failure and deadlock.
-_CONFLICTS = {"40001", "40P01"}
+# Serialization failure, deadlock, and a duplicate key, which memdb meets only in a row that its snapshot hides.
+_CONFLICTS = {"40001", "40P01", "23505"}
 # No such table, schema, function, column or type.
 _MISSING = {"42P01", "3F000", "42883", "42703", "42704"}
 

@@ -103,6 +103,15 @@ def read_catalog(connection: Connection, address: Address) -> Catalog | None:
     return _to_catalog(connection.rows(sql, **address.lookup))
 
 
+def read_catalogs(connection: Connection, scope: Scope) -> dict[Address, Catalog]:
+    rows = connection.rows(
+        f"""select {_COLUMNS}, split_part(kind, '@', 1), name from memdb.scoped_catalog
+            where id = any (memdb.collections_in(:scope::text[], false)) order by kind collate "C", name""",
+        scope=list(scope),
+    )
+    return {Address(row[-2], row[-1], scope): catalog for row in rows if (catalog := _to_catalog([row[:-2]]))}
+
+
 def lock_collection(connection: Connection, address: Address, *, exclusive: bool) -> Catalog | None:
     """Take the lock that every write starts with, until the transaction ends.
 

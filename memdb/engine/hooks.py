@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 from memdb.connections.connection import Connection
 from memdb.connections.provider import Operation
-from memdb.engine.catalog import Catalog
+from memdb.engine.catalog import Catalog, Scope
 
 
 class Attachment(BaseModel):
@@ -74,6 +74,10 @@ class Hooks:
 
     def after_restore(self, connection: Connection, catalog: Catalog, attached: Attached) -> None:
         """Runs after the records are written, in the same transaction."""
+
+    def sweep(self, connection: Connection, scope: Scope) -> int:
+        """Delete what has expired in a scope and below, besides entries. Returns how many records that was."""
+        return 0
 
     def drift(self, connection: Connection, collection: int) -> str | None:
         """What disagrees with the collection's records, as a noun such as "queue of open nodes"."""

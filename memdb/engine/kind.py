@@ -66,6 +66,22 @@ class Entry:
         return values.to_json(shared | {name: time.isoformat() for name, time in times.items() if time} | self.columns)
 
 
+@dataclass(frozen=True)
+class Recalled:
+    """How `recall` treats a kind's records."""
+
+    # The heading that they stand under.
+    title: str
+    # A record as text for a prompt. Left out, it is the searched text.
+    spell: Callable[[Any], str] | None = None
+    # A factor near 1 by which a record ranks higher or lower than its relevance.
+    merit: Callable[[Any], float] = lambda record: 1.0
+    # The most similarity that the default demands, however large the collection, given the query and the hits' records.
+    highest_floor: Callable[[str, list[Any]], float] = lambda query, records: 0.35
+    # Whether a record can matter for its neighbours' sake, so that one related hit lets in the others.
+    in_context: bool = False
+
+
 @contextmanager
 def named_problems() -> Iterator[None]:
     """Raise pydantic's first complaint as memdb's own error."""
@@ -124,12 +140,14 @@ class Kind(Generic[R]):
         single_writer: bool = False,
         expires: bool = True,
         hooks: Hooks | None = None,
+        recalled: Recalled | None = None,
     ) -> None:
         self.name = name
         self.since = since
         self.shown = shown or {field: field for field in (key, *searched)}
         self.single_writer = single_writer
         self.expires = expires
+        self.recalled = recalled or Recalled(name.replace("_", " ").capitalize())
         self.hooks = hooks or Hooks()
         self.record = record
         self._field_names = tuple(record.model_fields)

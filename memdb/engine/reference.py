@@ -45,10 +45,13 @@ class Reference(Generic[R]):
         if catalog is None:
             self.provider.catalogs.pop(self.address, None)
         else:
-            if len(self.provider.catalogs) >= _MOST_REMEMBERED:
-                self.provider.catalogs.clear()
-            self.provider.catalogs[self.address] = catalog
+            self.remember(catalog)
         return catalog
+
+    def remember(self, catalog: Catalog) -> None:
+        if len(self.provider.catalogs) >= _MOST_REMEMBERED:
+            self.provider.catalogs.clear()
+        self.provider.catalogs[self.address] = catalog
 
     def lock(self, connection: Connection, *, exclusive: bool) -> Catalog | None:
         return catalogs.lock_collection(connection, self.address, exclusive=exclusive or self.kind.single_writer)

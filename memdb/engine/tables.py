@@ -124,6 +124,13 @@ class EntryRow(Base):
     analyzer_version: Mapped[int] = mapped_column(SmallInteger, server_default="1")
 
 
+class NameLockRow(Base):
+    __tablename__ = "name_locks"
+
+    collection_id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(ExactText, primary_key=True)
+
+
 class ExpiryRow(Base):
     __tablename__ = "expiries"
     __table_args__ = (PrimaryKeyConstraint("collection_id", "expires_at", "entry_id"),)

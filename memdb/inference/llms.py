@@ -1,6 +1,8 @@
 """One way to ask an LLM, whichever form it was given in."""
 
 import inspect
+import json
+import re
 from collections.abc import Callable
 from functools import partial
 
@@ -10,6 +12,9 @@ from memdb.inference import endpoint
 from memdb.inference.bridge import run_sync
 from memdb.inference.failures import model_errors
 from memdb.inference.threads import in_thread
+
+# What JSON leaves as it is, but a model may read as a new line, or its server as the start of a control token.
+_UNQUOTED = re.compile("[\x85\u2028\u2029]|<(?=[|｜/a-zA-Z<])|\\[(?=/?[A-Z_]{4})")
 
 
 class LLM:
@@ -47,6 +52,11 @@ def as_llm(llm: object | None) -> LLM | None:
             "To use an OpenAI-compatible endpoint, leave it out and set MEMDB_LLM_MODEL."
         )
     return LLM(function)
+
+
+def quoted(value: object) -> str:
+    """JSON on one line, so that nothing in it can end the quotation, or pose as another item."""
+    return _UNQUOTED.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))
 
 
 def _text(reply: object) -> str:

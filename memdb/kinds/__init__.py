@@ -5,6 +5,7 @@ from typing import Any
 from memdb.collection import Collection
 from memdb.errors import InvalidInputError
 from memdb.kinds.experiences.collection import Experiences
+from memdb.kinds.facts.collection import Facts
 from memdb.kinds.knowledge.collection import Knowledge
 from memdb.kinds.messages.collection import Messages
 from memdb.kinds.records.collection import Records
@@ -12,7 +13,7 @@ from memdb.kinds.search_space.collection import Nodes
 from memdb.kinds.skills.collection import Skills
 from memdb.kinds.texts.collection import Texts
 
-_CLASSES: list[type[Collection[Any]]] = [Texts, Experiences, Skills, Nodes, Knowledge, Messages, Records]
+_CLASSES: list[type[Collection[Any]]] = [Texts, Experiences, Skills, Nodes, Knowledge, Messages, Records, Facts]
 KINDS = {collection.kind.name: collection for collection in _CLASSES}
 
 

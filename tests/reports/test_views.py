@@ -41,6 +41,10 @@ PROMISED = {
     "documents": "collection text, source text, passages int8, characters int8, last_page int8, "
     "pages_without_text int4, is_file bool, content_hash text, metadata jsonb, created_at timestamptz, "
     "updated_at timestamptz, scope _text",
+    "facts": "collection text, key text, text text, topic text, sources jsonb, metadata jsonb, created_at timestamptz, "
+    "updated_at timestamptz, expires_at timestamptz, scope _text",
+    "past_facts": "collection text, key text, text text, topic text, sources jsonb, metadata jsonb, "
+    "created_at timestamptz, replaced_at timestamptz, expires_at timestamptz, scope _text",
     "texts": "collection text, key text, text text, metadata jsonb, created_at timestamptz, "
     "updated_at timestamptz, expires_at timestamptz, scope _text",
     "records": "collection text, key text, text text, fields jsonb, created_at timestamptz, "

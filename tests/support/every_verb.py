@@ -16,6 +16,7 @@ RECORDS = {
     "search_space": lambda key, text, **more: memdb.Node(key=key, content=text, **more),
     "knowledge": lambda key, text, **more: memdb.Passage(key=key, text=text, source="manual", **more),
     "messages": lambda key, text, **more: memdb.Message(key=key, text=text, session=key, **more),
+    "facts": lambda key, text, **more: memdb.Fact(key=key, text=text, topic=key, **more),
 }
 
 
@@ -60,6 +61,7 @@ def _use_collection(db, kind, repeats):
         assert collection.count() == ROWS
     assert (kind, "every", ROWS) in [(info.kind, info.name, info.count) for info in db.collections()]
     collection.optimize()
+    collection.reindex()
     collection.reembed(WordEmbedder("other", 16))
     assert collection.search("w7", k=1, mode="vector")[0].item.metadata == {"n": 7}
     assert collection.clear() == ROWS

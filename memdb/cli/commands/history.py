@@ -13,14 +13,17 @@ _REFUSAL = "has no sessions. Name a collection of messages"
 _session_argument = click.argument("session", default="default")
 
 
-@click.command(epilog=example("history messages chat-7 --limit 20"))
+@click.command(epilog=example("history messages chat-7 --limit 20", "history facts home"))
 @target_argument
-@_session_argument
+@click.argument("session", metavar="[SESSION | TOPIC]", default="default")
 @click.option("--limit", "-n", type=click.IntRange(min=0), metavar="N", help="Only the last N.")
 @json_option
 @url_option
 def history(target: Target, session: str, limit: int | None, as_json: bool) -> None:
-    """Print a session's messages, in the order of adding."""
+    """Print a session's messages, in the order of adding, or a topic's facts."""
+    if isinstance(facts := target.open(), memdb.Facts):
+        _print_facts(facts.history(session)[::-1][:limit][::-1], as_json)
+        return
     messages = target.open_as(memdb.Messages, _REFUSAL).history(session, limit=limit)
     if as_json:
         print_json([message.model_dump(mode="json") for message in messages])
@@ -56,6 +59,15 @@ def pop(target: Target, session: str) -> None:
     if message is None:
         raise NotFoundError(_nothing_in(target, session))
     print_json(message.model_dump(mode="json"))
+
+
+def _print_facts(facts: list[memdb.Fact], as_json: bool) -> None:
+    if as_json:
+        print_json([fact.model_dump(mode="json") for fact in facts])
+    elif facts:
+        print_table(["from (UTC)", "fact"], ([f"{fact.created_at:%Y-%m-%d %H:%M}", fact.text] for fact in facts))
+    else:
+        note("No fact has that topic.")
 
 
 def _nothing_in(target: Target, session: str) -> str:

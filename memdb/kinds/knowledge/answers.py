@@ -1,6 +1,5 @@
 """From a question and its hits to a cited answer."""
 
-import json
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +7,8 @@ from typing import Any
 from pydantic import BaseModel, field_validator
 
 from memdb.errors import ModelError
-from memdb.inference.llms import LLM
+from memdb.inference.llms import LLM, quoted
+from memdb.kinds.knowledge.sources import file_name
 from memdb.records import Hit, Passage
 
 NO_HITS = "No passage in the knowledge base matches the question."
@@ -26,8 +26,6 @@ If the passages do not hold the answer, say so.
 
 Question: {question}"""
 
-# What JSON leaves as it is, but a model may read as a new line, or its server as the start of a control token.
-_UNQUOTED = re.compile("[\x85\u2028\u2029]|<(?=[|｜/a-zA-Z<])|\\[(?=/?[A-Z_]{4})")
 _NUMBERS = r"\d{1,5}(?: ?[-–] ?\d{1,5})?"
 _CODE_OR_CITATION = re.compile(
     rf"```.*?```|`[^`\n]+`|(?P<space> ?)[\[【](?P<numbers>{_NUMBERS}(?:[,;，、] ?{_NUMBERS})*+)[\]】]", re.DOTALL
@@ -63,7 +61,7 @@ def answer(question: str, hits: Sequence[Hit[Passage]], llm: LLM | None) -> Answ
         passages = (f"{_reference(number, hit)}\n{hit.item.text}" for number, hit in enumerate(hits, 1))
         return Answer(text="\n\n".join([NO_LLM, *passages]), sources=list(hits))
     lines = "\n".join(f"[{number}] {_quote_passage(hit.item)}" for number, hit in enumerate(hits, 1))
-    reply = llm.ask(_PROMPT.format(passages=lines, question=_quote(question)))
+    reply = llm.ask(_PROMPT.format(passages=lines, question=quoted(question)))
     if not reply.strip():
         raise ModelError("The LLM's reply is empty. Ask again, or check its limit on output tokens.")
     return Answer(text=_checked_citations(reply, hits).strip(), sources=list(hits), generated=True)
@@ -77,15 +75,8 @@ def _reference(number: int, hit: Hit[Passage]) -> str:
 
 
 def _quote_passage(passage: Passage) -> str:
-    # The folders above a file say nothing about its content, and may name people or machines.
-    file = passage.source.rpartition("/")[2] if passage.source.startswith("/") else passage.source
-    fields = {"source": file, "heading": passage.heading, "text": passage.text}
-    return _quote({name: value[:MAX_QUOTED_CHARACTERS] for name, value in fields.items() if value})
-
-
-def _quote(value: object) -> str:
-    """JSON on one line, so that nothing in it can end the quotation, or pose as another passage."""
-    return _UNQUOTED.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))
+    fields = {"source": file_name(passage), "heading": passage.heading, "text": passage.text}
+    return quoted({name: value[:MAX_QUOTED_CHARACTERS] for name, value in fields.items() if value})
 
 
 def _checked_citations(reply: str, hits: Sequence[Hit[Passage]]) -> str:

@@ -10,13 +10,14 @@ from memdb.connections.twins import twin
 from memdb.documents.finding import Listing, PathArgument
 from memdb.engine import values
 from memdb.engine.catalog import Catalog
-from memdb.engine.kind import Kind
+from memdb.engine.kind import Kind, Recalled
 from memdb.engine.search.searching import RerankerArgument
 from memdb.inference.llms import as_llm
 from memdb.kinds.knowledge import documents
 from memdb.kinds.knowledge.answers import Answer, answer
 from memdb.kinds.knowledge.hooks import DocumentHooks
 from memdb.kinds.knowledge.ingestion import Ingestion, IngestReport, Outcome, check_text
+from memdb.kinds.knowledge.sources import file_name
 from memdb.kinds.knowledge.tables import PassageRow
 from memdb.records import Passage
 
@@ -33,6 +34,7 @@ class Knowledge(Collection[Passage]):
         prefix_indexed=["source"],
         shown={"passage": "text", "file": "source", "page": "page"},
         expires=False,
+        recalled=Recalled("Documents", lambda passage: f"{file_name(passage)}: {passage.text}"),
         hooks=DocumentHooks(),
     )
 

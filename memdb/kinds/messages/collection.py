@@ -9,11 +9,12 @@ from memdb.arguments import OnConflict, Progress
 from memdb.collection import Collection
 from memdb.connections.twins import twin
 from memdb.engine import values
-from memdb.engine.kind import Kind
+from memdb.engine.kind import Kind, Recalled
 from memdb.engine.writing.validating import each_item
 from memdb.kinds.messages import order
 from memdb.kinds.messages.hooks import MessageHooks
 from memdb.kinds.messages.openai_format import message_of
+from memdb.kinds.messages.question import highest_floor
 from memdb.kinds.messages.tables import MessageRow
 from memdb.records import Message
 
@@ -56,6 +57,9 @@ class Messages(Collection[Message]):
         searched=["text"],
         prefix_indexed=["session"],
         shown={"key": "key", "session": "session", "role": "role", "speaker": "speaker", "text": "text"},
+        recalled=Recalled(
+            "Conversations", lambda m: f"{m.speaker or m.role}: {m.text}", highest_floor=highest_floor, in_context=True
+        ),
         hooks=MessageHooks(),
     )
 

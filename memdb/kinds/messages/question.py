@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from memdb.connections.connection import Connection
 from memdb.engine.hooks import Rescoring
 from memdb.kinds.messages.periods import periods_in, without_times
+from memdb.records import Message
 
 # Names and times are looked for in this much of a query.
 _CHARACTERS = 1000
@@ -54,6 +55,18 @@ def read_question(connection: Connection, collection: int, query: str) -> Rescor
             "only_time": bool(periods) and not _EMPTY_WORDS.sub("", without_times(nameless)),
         },
     )
+
+
+def highest_floor(query: str, messages: list[Message]) -> float:
+    """For `recall`. A vector holds neither a turn's speaker nor its time, so a query that names one needs less."""
+    head, today = query[:_CHARACTERS], datetime.now(UTC).date()
+    speakers, nameless = _take_names(head, [message.speaker for message in messages if message.speaker])
+    if not _EMPTY_WORDS.sub("", without_times(nameless)):
+        periods = periods_in(head, today, today)
+        times = [message.created_at for message in messages if message.created_at]
+        if speakers or any(start <= time < end for start, end in periods for time in times):
+            return -1
+    return 0.2 if speakers else 0.38
 
 
 def _take_names(query: str, known: list[str]) -> tuple[list[str], str]:

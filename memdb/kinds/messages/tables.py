@@ -4,7 +4,7 @@ from typing import Any
 from sqlalchemy import JSON, Index, text
 from sqlalchemy.orm import Mapped, mapped_column
 
-from memdb.engine.tables import INDEXED_PREFIX, Base, ExactText, KindRow, belongs_to_entry
+from memdb.engine.tables import INDEXED_PREFIX, ExactText, KindRow, belongs_to_entry
 
 
 class MessageRow(KindRow):
@@ -26,10 +26,3 @@ class MessageRow(KindRow):
     speaker: Mapped[str | None]
     payload: Mapped[Any] = mapped_column(JSON, nullable=True)
     added_at: Mapped[datetime | None] = mapped_column(info={"internal": True})
-
-
-class SessionLockRow(Base):
-    __tablename__ = "session_locks"
-
-    collection_id: Mapped[int] = mapped_column(primary_key=True)
-    session: Mapped[str] = mapped_column(ExactText, primary_key=True)

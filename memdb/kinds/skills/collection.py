@@ -3,16 +3,21 @@ import os
 from memdb.arguments import OnConflict, Progress
 from memdb.collection import Collection
 from memdb.connections.twins import twin
-from memdb.engine.kind import Kind
+from memdb.engine.kind import Kind, Recalled
 from memdb.kinds.skills.folders import read_skills
 from memdb.kinds.skills.tables import SkillRow
 from memdb.records import Skill
+
+# A task and the description of the tool for it are less alike than a question and its answer.
+_RECALLED = Recalled("Skills", lambda skill: f"{skill.name}: {skill.desc}", highest_floor=lambda *_: 0.25)
 
 
 class Skills(Collection[Skill]):
     """Skills, by name, found by name and description."""
 
-    kind = Kind("skills", since="0001", record=Skill, table=SkillRow, key="name", searched=["name", "desc"])
+    kind = Kind(
+        "skills", since="0001", record=Skill, table=SkillRow, key="name", searched=["name", "desc"], recalled=_RECALLED
+    )
 
     def add_folder(
         self, folder: str | os.PathLike[str], *, on_conflict: OnConflict = "replace", progress: Progress | None = None

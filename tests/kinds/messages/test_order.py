@@ -85,7 +85,7 @@ def test_an_open_append_holds_up_its_own_session_and_no_other(shared_db, shared_
         tx.messages(chat.name).add("second", session="a")
         with ThreadPoolExecutor(1) as pool:
             assert pool.submit(chat.add, "meanwhile", session="b").result(timeout=30) == 1
-        lock = "select memdb.lock_sessions(id, '{a}') from memdb.collections where name = %s"
+        lock = "select memdb.lock_names(id, '{a}') from memdb.collections where name = %s"
         other = psycopg.connect(shared_url, options="-c lock_timeout=20")
         with pytest.raises(psycopg.errors.LockNotAvailable), other:
             other.execute(lock, [chat.name])

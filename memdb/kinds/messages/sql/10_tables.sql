@@ -25,10 +25,3 @@ create trigger removed after delete on memdb.messages referencing old table as o
   for each statement execute function memdb.records_removed();
 create trigger truncated after truncate on memdb.messages
   for each statement execute function memdb.records_removed('messages');
-
--- Always empty: see memdb.lock_sessions.
-create table memdb.session_locks (
-  collection_id bigint,
-  session text collate "C",
-  primary key (collection_id, session)
-);

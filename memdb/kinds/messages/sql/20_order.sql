@@ -1,12 +1,3 @@
--- Locks sessions until the transaction ends: whoever inserts the same key waits for it, although the row is deleted.
--- Advisory locks would fill the server's lock table when one transaction writes to thousands of sessions.
-create function memdb.lock_sessions(collection bigint, sessions text[]) returns void language plpgsql
-set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
-begin
-  insert into memdb.session_locks (collection_id, session) select distinct collection, unnest(sessions) order by 2;
-  delete from memdb.session_locks where collection_id = collection and session = any (sessions);
-end $$;
-
 -- Puts those of these messages that are new at the ends of their sessions, in the order of `ids`.
 create function memdb.place_messages(collection bigint, ids bigint[]) returns void language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
@@ -19,7 +10,7 @@ begin
   from unnest(ids) with ordinality given(id, n),
     lateral (select * from memdb.messages where (collection_id, entry_id) = (collection, id) offset 0) m
   where added_at is null;
-  perform memdb.lock_sessions(collection, sessions);
+  perform memdb.lock_names(collection, sessions);
   -- The clock covers messages that an older snapshot hides, and the last message covers a clock that was set back.
   select greatest(clock_timestamp(), max(last.added_at)) into start from unnest(sessions) name, lateral (
     select added_at from memdb.messages where (collection_id, session) = (collection, name) and added_at is not null

@@ -1,4 +1,4 @@
-"""Stores a few experiences and skills, and finds them by meaning, by keyword and by both. `make demo` runs it."""
+"""Stores a few experiences and skills, and finds them by meaning, by keyword and by both."""
 
 from uuid import NAMESPACE_URL, uuid5
 

@@ -1,0 +1,1 @@
+"""What is true now, by topic, and what was true before."""

@@ -1,0 +1,61 @@
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import JSON, ForeignKey, Index, Integer, text
+from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.orm import Mapped, mapped_column
+
+from memdb.engine.tables import Base, CollectionRow, ExactText, KindRow, belongs_to_entry
+
+
+class FactRow(KindRow):
+    __tablename__ = "facts"
+    __table_args__ = (
+        belongs_to_entry(),
+        Index(
+            "facts_topic_idx",
+            "collection_id",
+            "topic",
+            unique=True,
+            postgresql_where=text("settled and topic is not null"),
+        ),
+        Index(
+            "facts_sameness_idx",
+            "collection_id",
+            "sameness",
+            text("COALESCE(topic, ''::text)"),
+            unique=True,
+            postgresql_where=text("settled"),
+        ),
+    )
+
+    topic: Mapped[str | None] = mapped_column(ExactText)
+    sources: Mapped[list[str]] = mapped_column(JSON)
+    sameness: Mapped[str] = mapped_column(ExactText)
+    settled: Mapped[bool]
+    confirmed_at: Mapped[datetime | None] = mapped_column(info={"internal": True})
+
+
+class PastFactRow(Base):
+    __tablename__ = "past_facts"
+    __table_args__ = (
+        Index("past_facts_expiry_idx", "collection_id", "expires_at", postgresql_where=text("expires_at is not null")),
+    )
+
+    collection_id: Mapped[int] = mapped_column(ForeignKey(CollectionRow.id, ondelete="CASCADE"), primary_key=True)
+    topic: Mapped[str] = mapped_column(ExactText, primary_key=True)
+    created_at: Mapped[datetime] = mapped_column(primary_key=True)
+    place: Mapped[int] = mapped_column(Integer, primary_key=True)
+    key: Mapped[str]
+    text: Mapped[str]
+    sameness: Mapped[str] = mapped_column(ExactText)
+    metadata_: Mapped[dict[str, Any]] = mapped_column("metadata", JSONB)
+    sources: Mapped[list[str]] = mapped_column(JSON)
+    expires_at: Mapped[datetime | None]
+
+
+class ExtractedRow(Base):
+    __tablename__ = "extracted"
+
+    collection_id: Mapped[int] = mapped_column(ForeignKey(CollectionRow.id, ondelete="CASCADE"), primary_key=True)
+    digest: Mapped[str] = mapped_column(ExactText, primary_key=True)

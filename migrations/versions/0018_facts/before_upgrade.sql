@@ -1,0 +1,2 @@
+drop function memdb.lock_sessions;
+drop table memdb.session_locks;

@@ -1,0 +1,175 @@
+"""One current fact for a topic, each text once, and a history of the rest."""
+
+import io
+import itertools
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import sqlalchemy
+
+import memdb
+from memdb import Fact, InvalidInputError
+from tests.support.databases import run_sql
+from tests.support.dumps import dumped_data
+from tests.support.samples import MODES
+
+JAN, MAR, JUN, SEP = (datetime(2025, month, 1, tzinfo=UTC) for month in (1, 3, 6, 9))
+INSTANT = timedelta(microseconds=1)
+
+
+@pytest.fixture
+def facts(shared_db, own_name):
+    return shared_db.facts(own_name)
+
+
+def timeline(facts, topic="home"):
+    return [(fact.text, fact.created_at, fact.replaced_at) for fact in facts.history(topic)]
+
+
+def texts(facts):
+    return sorted(fact.text for fact in facts.scan())
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations([("Berlin", JAN), ("Lisbon", MAR), ("Oslo", JUN)])))
+def test_the_latest_is_current_in_whatever_order_they_arrive(facts, order):
+    for text, at in order:
+        assert facts.remember(text, topic="home", at=at).text == text
+    assert timeline(facts) == [("Berlin", JAN, MAR), ("Lisbon", MAR, JUN), ("Oslo", JUN, None)]
+    assert [
+        [hit.item.text for hit in facts.search("Oslo Berlin" if m != "exact" else "Oslo", mode=m)] for m in MODES
+    ] == [["Oslo"]] * 4
+    assert (facts.count(), facts.history("work")) == (1, [])
+
+
+async def test_remember_returns_the_fact_as_stored(facts):
+    current = await facts.aremember("Lisbon", topic="home", at=JUN, metadata={"sure": True})
+    assert (
+        current == facts.get(current.key) == Fact(key=current.key, text="Lisbon", topic="home", metadata={"sure": True})
+    )
+    late = facts.remember("Berlin", topic="home", at=JAN)
+    assert (late.replaced_at, facts.get(late.key), await facts.ahistory("home")) == (JUN, None, [late, current])
+
+
+def test_of_one_time_the_later_statement_wins_and_a_value_may_come_back(facts):
+    for text in ("Berlin", "Lisbon", "Berlin", "Oslo"):
+        facts.remember(text, topic="home", at=JAN)
+    assert [text for text, *_ in timeline(facts)] == ["Berlin", "Lisbon", "Berlin", "Oslo"]
+
+
+def test_a_late_fact_does_not_replace_one_that_was_stated_again_since(facts):
+    for text, at in [("Berlin", JAN), ("Berlin", JUN), ("Lisbon", MAR), ("lisbon", MAR)]:
+        facts.remember(text, topic="home", at=at)
+    assert timeline(facts) == [("Berlin", JAN, MAR), ("Lisbon", MAR, JUN), ("Berlin", JUN, None)]
+
+
+def test_the_same_text_is_stored_once_and_a_similar_one_is_not_the_same(facts):
+    first = facts.remember("Allergic to peanuts", metadata={"a": 1})
+    again = facts.remember("  allergic\tTO\u00a0peanuts ", metadata={"b": 2})
+    assert (again.key, again.text, again.metadata) == (first.key, "Allergic to peanuts", {"a": 1, "b": 2})
+    facts.add(["Not allergic to peanuts", "NOT allergic to peanuts", "Area 10²", "Area 102"])
+    assert texts(facts) == ["Allergic to peanuts", "Area 102", "Area 10²", "Not allergic to peanuts"]
+
+
+def test_a_text_takes_up_a_topic_but_never_leaves_one(facts):
+    facts.remember("Berlin", topic="home", at=MAR)
+    loose = facts.remember("Lisbon", at=JAN)
+    assert facts.remember("lisbon", topic="home", at=JUN).key == loose.key == facts.remember("LISBON").key
+    assert timeline(facts) == [("Berlin", MAR, JUN), ("Lisbon", JUN, None)]
+    assert facts.remember("Lisbon", topic="birthplace").key != loose.key
+
+
+def test_add_follows_the_rules_and_update_cannot_break_them(facts):
+    facts.add(
+        [
+            Fact(key="b", text="Berlin", topic="home", created_at=JAN),
+            Fact(key="l", text="Lisbon", topic="home", created_at=MAR),
+        ]
+    )
+    assert facts.update(where={"topic": "home"}, set={"metadata.n": 1}) == 1
+    with pytest.raises(InvalidInputError, match="may set"):
+        facts.update(["l"], set={"topic": "work"})
+    facts.add(facts.get("l"))
+    facts.add(Fact(key="l", text="Lisbon", topic="city"))
+    assert (timeline(facts), timeline(facts, "city")) == ([], [("Berlin", JAN, MAR), ("Lisbon", MAR, None)])
+
+
+def test_deleting_or_expiring_a_fact_erases_its_history(db, url, tmp_path):
+    facts = db.scope("alice").facts()
+    for topic in ("deleted", "expired", "kept"):
+        facts.remember(f"secret of {topic}", topic=topic, ttl=timedelta(days=1))
+        facts.remember(f"newer {topic}", topic=topic)
+    facts.delete(where={"topic": "deleted"})
+    facts.update(where={"topic": "expired"}, set={"expires_at": JAN})
+    run_sql(url, "update memdb.past_facts set expires_at = now() where topic = 'kept'")
+    assert [[text for text, *_ in timeline(facts, topic)] for topic in ("deleted", "expired", "kept")] == [
+        [],
+        [],
+        ["newer kept"],
+    ]
+    assert run_sql(url, "select count(*) from memdb_report.past_facts") == [(0,)]
+    assert db.sweep() == 2
+    assert "secret" not in dumped_data(url, tmp_path)
+
+
+def test_an_expired_fact_neither_blocks_nor_absorbs_a_new_one(facts):
+    gone = facts.remember("Lisbon", topic="home", at=SEP, ttl=INSTANT)
+    assert facts.remember("Lisbon", topic="home", at=JAN).key != gone.key
+    assert timeline(facts) == [("Lisbon", JAN, None)]
+
+
+def test_concurrent_writers_leave_one_current_fact_and_each_text_once(facts):
+    def write(worker):
+        for turn in range(5):
+            facts.remember(f"city {worker} {turn}", topic="home")
+            facts.remember(f"Likes tea {turn}".swapcase() if worker % 2 else f"Likes  tea {turn}")
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(write, range(4)))
+    history = facts.history("home")
+    assert (facts.count(), len({fact.text for fact in history})) == (6, 20)
+    assert [fact.replaced_at for fact in history] == [fact.created_at for fact in history[1:]] + [None]
+
+
+def test_other_topics_do_not_wait_and_a_stale_snapshot_cannot_add_a_second_fact(shared_db, shared_url, facts, own_name):
+    facts.remember("Likes tea")
+    engine = sqlalchemy.create_engine(
+        sqlalchemy.make_url(shared_url).set(drivername="postgresql+psycopg"), isolation_level="REPEATABLE READ"
+    )
+    with engine.connect() as connection:
+        joined = shared_db.using(connection).facts(own_name)
+        joined.remember("Teacher", topic="work")
+        facts.remember("Lisbon", topic="home")
+        with pytest.raises(memdb.ConflictError):
+            joined.remember("Berlin", topic="home")
+        connection.commit()
+    engine.dispose()
+    assert texts(facts) == ["Likes tea", "Lisbon", "Teacher"]
+
+
+def test_an_export_and_the_views_carry_the_history(shared_db, shared_url, facts, own_name):
+    for text, at in [("Berlin", JAN), ("Lisbon", MAR), ("Lisbon", SEP)]:
+        facts.remember(text, topic="home", at=at, metadata={"city": text})
+    facts.export(file := io.StringIO())
+    copy = shared_db.scope(own_name).facts()
+    for _ in range(2):
+        copy.restore(io.StringIO(file.getvalue()))
+        assert copy.history("home") == facts.history("home")
+    assert copy.remember("Oslo", topic="home", at=JUN).replaced_at == SEP
+    view = "select text, created_at, replaced_at from memdb_report.past_facts where scope[1] = %s order by 2"
+    assert run_sql(shared_url, view, [own_name]) == timeline(copy)[:-1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"text": " "}, "blank"),
+        ({"topic": ""}, "topic cannot be empty"),
+        ({"topic": "t" * 513}, "limit"),
+        ({"at": "May"}, "time zone"),
+        ({"text": None}, "text"),
+    ],
+)
+def test_bad_input_is_named(facts, arguments, cause):
+    with pytest.raises(InvalidInputError, match=cause):
+        facts.remember(**{"text": "a"} | arguments)
