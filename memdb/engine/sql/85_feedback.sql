@@ -45,7 +45,7 @@ create table memdb.taught_words (
   primary key (collection_id, entry_id, word),
   foreign key (collection_id, entry_id) references memdb.feedback on delete cascade
 );
--- It has no collection_id, which `word` implies, so that the planner never takes one index for the other.
+-- `word` implies the collection.
 create index taught_words_word_idx on memdb.taught_words (word) include (collection_id, entry_id, queries);
 alter table memdb.taught_words
   alter collection_id set statistics 0, alter entry_id set statistics 0, alter word set statistics 0;
@@ -74,7 +74,9 @@ return (select avg(v) from unnest(vectors) v);
 
 -- The callers of the functions below have locked the entries.
 
+-- With index-only scans, a plan made while taught_words was small would read all of taught_words_word_idx for an entry.
 create function memdb.sum_up_queries(collection bigint, ids bigint[]) returns void language plpgsql
+set enable_indexonlyscan = off
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
   active constant bigint := (select id from memdb.vector_sets where collection_id = collection and state = 'active');
@@ -85,7 +87,8 @@ begin
       select word, due.queries from (
         select word, count(*) queries from memdb.kept_queries, unnest(words) word
         where (collection_id, entry_id) = (collection, entry) group by word) due
-      full join (select * from memdb.taught_words where (collection_id, entry_id) = (collection, entry)) held using (word)
+      full join (select * from memdb.taught_words where (collection_id, entry_id) = (collection, entry) offset 0) held
+      using (word)
       where due.queries is distinct from held.queries
     ), gone as (
       delete from memdb.taught_words where (collection_id, entry_id) = (collection, entry)

@@ -17,10 +17,10 @@ returns table (entry_id bigint, score float8) language sql stable as $$
   select entry_id, sum(weight * memdb.saturation(tf, 1, 1))
   from (select ids, tfs, ln((entries + 1) / (0.5::float8 + least(entries,
           cardinality(ids) + coalesce(frequencies[array_position(terms, lexeme)], 0)))) weight
-        from unnest(lexemes) lexeme, lateral (
+        from unnest(lexemes) lexeme, lateral (select hashtextextended(lexeme collate "C", collection) id) hashed, lateral (
           select array_agg(entry_id) ids, array_agg(queries) tfs
           from (select collection_id, entry_id, queries from memdb.taught_words
-                where word = hashtextextended(lexeme collate "C", collection) limit 32) w
+                where word between id and id order by word limit 32) w  -- the order forces the right index
           -- A word that so many records were taught says little, and reading them all would be slow.
           where collection_id = collection having count(*) between 1 and 31) held offset 0) weighed,
     lateral (select unnest(ids) entry_id, unnest(tfs) tf) posting

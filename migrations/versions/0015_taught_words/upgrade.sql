@@ -61,7 +61,7 @@ alter table memdb.taught_words alter collection_id set statistics 0;
 alter table memdb.taught_words alter entry_id set statistics 0;
 alter table memdb.taught_words alter word set statistics 0;
 
--- It has no collection_id, which `word` implies, so that the planner never takes one index for the other.
+-- `word` implies the collection.
 create index taught_words_word_idx on memdb.taught_words (word) include (collection_id, entry_id, queries);
 
 -- A query's distinct lexemes, as its collection would index them.
@@ -73,7 +73,9 @@ end $$;
 
 -- The callers of the functions below have locked the entries.
 
+-- With index-only scans, a plan made while taught_words was small would read all of taught_words_word_idx for an entry.
 create or replace function memdb.sum_up_queries(collection bigint, ids bigint[]) returns void language plpgsql
+set enable_indexonlyscan = off
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
   active constant bigint := (select id from memdb.vector_sets where collection_id = collection and state = 'active');
@@ -84,7 +86,8 @@ begin
       select word, due.queries from (
         select word, count(*) queries from memdb.kept_queries, unnest(words) word
         where (collection_id, entry_id) = (collection, entry) group by word) due
-      full join (select * from memdb.taught_words where (collection_id, entry_id) = (collection, entry)) held using (word)
+      full join (select * from memdb.taught_words where (collection_id, entry_id) = (collection, entry) offset 0) held
+      using (word)
       where due.queries is distinct from held.queries
     ), gone as (
       delete from memdb.taught_words where (collection_id, entry_id) = (collection, entry)
@@ -114,10 +117,10 @@ returns table (entry_id bigint, score float8) language sql stable as $$
   select entry_id, sum(weight * memdb.saturation(tf, 1, 1))
   from (select ids, tfs, ln((entries + 1) / (0.5::float8 + least(entries,
           cardinality(ids) + coalesce(frequencies[array_position(terms, lexeme)], 0)))) weight
-        from unnest(lexemes) lexeme, lateral (
+        from unnest(lexemes) lexeme, lateral (select hashtextextended(lexeme collate "C", collection) id) hashed, lateral (
           select array_agg(entry_id) ids, array_agg(queries) tfs
           from (select collection_id, entry_id, queries from memdb.taught_words
-                where word = hashtextextended(lexeme collate "C", collection) limit 32) w
+                where word between id and id order by word limit 32) w  -- the order forces the right index
           -- A word that so many records were taught says little, and reading them all would be slow.
           where collection_id = collection having count(*) between 1 and 31) held offset 0) weighed,
     lateral (select unnest(ids) entry_id, unnest(tfs) tf) posting
