@@ -3,7 +3,8 @@
 import copy
 import dataclasses
 from collections.abc import Iterable, Mapping
-from datetime import timedelta
+from datetime import date, timedelta
+from enum import Enum
 from typing import Any
 from uuid import UUID
 
@@ -11,10 +12,10 @@ from memdb.arguments import Where
 from memdb.collection import Collection
 from memdb.connections.twins import twin
 from memdb.engine.kind import Kind
-from memdb.kinds.records.kind import STORED, ModelKind
-from memdb.records import R
+from memdb.kinds.records.kind import STORED, ModelKind, spelt_key
+from memdb.records import R, Usage
 
-Key = str | int | UUID
+Key = str | int | UUID | date | Enum
 
 
 class Records(Collection[R]):
@@ -29,6 +30,20 @@ class Records(Collection[R]):
     def get_many(self, keys: Iterable[Key]) -> list[R | None]:
         """The record of each key, in order, or None where there is none."""
         return super().get_many(_as_text(keys))
+
+    def feedback(self, keys: Iterable[Key] | Key, *, helped: bool, query: str | None = None) -> None:
+        """Count a use of each record. One that helped with a `query` learns to be found by such queries."""
+        super().feedback(_as_text(keys if isinstance(keys, Iterable) else [keys]), helped=helped, query=query)
+
+    def usage(self, key: Key) -> Usage:
+        """The record's counts, utility and kept queries. Raises `NotFoundError` for an unknown key."""
+        return super().usage(*_as_text([key]))
+
+    def unlearn(
+        self, keys: Iterable[Key] | UUID | None = None, *, where: Where | None = None, query: str | None = None
+    ) -> int:
+        """Forget these records' feedback or, with `query`, only that kept query. Returns how many records changed."""
+        return super().unlearn(_as_text(keys), where=where, query=query)
 
     def delete(self, keys: Iterable[Key] | UUID | None = None, *, where: Where | None = None) -> int:
         """Remove the records that have one of the keys and pass `where`, and return how many there were."""
@@ -56,6 +71,9 @@ class Records(Collection[R]):
     # Again, so that type checkers let these take an int too.
     aget = twin(get)  # type: ignore[arg-type]
     aget_many = twin(get_many)  # type: ignore[arg-type]
+    afeedback = twin(feedback)  # type: ignore[arg-type]
+    ausage = twin(usage)  # type: ignore[arg-type]
+    aunlearn = twin(unlearn)  # type: ignore[arg-type]
     adelete = twin(delete)  # type: ignore[arg-type]
     aexpire = twin(expire)  # type: ignore[arg-type]
     aupdate = twin(update)  # type: ignore[arg-type]
@@ -71,4 +89,4 @@ def with_kind(records: Records[Any], kind: Kind[Any]) -> Records[Any]:
 def _as_text(keys: Any) -> Any:
     if isinstance(keys, str | bytes) or not isinstance(keys, Iterable):
         return keys
-    return [str(key) if type(key) is int else key for key in keys]
+    return [spelt_key(key) if isinstance(key, Key) else key for key in keys]

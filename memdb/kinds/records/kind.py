@@ -4,15 +4,18 @@ import functools
 import json
 import re
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
+from decimal import Decimal
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from memdb.engine import values
+from memdb.engine.filters.paths import metadata_path
 from memdb.engine.kind import Entry, Kind
 from memdb.errors import InvalidInputError
+from memdb.kinds.records.fields import lost_fields, no_such_field, spelt_path
 from memdb.records import R, Text, added_fields
 from memdb.settings import MAX_NESTING
 
@@ -29,11 +32,9 @@ class ModelKind(Kind[R]):
         super().__init__(STORED.name, since=_SINCE, record=Text, searched=["text"])  # type: ignore[arg-type]
         self.record = model
         self._key_field, self._searched_fields = key, search
-        # Each field's name in the JSON, which for validating it again must be its alias.
-        self._spelt = {name: field.serialization_alias or name for name, field in model.model_fields.items()}
         for name in (key, *search):
-            if name not in self._spelt:
-                raise self._unknown(name)
+            if name not in model.model_fields:
+                raise no_such_field(model, name)
         self.for_updates = _CheckedKind(self)
 
     def to_entry(self, record: Any) -> Entry:
@@ -48,8 +49,14 @@ class ModelKind(Kind[R]):
         key = self.key_of(record)
         # A field may have been assigned to since the record was built, and what is stored must read back.
         spelt = json.dumps(fields)
-        if self.parse(key, spelt) != record and _HIDDEN in spelt:
+        read = self.parse(key, spelt)
+        if _HIDDEN in spelt and read != record:
             raise InvalidInputError(f"{model.__name__} has a secret field, of which only asterisks would be stored.")
+        if lost := next(lost_fields(record, read), None):
+            raise InvalidInputError(
+                f"{lost} would not come back from the model's JSON. Give a field the same alias for writing and "
+                "reading, with alias=, and declare a nested model as the class that it is."
+            )
         return Entry(key=key, text=self.text_of(record), metadata=fields, created_at=None, columns={})
 
     def to_record(self, row: Sequence[Any]) -> R:
@@ -75,8 +82,7 @@ class ModelKind(Kind[R]):
             ) from error
 
     def key_of(self, record: R) -> str:
-        key = to_jsonable_python(getattr(record, self._key_field), serialize_unknown=True)
-        return values.clean_key(str(key) if type(key) is int else key, self._key_field)
+        return values.clean_key(spelt_key(getattr(record, self._key_field)), self._key_field)
 
     def text_of(self, record: R) -> str:
         """The searched fields, and each member of one that is a list, a line each."""
@@ -111,16 +117,10 @@ class ModelKind(Kind[R]):
 
     def _path(self, name: str) -> str:
         first = _first_step(name)
-        if first in self._spelt:
-            return f"metadata[{json.dumps(self._spelt[first])}]{name[len(first) :]}"
-        if name in self.fields and name not in self.searched:
+        if first not in self.record.model_fields and name in self.fields and name not in self.searched:
             return name
-        raise self._unknown(name)
-
-    def _unknown(self, name: object) -> InvalidInputError:
-        return InvalidInputError(
-            f"{self.record.__name__} has no field {name!r:.100}. Its fields are: {', '.join(self._spelt)}."
-        )
+        path = metadata_path(f"metadata[{json.dumps(first)}]{str(name)[len(first) :]}")
+        return "metadata" + "".join(f"[{json.dumps(step)}]" for step in spelt_path(self.record, path))
 
 
 class _CheckedKind(Kind[Text]):
@@ -147,6 +147,12 @@ def model_kind(model: type[R], key: str, search: str | Sequence[str]) -> ModelKi
 _cached_kind = functools.lru_cache(256)(ModelKind)
 
 
+def spelt_key(key: object) -> object:
+    """A key field's value, such as a number, a date or an enum's member, as text. `clean_key` refuses what is not."""
+    plain = key if type(key) is str else to_jsonable_python(key, serialize_unknown=True)
+    return str(plain) if type(plain) is int else plain
+
+
 def _first_step(name: object) -> str:
     return re.split(r"[.\[]", str(name), maxsplit=1)[0]
 
@@ -156,6 +162,11 @@ def _as_stored(value: Any, depth: int) -> Any:
     if depth > 2 * MAX_NESTING or (isinstance(value, datetime) and value.utcoffset() is not None):
         return value
     if isinstance(value, Mapping):
+        if any(isinstance(value.get(operator), Decimal | timedelta) for operator in ("$gt", "$gte", "$lt", "$lte")):
+            raise InvalidInputError(
+                "A Decimal or a timedelta is stored as text, which does not sort as its value does. "
+                "To filter by a range, give the model an int or a float field."
+            )
         return {name: _as_stored(member, depth + 1) for name, member in value.items()}
     if isinstance(value, list | tuple | set | frozenset):
         return [_as_stored(member, depth + 1) for member in value]

@@ -4,6 +4,7 @@ import io
 import subprocess
 import sys
 from datetime import UTC, date, datetime, timedelta, timezone
+from decimal import Decimal
 from enum import Enum
 from pathlib import Path
 
@@ -118,6 +119,42 @@ def test_exports_views_and_commands_need_no_model(shared_db, shared_url, bugs, o
     assert run_sql(shared_url, view, [own_name]) == [("1", "open"), ("2", "fixed")]
 
 
+async def test_every_verb_takes_the_key_as_the_model_has_it(shared_db, bugs, own_name):
+    class Day(BaseModel):
+        day: date
+        note: str
+
+    bugs.feedback(1, helped=True, query="joins")
+    await bugs.afeedback([1, 2], helped=False)
+    assert (bugs.usage(1).helped, (await bugs.ausage(2)).failed) == (1, 1)
+    assert [bug.id for bug in bugs.scan({"utility": {"$lt": 0.5}})] == [2]
+    assert (bugs.unlearn([1]), await bugs.aunlearn([2])) == (1, 1)
+    days, day = shared_db.scope(own_name).records(Day, key="day", search="note"), Day(day=date(2026, 1, 2), note="x")
+    days.add(day)
+    assert (days.get(day.day), days.delete([day.day])) == (day, 1)
+
+
+def test_nested_and_extra_fields_go_by_their_names(shared_db, own_name):
+    class Person(BaseModel):
+        full_name: str = Field(alias="fullName")
+
+    class Order(BaseModel, extra="allow"):
+        id: int
+        buyer: Person | None
+        sizes: dict[str, int]
+        price: Decimal
+
+    orders = shared_db.records(Order, own_name, key="id", search="id")
+    orders.add(Order(id=1, buyer=Person(fullName="ann"), sizes={"a.b": 1}, price=Decimal("10.5"), gift=True))
+    where = {"buyer.full_name": "ann", 'sizes["a.b"]': 1, "gift": True, "price": Decimal("10.5")}
+    assert orders.update(where=where, set={"buyer.full_name": "bo"}) == 1
+    assert orders.get(1).buyer.full_name == "bo"
+    with pytest.raises(InvalidInputError, match="Person has no field 'name'"):
+        orders.update([1], set={"buyer.name": "cy"})
+    with pytest.raises(InvalidInputError, match="does not sort"):
+        orders.delete(where={"price": {"$lt": Decimal(9)}})
+
+
 def test_what_would_not_come_back_is_refused(shared_db, bugs, own_name):
     class Larger(Bug):
         colour: str = "red"
@@ -126,9 +163,21 @@ def test_what_would_not_come_back_is_refused(shared_db, bugs, own_name):
         user: str
         password: SecretStr
 
+    class Manager(Owner):
+        team: str = "db"
+
+    class OneWay(BaseModel):
+        id: int
+        written: int = Field(0, serialization_alias="w")
+        read: int = Field(0, validation_alias="r")
+
+    one_way = shared_db.records(OneWay, key="id", search="id")
     assigned = BUGS[0].model_copy(update={"votes": "many"})
     for refused, cause in [
         (lambda: bugs.add(Larger(id=3, title="x")), "colour"),
+        (lambda: bugs.add(Bug(id=3, title="x", owner=Manager(name="cy"))), "Manager.team would not come back"),
+        (lambda: one_way.add(OneWay(id=1, written=1)), "OneWay.written would not come back"),
+        (lambda: one_way.add(OneWay(id=1, r=1)), "OneWay.read would not come back"),
         (lambda: bugs.add(assigned), "upVotes"),
         (lambda: bugs.add("a text"), "must be a Bug"),
         (lambda: shared_db.records(Login, key="user", search="user").add(Login(user="a", password="b")), "secret"),
