@@ -8,12 +8,15 @@ what its calls must return, however the others' calls interleave.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 
 from memdb import Node, Text
 
 ANYTHING = object()
 OPERATIONS, READERS = [], {}
 WORDS = ["apple", "birch", "cedar", "delta", "ember", "fjord", "grove", "heron"]
+SCOPES = [("a",), ("a", "b"), ("a/b",)]
+PAST, FUTURE = datetime(2000, 1, 1, tzinfo=UTC), datetime(2900, 1, 1, tzinfo=UTC)
 
 
 @dataclass
@@ -217,3 +220,74 @@ def append(client, model):
 def pop(client, model):
     last = model.pop(("chat", len(part(model, "chat")) - 1), None)
     return Step(lambda handle: handle.messages(), "pop", (client.name,), {}, last, lambda gone: gone and gone.text)
+
+
+def _scope(client, names):
+    return lambda handle: handle.scope("tenant", client.name, *names)
+
+
+def _some_scope(client):
+    """The names that lead from the client's scope to one of its own, and that one's texts."""
+    names = client.random.choice(SCOPES)
+    return names, lambda handle: _scope(client, names)(handle).texts()
+
+
+def _lives(texts):
+    return [(text.key, (text.text, text.expires_at is not None)) for text in texts]
+
+
+def _in_scope(model, names):
+    return {key: value for (where, key), value in part(model, "scoped").items() if where == names}
+
+
+@reader
+def scoped(client, handle):
+    """By the scope's names and the key: the text, and whether it is to expire."""
+    scans = {names: _scope(client, names)(handle).texts().scan() for names in SCOPES}
+    return {(names, key): value for names, scan in scans.items() for key, value in _lives(scan)}
+
+
+@operation(8)
+def add_in_scope(client, model):
+    """Some of the records have expired on arrival, and so hide those that they replace."""
+    (names, target), random = _some_scope(client), client.random
+    on_conflict, items, written = random.choice(["replace", "skip"]), [], 0
+    for key in random.sample(WORDS, 4):
+        text, expiry = random.choice(WORDS), random.choice([None, PAST, FUTURE])
+        items.append(Text(key=key, text=text, expires_at=expiry))
+        if on_conflict == "replace" or ("scoped", (names, key)) not in model:
+            model["scoped", (names, key)], written = (text, expiry is not None), written + 1
+            if expiry is PAST:
+                del model["scoped", (names, key)]
+    return Step(target, "add", (items,), {"on_conflict": on_conflict}, written)
+
+
+@operation(2)
+def expire(client, model):
+    (names, target), keys = _some_scope(client), client.random.sample(WORDS, 4)
+    found = {key: text for key, (text, _) in _in_scope(model, names).items() if key in keys}
+    model.update({("scoped", (names, key)): (text, True) for key, text in found.items()})
+    return Step(target, "expire", (keys,), {"ttl": timedelta(days=1)}, len(found))
+
+
+@operation(2)
+def page(client, model):
+    (names, target), limit = _some_scope(client), client.random.randint(1, 4)
+    stored = sorted(_in_scope(model, names).items())
+    expected = stored[:limit], len(stored) > limit
+    return Step(target, "page", (), {"limit": limit}, expected, lambda got: (_lives(got.items), got.after is not None))
+
+
+@operation(1)
+def sweep(client, model):
+    """It covers every client's scopes, and changes nothing that any of them can see."""
+    return Step(lambda handle: handle.scope("tenant"), "sweep")
+
+
+@operation(1)
+def erase(client, model):
+    names = client.random.choice(SCOPES)
+    doomed = [place for place in part(model, "scoped") if place[0][: len(names)] == names]
+    for place in doomed:
+        del model["scoped", place]
+    return Step(_scope(client, names), "erase", expected=len(doomed))
