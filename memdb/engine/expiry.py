@@ -6,6 +6,7 @@ from datetime import timedelta
 from memdb.connections.connection import Connection
 from memdb.connections.provider import Provider
 from memdb.engine.catalog import Address, Catalog, Scope, list_addresses, lock_collection
+from memdb.engine.upkeep import tasks
 from memdb.errors import InvalidInputError
 
 # A write deletes this many expired records afterwards, or as many as it wrote, so that sweeping keeps up with adding.
@@ -78,6 +79,9 @@ def sweep_scope(provider: Provider, scope: Scope) -> int:
     for address in provider.read(lambda c: list_addresses(c, scope, expired_only=True), primary=True):
         while batch := Sweep(address, _SWEEP_BATCH, wait=True).run(provider):
             swept += batch
+    purge = "select 1 from memdb.purge_idle_vectors(memdb.collections_in(:scope::text[], true))"
+    provider.write(lambda connection: connection.rows(purge, scope=list(scope)))
+    provider.after_commit(tasks.drop_retired_tables)
     return swept
 
 

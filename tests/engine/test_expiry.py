@@ -158,8 +158,21 @@ def test_an_export_carries_both_times(shared_db, texts, own_name):
     texts.add(keyed(a="word"), ttl=DAY)
     texts.export(file := io.StringIO())
     copy = shared_db.texts(f"{own_name} copy")
-    copy.restore(io.StringIO(file.getvalue()))
-    assert vars(copy.get("a")) == vars(texts.get("a"))
+    for _ in ("as new", "over itself"):
+        copy.restore(io.StringIO(file.getvalue()))
+        assert vars(copy.get("a")) == vars(texts.get("a"))
+
+
+def test_upkeep_and_repair_leave_both_times(db, sql, embedder):
+    texts = db.texts()
+    texts.add([*keyed(a="word"), *keyed(b="other")], ttl=DAY)
+    times = "select key, updated_at, expires_at from memdb.entries order by key"
+    before = sql(times)
+    sql("set session_replication_role = replica; update memdb.entries set text = 'edited' where key = 'a'")
+    texts.optimize()
+    texts.reindex("german")
+    texts.reembed(type(embedder)("other"))
+    assert (sql(times), keys(texts.search("edited", mode="keyword"))) == (before, ["a"])
 
 
 def test_a_subclasss_own_times_go_to_metadata(shared_db, own_name):

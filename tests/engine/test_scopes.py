@@ -101,6 +101,24 @@ def test_an_erase_in_the_callers_transaction_leaves_no_vector_and_can_be_undone(
     assert sql(f"select count(*) from memdb.{table}") == [(0,)]
 
 
+def test_sweep_and_erase_reach_an_index_that_waits_to_come_into_use(db, url, sql, thresholds):
+    thresholds(index_from_rows=100, index_pause_seconds=0)
+    alice = db.scope("alice")
+    alice.texts().add(numbered(30))
+    thresholds(index_from_rows=20)
+    with alice.transaction() as tx:
+        tx.texts().delete(["absent"])
+        alice.texts().optimize()
+    [table] = audit.hnsw_indexes(url)
+    sql("update memdb.entries set expires_at = now() where key < 'k00010'")
+    assert (db.sweep(), sql(f"select count(*) from memdb.{table}")) == (10, [(20,)])
+    engine = sqlalchemy.create_engine(sqlalchemy.make_url(url).set(drivername="postgresql+psycopg"))
+    with engine.begin() as connection:
+        alice.using(connection).erase()
+    engine.dispose()
+    assert sql(f"select count(*) from memdb.{table}") == [(0,)]
+
+
 def test_a_writer_that_races_erase_leaves_whole_records_or_none(db, url):
     done = threading.Event()
 

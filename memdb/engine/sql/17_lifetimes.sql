@@ -43,12 +43,25 @@ begin
   return new;
 end $$;
 
+-- A new hash for the same text is a repair by `optimize`, not an add.
 create trigger replaced before update of text_hash on memdb.entries for each row
-  when (new.updated_at is not distinct from old.updated_at and new.expires_at is not distinct from old.expires_at)
+  when (new.updated_at is not distinct from old.updated_at and new.expires_at is not distinct from old.expires_at
+        and (new.text_hash = old.text_hash or new.text <> old.text))
   execute function memdb.entry_touched('without its expiry');
 -- A new expiry alone, as `expire` sets it, is not a change of the record.
 create trigger touched before update of text, metadata, created_at on memdb.entries for each row
   when (new.updated_at is not distinct from old.updated_at) execute function memdb.entry_touched();
+
+-- A write that means to keep updated_at, as a restore over the same record does, sets it to null, which the two
+-- triggers above pass over. Triggers fire in the order of their names, so this one then puts the time back.
+create function memdb.entry_untouched() returns trigger language plpgsql as $$
+begin
+  new.updated_at := old.updated_at;
+  return new;
+end $$;
+
+create trigger untouched before update of updated_at on memdb.entries for each row
+  when (new.updated_at is null) execute function memdb.entry_untouched();
 
 -- An entry is hidden from the moment that it expires, and deleted some time later.
 create view memdb.expired as

@@ -1,3 +1,23 @@
+-- Deleting an entry deletes its vector only from the tables in use. This does it for the collections' other tables:
+-- one that is built and waits to come into use, or one that is retired and not dropped yet.
+create function memdb.purge_idle_vectors(collections bigint[]) returns void language plpgsql set jit = off as $$
+declare
+  idle record;
+begin
+  for idle in
+    select collection_id, table_name from memdb.vector_tables t where collection_id = any (collections) and not exists (
+      select from memdb.vector_sets v where (v.collection_id, v.table_name) = (t.collection_id, t.table_name))
+  loop
+    begin
+      execute format('delete from memdb.%I where not exists (
+        select from memdb.entries e where (e.collection_id, e.id) = ($1, entry_id))', idle.table_name)
+      using idle.collection_id;
+    exception when undefined_table then  -- it has just been dropped
+      null;
+    end;
+  end loop;
+end $$;
+
 -- Removes a scope's collections and those below it, and returns how many records they had.
 create function memdb.erase_scope(scope text[]) returns bigint language plpgsql
 set enable_seqscan = off set jit = off as $$
@@ -21,5 +41,6 @@ begin
     end if;
   end loop;
   delete from memdb.collections where id = any (doomed);
+  perform memdb.purge_idle_vectors(doomed);
   return records;
 end $$;

@@ -14,8 +14,11 @@ def _upsert_sql(kind: Kind[Any], replace: bool) -> str:
     shared = [*times, "length", "text_hash", "metadata", "lexemes", "text", "analyzer_version"]
     columns = [f'"{column}"' for column in kind.columns]
 
+    # Writing the stored time again would look like a write by a client that knows no times: see memdb.entry_untouched.
+    special = {"updated_at": "nullif(excluded.updated_at, entries.updated_at)"}
+
     def overwrite(names: list[str]) -> str:
-        return "do update set " + ", ".join(f"{name} = excluded.{name}" for name in names)
+        return "do update set " + ", ".join(f"{name} = {special.get(name, f'excluded.{name}')}" for name in names)
 
     # A full join cannot be planned as a nested loop, which would be quadratic.
     typed = f""", typed as (

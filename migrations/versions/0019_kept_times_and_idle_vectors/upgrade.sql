@@ -1,0 +1,67 @@
+-- Written by `make revision`, which overwrites it.
+
+drop trigger replaced on memdb.entries;
+
+-- A new hash for the same text is a repair by `optimize`, not an add.
+create trigger replaced before update of text_hash on memdb.entries for each row
+  when (new.updated_at is not distinct from old.updated_at and new.expires_at is not distinct from old.expires_at
+        and (new.text_hash = old.text_hash or new.text <> old.text))
+  execute function memdb.entry_touched('without its expiry');
+
+-- A write that means to keep updated_at, as a restore over the same record does, sets it to null, which the two
+-- triggers above pass over. Triggers fire in the order of their names, so this one then puts the time back.
+create function memdb.entry_untouched() returns trigger language plpgsql as $$
+begin
+  new.updated_at := old.updated_at;
+  return new;
+end $$;
+
+create trigger untouched before update of updated_at on memdb.entries for each row
+  when (new.updated_at is null) execute function memdb.entry_untouched();
+
+-- Deleting an entry deletes its vector only from the tables in use. This does it for the collections' other tables:
+-- one that is built and waits to come into use, or one that is retired and not dropped yet.
+create function memdb.purge_idle_vectors(collections bigint[]) returns void language plpgsql set jit = off as $$
+declare
+  idle record;
+begin
+  for idle in
+    select collection_id, table_name from memdb.vector_tables t where collection_id = any (collections) and not exists (
+      select from memdb.vector_sets v where (v.collection_id, v.table_name) = (t.collection_id, t.table_name))
+  loop
+    begin
+      execute format('delete from memdb.%I where not exists (
+        select from memdb.entries e where (e.collection_id, e.id) = ($1, entry_id))', idle.table_name)
+      using idle.collection_id;
+    exception when undefined_table then  -- it has just been dropped
+      null;
+    end;
+  end loop;
+end $$;
+
+-- Removes a scope's collections and those below it, and returns how many records they had.
+create or replace function memdb.erase_scope(scope text[]) returns bigint language plpgsql
+set enable_seqscan = off set jit = off as $$
+declare
+  doomed bigint[];
+  records bigint;
+  own text;
+begin
+  -- One lock for all of them, since PostgreSQL has room for only some thousands. It also keeps new ones out.
+  for depth in 1 .. cardinality(scope) - 1 loop
+    perform pg_advisory_xact_lock_shared(memdb.scope_lock_key(scope[:depth]));
+  end loop;
+  perform pg_advisory_xact_lock(memdb.scope_lock_key(scope));
+  doomed := memdb.collections_in(scope, true);
+  select coalesce(sum(entries - (select count(*) from memdb.expired where collection_id = id)), 0) into records
+  from memdb.scoped_catalog where id = any (doomed);
+  -- A table of vectors is dropped only after the commit, and not while pg_dump holds it, so it is emptied now.
+  for own in delete from memdb.vector_sets where collection_id = any (doomed) returning table_name loop
+    if to_regclass('memdb.' || quote_ident(own)) is not null then
+      execute format('delete from memdb.%I', own);
+    end if;
+  end loop;
+  delete from memdb.collections where id = any (doomed);
+  perform memdb.purge_idle_vectors(doomed);
+  return records;
+end $$;
