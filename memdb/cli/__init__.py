@@ -22,6 +22,7 @@ COMMANDS = {
     "count": "reading:count",
     "delete": "removal:delete",
     "drop": "removal:drop",
+    "expire": "update:expire",
     "export": "export:export",
     "feedback": "feedback:feedback",
     "unlearn": "feedback:unlearn",

@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import memdb
 
@@ -40,3 +40,10 @@ def test_a_bad_update_is_explained_and_changes_nothing(run, notes):
         ran = run("update", "texts/notes", *arguments)
         assert (ran.status, message in ran.err) == (status, True), ran.err
     assert list(notes.scan()) == before
+
+
+def test_expire_sets_a_time_to_live(run, notes):
+    assert [run("expire", "texts/notes", *part).status for part in (["join"], ["--ttl", "2d"])] == [2, 2]
+    assert run("expire", "texts/notes", "join", "--ttl", "2d").out == "Set the expiry of 1 record in texts/notes.\n"
+    [text] = notes.scan({"expires_at": {"$exists": True}})
+    assert (text.key, round((text.expires_at - datetime.now(UTC)) / timedelta(days=1))) == ("join", 2)

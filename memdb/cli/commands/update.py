@@ -1,9 +1,9 @@
-"""`memdb update`."""
+"""`memdb update` and `memdb expire`."""
 
 from __future__ import annotations
 
 import re
-from datetime import tzinfo
+from datetime import timedelta, tzinfo
 from typing import Any
 
 import click
@@ -13,7 +13,7 @@ from memdb.arguments import Where
 from memdb.cli.input.columns import types_of
 from memdb.cli.input.options import Target, example, target_argument, url_option, where_option
 from memdb.cli.input.records import with_times
-from memdb.cli.input.times import timezone_option
+from memdb.cli.input.times import timezone_option, ttl_option
 from memdb.cli.output import say
 from memdb.errors import InvalidInputError
 from memdb.formats.display import counted
@@ -59,6 +59,22 @@ def update(
     updated = collection.update(keys or None, where=where, set=with_times(record, values, timezone), increment=amounts)
     say(f"Updated {counted(updated)} in {target}.")
     if updated == 0:
+        target.warn_if_absent()
+
+
+@click.command(epilog=example("expire texts/notes join --ttl 30d"))
+@target_argument
+@click.argument("keys", metavar="[KEY]...", nargs=-1)
+@where_option
+@ttl_option
+@url_option
+def expire(target: Target, keys: tuple[str, ...], where: Where | None, ttl: timedelta | None) -> None:
+    """Make records expire some time from now, by key, by filter, or by both."""
+    if where == {} or not (keys or where) or ttl is None:
+        raise click.UsageError("Give --ttl, and keys or a --where filter that is not empty.")
+    matched = target.open().expire(keys or None, where=where, ttl=ttl)
+    say(f"Set the expiry of {counted(matched)} in {target}.")
+    if matched == 0:
         target.warn_if_absent()
 
 
