@@ -17,6 +17,7 @@ COMMANDS = {
     "sources": "ask:sources",
     "doctor": "doctor:doctor",
     "grants": "grants:grants",
+    "mcp": "mcp:mcp",
     "migrate": "migrate:migrate",
     "clear": "removal:clear",
     "count": "reading:count",

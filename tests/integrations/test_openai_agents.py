@@ -56,6 +56,7 @@ async def test_the_runner_gives_the_model_what_it_gives_with_the_sdks_own_sessio
     assert isinstance(session, Session)
     said = scope.messages().search("umbrella needed", k=1)[0].item
     assert (said.role, said.text, said.session) == ("assistant", "No umbrella needed", "chat")
+    assert "No umbrella needed" in scope.recall("umbrella needed").text
 
 
 async def test_items_come_back_unchanged_and_in_order(scope, session):
