@@ -141,7 +141,8 @@ def _surroundings(connection: Connection) -> Iterator[Finding]:
             "privileges",
             "problem",
             f"Any role may call {some(opened)}, with the owner's rights.",
-            "Have the owner run the SQL that `memdb grants` prints.",
+            "Have the owner run the SQL that `memdb doctor --sql` prints, and `memdb grants` for any other role.",
+            grants.CLOSE_DEFINERS,
         )
     for table, keys_too in installation.tables_with_triggers_off(connection):
         who, which = ("a superuser", "ALL") if keys_too else ("the owner", "USER")

@@ -61,8 +61,8 @@ select {role}, {scope}::text[] except select role, scope from memdb.reader_scope
 """
 
 # A restore without privileges would leave these open to every role.
-_CLOSE_DEFINERS = """\
--- Functions that run with their owner's rights are for the roles above alone.
+CLOSE_DEFINERS = """\
+-- Functions that run with their owner's rights are only for the roles that were granted them.
 do $$
 declare
   definer regprocedure;
@@ -99,7 +99,7 @@ def grants_sql(*, writer: str | None = None, reporter: str | None = None, scope:
         parts += [_LIMIT.format(role=Literal(reporter).as_string(), scope=Literal(list(names)).as_string())] * bool(
             names
         )
-    return "\n".join([*parts, _CLOSE_DEFINERS, "commit;\n"])
+    return "\n".join([*parts, CLOSE_DEFINERS, "commit;\n"])
 
 
 def _rights(role: str, now: str, later: list[str], last: str = "") -> str:
