@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 from pydantic import BaseModel, ConfigDict
 
 from memdb.connections.connection import Connection
-from memdb.connections.provider import Operation
+from memdb.connections.provider import Operation, Provider
 from memdb.engine.catalog import Catalog, Scope
 
 
@@ -53,6 +53,12 @@ class Hooks:
 
     def after_write(self, connection: Connection, collection: int, ids: list[int]) -> None:
         """Runs after each batch of an add or a restore, with the ids of those written, in the order given."""
+
+    def before_change(
+        self, connection: Connection, collection: int, ids: list[int]
+    ) -> Callable[[Provider], None] | None:
+        """Runs when an update or a delete has locked these entries. It may return a task for after the commit."""
+        return None
 
     def rescoring(self, read: Read, collection: int, query: str) -> Rescoring | None:
         """Runs before a hybrid search embeds its query. `read` runs an operation."""

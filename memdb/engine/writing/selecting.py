@@ -5,6 +5,7 @@ from typing import Any
 
 from memdb.arguments import Keys, Where
 from memdb.connections.connection import Connection
+from memdb.connections.provider import Provider
 from memdb.engine import catalog as catalogs
 from memdb.engine import expiry, reads, values
 from memdb.engine.catalog import Catalog
@@ -28,7 +29,7 @@ def change_selected(ref: Reference[Any], keys: Keys | None, where: Where | None,
         return 0
     guard = compile_list_guard(ref.kind, where) if where else None
 
-    def locked(connection: Connection, catalog: Catalog) -> tuple[Catalog, int]:
+    def locked(connection: Connection, catalog: Catalog) -> tuple[Catalog, int, Callable[[Provider], None] | None]:
         ids = entries.lock_entries(connection, catalog.id, listed, compiled)
         if guard and ids and (doubtful := entries.passing_among(connection, catalog.id, ids, guard)):
             raise InvalidInputError(
@@ -37,12 +38,16 @@ def change_selected(ref: Reference[Any], keys: Keys | None, where: Where | None,
                 'records, add {"$not": {"$overlaps": [VALUES]}} on that field. To change them too, give their keys '
                 "without where."
             )
-        return catalog, change(connection, catalog.id, ids)
+        task = ref.kind.hooks.before_change(connection, catalog.id, ids) if ids else None
+        return catalog, change(connection, catalog.id, ids), task
 
     if (done := ref.write(locked, exclusive=False)) is None:
         return 0
-    expiry.sweep_after_write(ref.provider, ref.address, *done)
-    return done[1]
+    catalog, changed, task = done
+    if task is not None:
+        ref.provider.after_commit(task)
+    expiry.sweep_after_write(ref.provider, ref.address, catalog, changed)
+    return changed
 
 
 def remove_all(ref: Reference[Any], *, keep_collection: bool) -> int:

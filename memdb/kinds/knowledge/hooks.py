@@ -1,12 +1,14 @@
-"""A knowledge base's documents in an export. Each travels on the line of its first passage."""
+"""A knowledge base's documents: removed with their last passage, and exported on the line of their first."""
 
 import json
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import Field
 
 from memdb.connections.connection import Connection
+from memdb.connections.provider import Provider
 from memdb.engine.catalog import Catalog
 from memdb.engine.hooks import Attached, Attachment, Hooks
 from memdb.engine.reads import ENTRIES_BY_KEY
@@ -18,8 +20,52 @@ class _Documents(Attachment):
     documents: list[StoredDocument] = Field(default_factory=list)
 
 
+# Documents that had passages, and have none now. A trigger deletes a document with its last passage, but two
+# transactions that each delete some of the passages still see the other's. A lock would make them wait for each other.
+_EMPTIED = """select source from memdb.documents where collection_id = :collection::bigint
+              and passages_hash is not null and memdb.source_entries(collection_id, source) = '{}'"""
+
+
+@dataclass(frozen=True)
+class _ForgetEmptied:
+    """Looks at these documents again after the commit. Of two such transactions, the later then sees both deletes."""
+
+    collection: int
+    hashes: tuple[bytes, ...]
+
+    def __call__(self, provider: Provider) -> None:
+        among = "and source_hash = any (:hashes::bytea[])"
+        provider.write(lambda connection: _forget_emptied(connection, self.collection, among, hashes=list(self.hashes)))
+
+
+def _forget_emptied(connection: Connection, collection: int, among: str = "", **parameters: Any) -> None:
+    # Whoever holds a document's row is replacing or deleting it.
+    if rows := connection.rows(f"{_EMPTIED} {among} for update skip locked", collection=collection, **parameters):
+        sql = "select 1 from memdb.forget_documents(:collection::bigint, :sources::text[])"
+        connection.rows(sql, collection=collection, sources=[source for (source,) in rows])
+
+
 class DocumentHooks(Hooks):
     attachment = _Documents
+
+    def before_change(self, connection: Connection, collection: int, ids: list[int]) -> _ForgetEmptied | None:
+        rows = connection.rows(
+            """select distinct d.source_hash from unnest(:ids::bigint[]) wanted(id),
+                 lateral (select source from memdb.passages
+                          where (collection_id, entry_id) = (:collection::bigint, wanted.id) offset 0) p,
+                 lateral (select source_hash from memdb.documents where (collection_id, source_hash)
+                          = (:collection::bigint, memdb.text_hash(p.source)) offset 0) d
+               order by 1""",
+            collection=collection,
+            ids=ids,
+        )
+        return _ForgetEmptied(collection, tuple(bytes(row[0]) for row in rows)) if rows else None
+
+    def drift(self, connection: Connection, collection: int) -> str | None:
+        return "list of documents" if connection.rows(f"{_EMPTIED} limit 1", collection=collection) else None
+
+    def repair(self, connection: Connection, collection: int) -> None:
+        _forget_emptied(connection, collection)
 
     def export(self, connection: Connection, collection: int, keys: list[str]) -> dict[str, dict[str, Any]]:
         rows = connection.rows(

@@ -3,6 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import psycopg
+
 from tests.engine.writing.test_races import deadlocks, together
 from tests.support.audit import faults
 
@@ -41,3 +43,27 @@ def test_writers_of_one_source_leave_one_whole_version(db, url, sql):
             assert base.add_text(source, sections(word, versions[word])) == "unchanged"
     assert sql("select count(*) from memdb.documents where content_hash = ''") == [(0,)]
     assert (faults(url), deadlocks(db, sql)) == ({}, 0)
+
+
+def test_two_deletes_that_each_take_half_of_a_document_remove_it(db, sql):
+    base = db.knowledge()
+    for source in ("gone.md", "kept.md"):
+        base.add_text(source, sections("word", 2))
+    base.add_text("empty", "")
+    first, second = (passage.key for passage in base.scan({"source": "gone.md"}))
+    with db.transaction() as tx:
+        assert tx.knowledge().delete([first]) == base.delete([second]) == 1
+    assert sql("select source from memdb.documents order by 1") == [("empty",), ("kept.md",)]
+
+
+def test_doctor_finds_a_document_that_two_deletes_in_plain_sql_left(db, url, sql):
+    base = db.knowledge()
+    base.add_text("gone.md", sections("word", 2))
+    base.add_text("empty", "")
+    with psycopg.connect(url) as connection:
+        connection.execute("delete from memdb.passages where text like '%word 0'")
+        sql("delete from memdb.passages where text like '%word 1'")
+    [problem] = [finding.message for finding in db.doctor() if finding.is_problem]
+    assert "list of documents" in problem
+    base.optimize()
+    assert sql("select source from memdb.documents") == [("empty",)]
