@@ -18,6 +18,7 @@ from tests.support.commands import memdb_command
 from tests.support.embedders import WordEmbedder
 from tests.support.samples import keyed, keys, numbered
 from tests.support.servers import scratch_server
+from tests.support.waiting import until
 from tests.support.writer import batch
 
 
@@ -41,15 +42,11 @@ def together(*calls):
 def deadlocks(db, sql):
     """How many the server has broken up. memdb would retry after one, so the lack of an error shows too little."""
     db.close()
-    wait_for(lambda: not sql("select from pg_stat_activity where datname = current_database() and state = 'idle'"))
+    # A server process may report its deadlocks only as it exits.
+    others = """select pid from pg_stat_activity
+                where datname = current_database() and backend_type = 'client backend' and pid <> pg_backend_pid()"""
+    until(lambda: not sql(others))
     return sql("select deadlocks from pg_stat_database where datname = current_database()")[0][0]
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def batch_sizes(db):
@@ -145,7 +142,7 @@ def stuck_in_third_batch(db, url):
         process.stdin.close()
         assert [process.stdout.readline() for _ in range(3)] == ["ready\n", "0\n", "1\n"]
         waiting = "select from pg_stat_activity where datname = current_database() and wait_event = 'advisory'"
-        wait_for(lambda: gate.execute(waiting).fetchall())
+        until(lambda: gate.execute(waiting).fetchall())
         assert db.texts().count() == 2200
         yield process
 
@@ -179,7 +176,7 @@ def test_a_server_killed_in_mid_load_keeps_what_it_acknowledged(tmp_path):
                         victim.kill()
                 assert "memdb.errors.ServerError" in process.stderr.read()
                 assert process.stdout.read() == ""
-            wait_for(lambda: not server.status().running)
+            until(lambda: not server.status().running)
             server.start()
             assert_whole(db, url)
     finally:

@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from memdb import InvalidInputError, Text
-from tests.engine.writing.test_races import deadlocks, together, wait_for
+from tests.engine.writing.test_races import deadlocks, together
 from tests.support.audit import faults
 from tests.support.samples import keys
+from tests.support.waiting import until
 
 
 def owned(key, user):
@@ -53,7 +54,7 @@ def test_rows_are_locked_in_key_order_and_tested_again_after_the_wait(db, sql):
             waiting = (
                 "select 1 from pg_stat_activity where datname = current_database() and wait_event = 'transactionid'"
             )
-            wait_for(lambda: sql(waiting))
+            until(lambda: sql(waiting))
             assert sql("select key from memdb.entries for update skip locked") == [("c",)]
         assert deleted.result(60) == 2
     assert keys(texts.scan()) == ["b"]
