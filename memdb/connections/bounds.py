@@ -9,7 +9,17 @@ from memdb.inference.cancellation import TimedOut
 
 
 class LockTimeoutError(TimedOut, ConflictError):
-    pass
+    holder = "another transaction"
+
+    @classmethod
+    def after(cls, seconds: float, holder: str, advice: str) -> Self:
+        error = cls(
+            f"Reached the lock timeout after waiting {seconds:g} s for a lock held by {holder}. "
+            f"Run it again when that transaction has ended. {advice}",
+            seconds,
+        )
+        error.holder = holder
+        return error
 
 
 class ServerTimeoutError(TimedOut, ServerError):

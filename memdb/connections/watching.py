@@ -108,7 +108,7 @@ class Watch:
         return now > min((self._looked_at or self._started) + often, self._lock_due)
 
     def looking(self) -> str | None:
-        """Note that a probe sets out, and return where to. None if the connection has been closed meanwhile."""
+        """Record that a probe starts, and return its connection string. None if the connection is closed."""
         self._looked_at, self._lock_due = time.monotonic(), float("inf")
         if self._asked_at <= self._seen_at:
             self._asked_at = self._looked_at
@@ -117,7 +117,7 @@ class Watch:
         return None
 
     def saw(self, found: Probe | None) -> None:
-        """Told what the probe found, or None if the server refused it, which shows only that the server is there."""
+        """Take in what the probe found. None means that the server refused the probe, and so is running."""
         now, session = time.monotonic(), self.session
         activity = found.activity(session) if found else None
         if found is None or activity is None:
@@ -138,7 +138,7 @@ class Watch:
                     self._verdict = self._lock_error(self._bounds.lock_timeout, how_to_set("lock_timeout"))
 
     def _is_silent(self, now: float) -> bool:
-        # After this process was itself suspended, a probe gets its chance before the server is blamed.
+        # After this process was itself suspended, a probe is given time to answer before the server counts as silent.
         if self._asked_at <= self._seen_at or now < self._asked_at + self._bounds.server_timeout / 2:
             return False
         sending = _size(list((self._parameters or {}).values())) / _SLOWEST_BYTES_PER_SECOND if not self._seen_at else 0
@@ -177,14 +177,10 @@ class Watch:
         return self._lock_error(round(time.monotonic() - self._started, 2), advice, likely)
 
     def _lock_error(self, seconds: float, advice: str, likely: list[Holder] | None = None) -> LockTimeoutError:
-        holder = "another transaction"
+        holder = LockTimeoutError.holder
         if self._blockers or likely:
             holder = named(self._blockers) or f"another transaction, probably {named(likely or ())}"
-        return LockTimeoutError(
-            f"Reached the lock timeout after waiting {seconds:g} s for a lock held by {holder}. "
-            f"Run it again when that transaction has ended. {advice}",
-            seconds,
-        )
+        return LockTimeoutError.after(seconds, holder, advice)
 
 
 def _size(value: object) -> int:

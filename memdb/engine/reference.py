@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Generic
 
 from memdb.connections.connection import Connection
+from memdb.connections.pool import Pool
 from memdb.connections.provider import Provider, T
+from memdb.connections.turns import lock_in_turns
 from memdb.engine import catalog as catalogs
 from memdb.engine.catalog import Address, Catalog, VectorSource
 from memdb.engine.kind import Kind
@@ -68,6 +70,21 @@ class Reference(Generic[R]):
 
         def locked(connection: Connection) -> T | None:
             catalog = self.lock(connection, exclusive=exclusive)
+            return None if catalog is None else change(connection, catalog)
+
+        return self.provider.write(locked)
+
+    def lock_for_upkeep(self, connection: Connection) -> Catalog | None:
+        """The exclusive lock, waited for so that writers go on while an open transaction holds the collection."""
+        assert isinstance(self.provider, Pool)
+        seconds = self.provider.bounds.lock_timeout
+        return lock_in_turns(connection, seconds, lambda: self.lock(connection, exclusive=True))
+
+    def upkeep(self, change: Callable[[Connection, Catalog], T]) -> T | None:
+        """`write`, under `lock_for_upkeep`."""
+
+        def locked(connection: Connection) -> T | None:
+            catalog = self.lock_for_upkeep(connection)
             return None if catalog is None else change(connection, catalog)
 
         return self.provider.write(locked)

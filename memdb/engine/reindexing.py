@@ -31,7 +31,7 @@ def begin(ref: Reference[Any], language: str | None) -> Catalog:
         )
         return catalogs.read_catalog(connection, ref.address)
 
-    if (begun := ref.write(switch, exclusive=True)) is None:
+    if (begun := ref.upkeep(switch)) is None:
         raise NotFoundError(f"There is no collection {ref.label} to reindex.")
     return begun
 

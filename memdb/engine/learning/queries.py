@@ -85,7 +85,7 @@ def embed_missing(ref: Reference[Any]) -> int:
     while rows := ref.provider.read(partial(_next_unembedded, catalog, last), primary=True):
         vectors = {text: vector_of(ref, catalog, text) for text in {row[2] for row in rows}}
         numbers = np.array([vectors[row[2]] for row in rows])
-        embedded += ref.write(partial(_store_vectors, catalog, rows, numbers), exclusive=True) or 0
+        embedded += ref.write(partial(_store_vectors, catalog, rows, numbers), exclusive=False) or 0
         last = rows[-1][0], bytes(rows[-1][1])
     return embedded
 
@@ -106,6 +106,13 @@ def _store_vectors(used: Catalog, rows: list[Row], numbers: Vector, connection: 
     if catalog.identity != used.identity:
         return 0
     ids = [row[0] for row in rows]
+    # Locked in key order, as by every writer. Sorting by an expression keeps the planner on the index of ids.
+    connection.rows(
+        """select 1 from memdb.entries where collection_id = :collection::bigint and id = any (:ids::bigint[])
+           order by key || '' for no key update""",
+        collection=catalog.id,
+        ids=ids,
+    )
     stored = connection.rows(
         """update memdb.kept_queries q set set_id = :vector_set::bigint,
              embedding = memdb.as_vector((:numbers::real[])[(n - 1) * :width::int + 1 : n * :width::int])

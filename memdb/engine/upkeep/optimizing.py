@@ -58,7 +58,7 @@ def _repair(ref: Reference[Any], catalog: Catalog) -> None:
         provider.write(lambda connection: indexes.forget_lost_vector_tables(connection, catalog.id))
     for each in drift.drifts(ref.kind):
         if drifted := provider.write(partial(_find, each, catalog.id)):
-            ref.write(partial(_put_right, each), exclusive=True)
+            ref.upkeep(partial(_put_right, each))
             logger.warning("Repaired the %s of %s, which disagreed with its rows.", drifted, ref.label)
     if catalog.vectors is not None:
         with suppress(StaleCatalog):

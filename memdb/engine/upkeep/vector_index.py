@@ -11,6 +11,7 @@ from memdb.connections.connection import Connection
 from memdb.connections.provider import Provider
 from memdb.engine.vectors import sets
 from memdb.errors import MemdbError
+from memdb.inference.cancellation import pause
 
 logger = logging.getLogger("memdb")
 
@@ -95,7 +96,7 @@ def advance(provider: Provider, collection: int, vector_set: int, *, may_build: 
 def build(provider: Provider, collection: int, vector_set: int) -> None:
     """Build the index if the set needs one, and bring it into use unless an open transaction holds the collection."""
     for attempt in range(_TRIES):
-        time.sleep(_PAUSE_SECONDS if attempt else 0)
+        pause(_PAUSE_SECONDS if attempt else 0)
         switched = provider.write(partial(_index, collection, vector_set, True))
         state = _read(provider, collection, vector_set)
         if not state.waiting:

@@ -33,7 +33,7 @@ def reembed(ref: Reference[Any], argument: EmbedderArgument, progress: Progress)
     assert source is not None
 
     def attempt(number: int) -> None:
-        if (begun := ref.write(partial(_begin, source, number > 1), exclusive=True)) is None:
+        if (begun := ref.upkeep(partial(_begin, source, number > 1))) is None:
             raise absent
         catalog, building = begun
         if building is None:
@@ -77,7 +77,7 @@ def _switch(ref: Reference[Any], filling: Filling, source: VectorSource, connect
 
 
 def _lock(ref: Reference[Any], filling: Filling, exclusive: bool, connection: Connection) -> None:
-    catalog = ref.lock(connection, exclusive=exclusive)
+    catalog = ref.lock_for_upkeep(connection) if exclusive else ref.lock(connection, exclusive=False)
     if catalog is None or catalog.id != filling.catalog.id or catalog.identity[1] == filling.vectors.id:
         raise StaleCatalog(f"{ref.label} was cleared, or another reembed finished first.")
     building = catalogs.building_set(connection, catalog.id)
