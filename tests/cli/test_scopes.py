@@ -34,6 +34,15 @@ def test_a_scope_that_is_missing_or_misspelt_erases_nothing(run, options):
     assert run("erase", "--yes", *options).status == 2
 
 
+def test_a_slip_is_not_reported_as_done(run, db, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    db.scope("acme", "alice").texts(embedder=None).add("word")
+    assert "no scope acme/alise" in run("erase", "--scope", "acme/alise", "--yes").err
+    assert (run("export", "texts", "--scope", "acme").status, list(tmp_path.glob("texts"))) == (2, [])
+    assert run("export", "./texts", "--scope", "acme").status == 0
+    assert run("erase", "--scope", "acme", "--yes").out == "Erased scope acme, with 1 record.\n"
+
+
 def test_upkeep_and_the_report_can_cover_all_scopes(run, db, sql):
     for scope, score in [(db, 2), (db.scope("a"), 4), (db.scope("a", "b"), 9)]:
         scope.experiences(embedder=None).add(memdb.Experience(req="r", resp="", metric={"score": {"val": score}}))

@@ -21,6 +21,14 @@ from memdb.cli.progress import progress_bar
 from memdb.formats.display import counted
 
 
+def _is_label(what: str) -> bool:
+    try:
+        parse_target(what)
+    except click.BadParameter:
+        return False
+    return True
+
+
 @click.command(epilog=example("export experiences/coder coder.jsonl", "export --scope acme/alice alice-backup"))
 @click.argument("what", metavar="KIND[/NAME] | FOLDER")
 @click.argument("file", type=click.Path(dir_okay=False, allow_dash=True), required=False)
@@ -36,6 +44,8 @@ def export(what: str, file: str | None, all_scopes: bool) -> None:
     A FOLDER gets the --scope and all below it, or with --all-scopes alone the whole database.
     """
     if file is None and (given_scope() or all_scopes):
+        if _is_label(what):
+            raise click.UsageError(f"Give a FILE for {what}. To export the whole scope to that folder, write ./{what}.")
         with progress_bar() as report:
             count = handle().export(what, progress=report)
         note(f"Exported {counted(count)}{in_scope()} to {what}.")

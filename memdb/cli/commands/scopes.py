@@ -43,6 +43,9 @@ def erase(yes: bool) -> None:
     """Remove a scope and those below it."""
     if not (path := spell_scope(given_scope())):
         raise click.UsageError("Give --scope. The root scope cannot be erased.")
+    if not handle().collections() and not any(handle().scopes()):
+        note(f"Nothing was erased: there is no scope {path}. `memdb scopes` lists those that there are.")
+        return
     confirm(f"Erase scope {path}, and all scopes below it?", yes)
     say(f"Erased scope {path}, with {counted(handle().erase())}.")
 
