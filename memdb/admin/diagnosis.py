@@ -11,6 +11,7 @@ from memdb.connections.pool import Pool
 from memdb.connections.revisions import HEAD
 from memdb.engine import catalog as catalogs
 from memdb.engine.catalog import Scope
+from memdb.engine.schema_pieces import Sort
 from memdb.engine.upkeep import drift, indexes
 from memdb.errors import MemdbError
 
@@ -115,7 +116,7 @@ def _schema(connection: Connection) -> Iterator[Finding]:
     elif requirements.current_revision(connection) > HEAD:
         # That release may have changed or dropped any other piece on purpose, and only it can tell.
         yield Finding("schema", "ok", f"{state} Only that release's doctor checks its functions, views and triggers.")
-    elif named := [str(piece) for piece in damaged if piece.sort != "index"]:
+    elif named := [str(piece) for piece in damaged if piece.sort is not Sort.INDEX]:
         yield Finding(
             "schema",
             "problem",

@@ -1,7 +1,7 @@
 """Facts about the database around memdb's tables, for `memdb doctor`."""
 
 from memdb.connections.connection import Connection, Row
-from memdb.engine.schema_pieces import Piece, expected_pieces, present_pieces
+from memdb.engine.schema_pieces import Piece, Sort, expected_pieces, present_pieces
 
 
 def role_and_default_schema(connection: Connection) -> tuple[str, str | None]:
@@ -24,7 +24,7 @@ def damaged_pieces(connection: Connection) -> list[Piece]:
         piece
         for piece in expected_pieces()
         if present.get((piece.sort, piece.name)) != piece.body
-        and (piece.table is None or ("table", piece.table) in present)
+        and (piece.table is None or (Sort.TABLE, piece.table) in present)
     ]
 
 
@@ -39,7 +39,7 @@ def lagging_sequences(connection: Connection) -> list[tuple[str, int]]:
     """Each sequence that would give an id again, as after logical replication, and the highest id in use."""
     lagging = []
     for piece in expected_pieces():
-        if piece.sort == "sequence" and piece.table is not None:
+        if piece.sort is Sort.SEQUENCE and piece.table is not None:
             column = piece.name.removeprefix(f"{piece.table}_").removesuffix("_seq")
             [(highest,)] = connection.rows(f"select max({column}) from {piece.table}")
             # Read afterwards, since a sequence moves on whatever the snapshot.
@@ -52,7 +52,7 @@ def lagging_sequences(connection: Connection) -> list[tuple[str, int]]:
 
 def leftover_rows(connection: Connection) -> list[str]:
     """FROM and WHERE for the rows that belong to no collection or vector set, for each table that has any."""
-    columns = {piece.name for piece in expected_pieces() if piece.sort == "column"}
+    columns = {piece.name for piece in expected_pieces() if piece.sort is Sort.COLUMN}
     found = []
     for table in [piece.name for piece in expected_pieces() if f"{piece.name}.collection_id" in columns]:
         owner = "memdb.collections o where o.id = t.collection_id"

@@ -37,7 +37,7 @@ class Bounds:
     lock_timeout: float = 30
     pool_timeout: float = 30
     server_timeout: float = 30
-    # The last resort, for a server process that is frozen but looks busy. Bulk loads are many short statements.
+    # Ends the wait for a server process that is frozen but looks busy. No statement of a bulk load nears it.
     statement_timeout: float = 3600
 
     @classmethod

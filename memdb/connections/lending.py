@@ -26,7 +26,7 @@ Loan = tuple[PsycopgConnection | AlchemyConnection, Callable[[], None]]
 
 # Writes may all be waiting for a lock, so they leave a reserve for reads, and for callers that hold a transaction.
 WRITING_CONNECTIONS, RESERVED_CONNECTIONS = 30, 5
-# The same in the caller's Engine: one connection for a lock's holder, and one for its reads.
+# The reserve in the caller's Engine: one connection for a lock's holder, and one for its reads.
 _RESERVED_OF_AN_ENGINE = 2
 
 
@@ -130,7 +130,7 @@ class Lender:
             return AlchemyConnection(alchemy, self._bounds)
         pooled = self._engine.raw_connection()
         driver: Any = pooled.dbapi_connection
-        # Anything but idle means broken, or interrupted in mid-statement.
+        # A connection that is not idle is broken or was interrupted in mid-statement, so it is not reused.
         undo.append(lambda: pooled.invalidate() if driver.pgconn.transaction_status else pooled.close())
         connection: PsycopgConnection = pooled.info["memdb"]
         return connection

@@ -12,11 +12,11 @@ from memdb.connections.bounds import Bounds
 from memdb.connections.connection import Connection
 from memdb.connections.lending import Lender, Loan, Source
 from memdb.connections.provider import Operation, Provider, T
-from memdb.connections.retrying import retry
 from memdb.connections.slots import holds_a_transaction
 from memdb.connections.urls import describe
 from memdb.errors import MemdbError, SchemaError
 from memdb.inference.cancellation import pause
+from memdb.retrying import retry
 
 logger = logging.getLogger("memdb")
 
@@ -174,7 +174,7 @@ class Pool:
         demoted = failures.is_read_only(error)
         if attempt > 1 or not (lost or demoted or failures.is_missing_object(error)):
             return False
-        # The idle connections are no better than this one. SQLAlchemy knows that of a lost one by itself.
+        # The idle connections lead to the same server. In a caller's Engine, SQLAlchemy discards them after a loss.
         if demoted or (lost and not self._lender.is_foreign):
             self._lender.discard_idle()
         self._checked = False

@@ -44,7 +44,7 @@ class Session:
         self.tag = ""
 
     def identify(self, pid: int) -> None:
-        """Told `pg_backend_pid()`. A pooler announces another id, and may use another process for each transaction."""
+        """`pid` is `pg_backend_pid()`. If the driver has another, a pooler is between, and statements get a tag."""
         announced = getattr(getattr(self.driver, "info", None), "backend_pid", None)
         if hasattr(self.driver, "get_server_pid"):
             announced = self.driver.get_server_pid()
@@ -54,7 +54,7 @@ class Session:
             self.tag = f"/* memdb {uuid.uuid4().hex[:16]} */ "
 
     def conninfo(self) -> str:
-        """What leads to the same server as the same role, even if the URL lists several hosts or has no password."""
+        """A connection string for the same server and role, even if the URL has several hosts or no password."""
         if info := getattr(self.driver, "info", None):
             given = info.get_parameters() if hasattr(info, "get_parameters") else info.dsn_parameters
             found = {**given, "host": info.host, "port": info.port, "password": info.password or None}

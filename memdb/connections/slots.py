@@ -29,7 +29,7 @@ def _caller() -> object:
 
 
 def hold(transaction: Transaction) -> None:
-    """Note that this task or thread decides when the transaction ends."""
+    """Record that the calling task or thread holds this transaction, so that it may use reserved connections."""
     _transactions.setdefault(_caller(), WeakSet()).add(transaction)
 
 

@@ -60,11 +60,11 @@ async def atransaction(outer: Provider) -> AsyncIterator[Provider]:
             with shielded():
                 opened.append(provider)
         except Cancelled as error:
-            # The task has gone on without it.
+            # The task was cancelled while the transaction began, so nothing else would end it.
             block.__exit__(Cancelled, error, error.__traceback__)
 
     try:
-        # A savepoint that was ended only later would take the caller's next statements with it.
+        # A savepoint is awaited even after a cancellation: a late rollback would undo the caller's next statements.
         await (to_the_end(enter) if outer.joined else in_thread(enter, outer.lane("transaction")))
         yield opened[0]
     except BaseException as error:

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from memdb.connections.bounds import LockTimeoutError, how_to_set
 from memdb.connections.connection import Connection
 from memdb.connections.provider import T
-from memdb.connections.retrying import retry
 from memdb.inference.cancellation import pause
+from memdb.retrying import retry
 
 # A turn, and the pause after it, each last this share of the bound: one second by default.
 _TURN = 1 / 30

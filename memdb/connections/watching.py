@@ -38,7 +38,7 @@ class Watch:
     _blockers: "list[Holder] | tuple[()]" = ()
     _progress = ""
     _user_statement_timeout = 0.0
-    _looked_at = _asked_at = _seen_at = _progressed_at = _cancelled_at = _doomed_at = 0.0
+    _looked_at = _asked_at = _seen_at = _progressed_at = _cancelled_at = _stopping_since = 0.0
     _lock_due = float("inf")
     _cancelling = False
 
@@ -83,8 +83,8 @@ class Watch:
         """Called often by the watchdog, so it never waits. Returns whether a probe should look at the statement."""
         bounds, age = self._bounds, now - self._started
         if self._verdict is not None or (self._call is not None and self._call.cancelled):
-            self._doomed_at = self._doomed_at or now
-            if now > self._doomed_at + min(bounds.server_timeout, CANCEL_SECONDS):
+            self._stopping_since = self._stopping_since or now
+            if now > self._stopping_since + min(bounds.server_timeout, CANCEL_SECONDS):
                 self._sever()
             elif not self._cancelling and now > self._cancelled_at + _CANCEL_AGAIN_SECONDS:
                 self._cancelling = True

@@ -2,7 +2,7 @@
 
 from memdb.errors import DocumentError, InvalidInputError
 
-# What chardet calls the encodings that it knows by a byte order mark, and those that the bytes themselves prove.
+# chardet's names for the encodings that are no guess: a byte order mark or the bytes' validity shows them.
 _MARKED = frozenset({"utf-8-sig", "utf-16", "utf-32"})
 _CERTAIN = _MARKED | {"ascii", "utf-8"}
 _WAY_OUT = "Save it as UTF-8, or name its encoding with encoding=."

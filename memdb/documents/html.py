@@ -20,7 +20,7 @@ _UNREAD = dict.fromkeys(("svg", "canvas"), "pictures") | dict.fromkeys(
 )
 _LOOKS = {"sup": Look.RAISED, "sub": Look.LOWERED} | dict.fromkeys(("s", "strike", "del"), Look.STRUCK)
 _STYLES = {"line-through": Look.STRUCK, "vertical-align:super": Look.RAISED, "vertical-align:sub": Look.LOWERED}
-# MathML, by what stands between an element's two parts.
+# For each MathML element, the operator that is written between its two children.
 _OPERATORS = {"mfrac": "/", "msup": "^", "msub": "_", "mroot": "^1/"}
 _SPACE = re.compile(r"\s+")
 _SPACE_RUN = re.compile(r" *\n *| {2,}")

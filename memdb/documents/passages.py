@@ -159,7 +159,7 @@ class _Cutter:
         return (start + text for text in _cut(cell, lambda text: self._fits(start + text), self._window))
 
     def _packed(self, start: str, items: list[str], gap: str) -> Iterator[tuple[int, str]]:
-        """Passages of `start` and as many items as fit, with that number. One that never fits comes bare, with 0."""
+        """Yields (n, `start` and the next n items), as many as fit. An item that cannot fit gives (0, the item)."""
 
         def fits(count: int) -> bool:
             return self._fits(start + gap.join(items[done : done + count]))

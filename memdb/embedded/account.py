@@ -30,7 +30,7 @@ class Account:
         if os.geteuid() != 0:
             return cls(os.geteuid(), os.getegid())
 
-        import pwd  # Windows has none, and must still be able to import memdb.
+        import pwd  # Windows lacks this module, and must still be able to import memdb.
 
         for name in ("memdb", "nobody"):
             with suppress(KeyError):

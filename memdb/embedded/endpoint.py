@@ -78,7 +78,7 @@ class Endpoint:
                 connection.connect(os.fspath(self.folder / f".s.PGSQL.{PORT}"))
                 connection.sendall(struct.pack("!IHH", 8 + len(greeting), 3, 0) + greeting)
                 reply = connection.recv(8192)
-            except (TimeoutError, BlockingIOError):  # the second when its queue of connections is full
+            except (TimeoutError, BlockingIOError):  # BlockingIOError: the socket's backlog is full
                 raise TimeoutError from None
             except OSError:
                 return False

@@ -15,7 +15,7 @@ WAIT_SECONDS = 900
 @contextmanager
 def exclusively(path: Path) -> Iterator[int]:
     """Wait for the lock. A child that is given the descriptor keeps it held if this process is killed."""
-    import fcntl  # Windows has none, and must still be able to import memdb.
+    import fcntl  # Windows has no fcntl, and must still be able to import memdb.
 
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:

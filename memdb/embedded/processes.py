@@ -45,8 +45,8 @@ class Processes:
         try:
             if process.name() != "postgres" or process.uids().effective != self.uid or not _alive(process):
                 return False
-            # The name is in every title, which root can read even in a container that hides working folders.
-            # The folder finds a server that was started by hand.
+            # Each process's title has the server's name. Root can read it even where working folders are hidden.
+            # A server that was started by hand lacks the name, and is found by its working folder.
             return self.name in " ".join(process.cmdline()) or Path(process.cwd()) == self.data.resolve()
         except psutil.Error:
             return False

@@ -16,7 +16,7 @@ logger = logging.getLogger("memdb")
 
 OWN_SERVER = "set MEMDB_URL to a PostgreSQL server of your own that has pgvector"
 PLATFORMS = {("Linux", "x86_64"), ("Linux", "aarch64"), ("Darwin", "x86_64"), ("Darwin", "arm64")}
-# The room that conda-forge's programs have for their own path.
+# The longest installation path that can be written into conda-forge's programs.
 MAX_PREFIX_BYTES = 255
 
 
@@ -33,7 +33,8 @@ def require_supported_platform() -> None:
 
 def install(prefix: Path, specs: Sequence[str]) -> None:
     """Make sure that the packages are installed in `prefix`, readable by every account."""
-    # The programs have their path compiled in, so they cannot be installed aside and renamed. A mark is set last.
+    # The programs have their path compiled in, so they cannot be installed aside and renamed. A file that is
+    # written last marks the installation as complete.
     complete = prefix / ".complete"
     if complete.exists():
         return

@@ -229,7 +229,7 @@ class Server:
             postmaster = self._spawn(in_use)
         finally:
             os.close(in_use)
-        # Or the server would stay a zombie from when it stops until this process ends.
+        # Unless its parent waits for it, a stopped server stays a zombie until this process ends.
         reaper = threading.Thread(target=postmaster.wait, name="memdb-server", daemon=True)
         reaper.start()
         deadline = time.monotonic() + START_SECONDS
@@ -240,7 +240,7 @@ class Server:
         logger.warning("memdb started its embedded PostgreSQL. The data is in %s", self.data)
 
     def _spawn(self, in_use: int) -> "subprocess.Popen[bytes]":
-        # PostgreSQL would take a zombie, or a stranger with the old pid, for a running server.
+        # PostgreSQL would mistake a zombie, or another program that now has the old pid, for a running server.
         (self.data / "postmaster.pid").unlink(missing_ok=True)
         self._account.write(self.data / "memdb.conf", tuning.configuration())
         if (self.data / "log").exists():

@@ -6,6 +6,7 @@ A test requires that both give the same list, so a form of statement that is not
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import cache
 
 from memdb.connections.connection import Connection
@@ -45,9 +46,25 @@ select 'function', format('%s.%s/%s', nspname, proname, coalesce(
 from pg_catalog.pg_proc join ours on ours.oid = pronamespace"""
 
 
+class Sort(StrEnum):
+    """The values are those of `_PRESENT`, and start a piece's name in a message."""
+
+    TABLE = "table"
+    COLUMN = "column"
+    NOT_NULL = "not null on"
+    DEFAULT = "default of"
+    CONSTRAINT = "constraint"
+    INDEX = "index"
+    SEQUENCE = "sequence"
+    VIEW = "view"
+    FUNCTION = "function"
+    TRIGGER = "trigger"
+    TYPE = "type"
+
+
 @dataclass(frozen=True)
 class Piece:
-    sort: str
+    sort: Sort
     # A function's name ends in / and the number of its arguments. A primary key or unique constraint is its index.
     name: str
     # The statements that create it. There are none where that would not bring back its data.
@@ -78,7 +95,7 @@ def expected_pieces() -> tuple[Piece, ...]:
         for statement in statements(file.read_text("utf-8-sig")):
             sql = re.sub(r"\A(\s*--[^\n]*)*\s*", "", statement)
             if created := _CREATE.match(sql):
-                pieces += _created(created[1], created[2], sql)
+                pieces += _created(Sort(created[1]), created[2], sql)
             elif about := _ABOUT.match(sql):
                 named = (n for n, piece in enumerate(pieces) if piece.sql and piece.name.partition("/")[0] == about[1])
                 for n in list(named)[-1:]:
@@ -106,37 +123,37 @@ def _listed(sql: str) -> list[str]:
     return [item for item in items if item]
 
 
-def _created(sort: str, name: str, sql: str) -> Iterator[Piece]:
-    if sort == "table":
+def _created(sort: Sort, name: str, sql: str) -> Iterator[Piece]:
+    if sort is Sort.TABLE:
         yield from _table(name, _listed(sql))
-    elif sort == "function":
+    elif sort is Sort.FUNCTION:
         body = re.search(r"\bas (\$\w*\$)(.*?)\1", sql, re.DOTALL)
         replacing = sql.replace("create", "create or replace", 1)
         yield Piece(sort, f"{name}/{len(_listed(sql))}", (replacing,), body=_squeezed(body[2]) if body else "")
-    elif sort in {"index", "trigger"}:
+    elif sort in {Sort.INDEX, Sort.TRIGGER}:
         table = re.findall(r"\son\s+(\w+\.\w+)", sql)[0]
-        yield Piece(sort, f"memdb.{name}" if sort == "index" else f"{name} on {table}", (sql,), table)
+        yield Piece(sort, f"memdb.{name}" if sort is Sort.INDEX else f"{name} on {table}", (sql,), table)
     else:
-        yield Piece(sort, name, () if sort == "sequence" else (sql,))
+        yield Piece(sort, name, () if sort is Sort.SEQUENCE else (sql,))
 
 
 def _table(table: str, items: list[str]) -> Iterator[Piece]:
-    yield Piece("table", table)
+    yield Piece(Sort.TABLE, table)
     constraints = [item for item in items if _TABLE_CONSTRAINT.fullmatch(item)]
     columns = []
     for item in [item for item in items if item not in constraints]:
         quoted, _, rest = item.partition(" ")
         columns.append(column := quoted.strip('"'))
         name, alter = f"{table}.{column}", f"alter table {table} alter {quoted} set"
-        yield Piece("column", name, table=table)
+        yield Piece(Sort.COLUMN, name, table=table)
         if "not null" in rest:
-            yield Piece("not null on", name, (f"{alter} not null",), table)
+            yield Piece(Sort.NOT_NULL, name, (f"{alter} not null",), table)
         if "serial" in rest.split()[0]:
             sequence = f"{table}_{column}_seq"
-            yield Piece("sequence", sequence, table=table)
-            yield Piece("default of", name, (f"{alter} default nextval('{sequence}')",), table)
+            yield Piece(Sort.SEQUENCE, sequence, table=table)
+            yield Piece(Sort.DEFAULT, name, (f"{alter} default nextval('{sequence}')",), table)
         elif default := re.search(r"\bdefault .+?(?= not null| references | check | primary key| unique|$)", rest):
-            yield Piece("default of", name, (f"{alter} {default[0]}",), table)
+            yield Piece(Sort.DEFAULT, name, (f"{alter} {default[0]}",), table)
         constraints += [f"{key} ({quoted})" for key in re.findall(r"\b(primary key|unique)\b", rest)]
         constraints += [f"foreign key ({quoted}) {to}" for to in re.findall(r"\breferences .*?(?= check |$)", rest)]
         constraints += re.findall(r"\bcheck \(.*\)", rest)
@@ -154,5 +171,5 @@ def _constraint(table: str, columns: list[str], sql: str) -> Piece:
     name = name or "_".join([table.removeprefix("memdb."), *named, _SUFFIXES[sort]])
     add = (f"alter table {table} add constraint {name} {definition}",)
     if sort in {"primary key", "unique"}:
-        return Piece("index", f"memdb.{name}", add, table)
-    return Piece("constraint", f"{name} on {table}", add, table)
+        return Piece(Sort.INDEX, f"memdb.{name}", add, table)
+    return Piece(Sort.CONSTRAINT, f"{name} on {table}", add, table)

@@ -19,7 +19,7 @@ from memdb.settings import MAX_KEY_CHARACTERS, MAX_METADATA_BYTES, MAX_NESTING, 
 # PostgreSQL stores no NUL, and UTF-8 has no lone surrogates.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _STRING_OR_LARGE_FLOAT = re.compile(r'"(?:[^"\\]|\\.)*+"|(\d++(?:\.\d++)?e\+\d++)|\d++')
-# Remembering a smaller list or dict would take more memory than copying it again.
+# The copy of a smaller list or dict is not cached, which would take more memory than copying it again.
 _REMEMBERED_FROM_SIZE = 64
 
 

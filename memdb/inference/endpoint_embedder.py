@@ -51,7 +51,7 @@ class EndpointEmbedder:
         return self._dimensions or len(self.embed_documents(["dimensions"])[0])
 
     def embed_documents(self, texts: list[str]) -> NDArray[np.float32]:
-        # Giving up would lose the vectors that the same write has already paid for.
+        # A busy server is retried for longer, since failing would lose the vectors that this write has paid for.
         return self._embed(texts, patient=True)
 
     def embed_query(self, text: str) -> NDArray[np.float32]:

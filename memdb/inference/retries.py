@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 from memdb import settings
 from memdb.inference.cancellation import check_cancelled, finishes, pause
+from memdb.retrying import retry
 
 T = TypeVar("T")
 
@@ -42,27 +43,29 @@ def send(request: Callable[[], T], *, patient: bool = False) -> T:
     """
     timeout, allowed = settings.endpoint_timeout(), settings.endpoint_backoff()
     paused, backoff, retries = 0.0, FIRST_PAUSE_SECONDS, itertools.count(1)
-    while True:
-        try:
-            return _attempt(request, timeout)
-        except Exception as error:
-            if not _may_pass(error):
-                raise
-            busy = status_of(error) in _BUSY_STATUSES
-            asked = _retry_after(error)
-            out_of_time = paused + asked > allowed or paused >= allowed
-            if out_of_time and busy:
-                raise _still_busy(error, paused, asked, allowed) from None
-            if out_of_time or (not (patient and busy) and next(retries) > RETRIES):
-                if _timed_out(error):
-                    waited_for = f"each attempt waited {timeout:g} s for its reply"
-                    raise WaitedTooLongError(waited_for, "To wait longer, set MEMDB_LLM_TIMEOUT.", error) from None
-                raise
-            # The random part keeps clients that were refused together from returning together.
-            seconds = max(asked, min(backoff * random.uniform(0.75, 1), allowed - paused))
-            logger.info("The endpoint failed with %s. Trying again in %.1f s.", type(error).__name__, seconds)
+
+    def again(error: Exception, _: int) -> bool:
+        nonlocal paused, backoff
+        if not _may_pass(error):
+            return False
+        busy = status_of(error) in _BUSY_STATUSES
+        asked = _retry_after(error)
+        out_of_time = paused + asked > allowed or paused >= allowed
+        if out_of_time and busy:
+            raise _still_busy(error, paused, asked, allowed) from None
+        if out_of_time or (not (patient and busy) and next(retries) > RETRIES):
+            if _timed_out(error):
+                waited_for = f"each attempt waited {timeout:g} s for its reply"
+                raise WaitedTooLongError(waited_for, "To wait longer, set MEMDB_LLM_TIMEOUT.", error) from None
+            return False
+        # The random part keeps clients that were refused together from returning together.
+        seconds = max(asked, min(backoff * random.uniform(0.75, 1), allowed - paused))
+        logger.info("The endpoint failed with %s. Trying again in %.1f s.", type(error).__name__, seconds)
         _pause(seconds)
         paused, backoff = paused + seconds, min(backoff * 2, LONGEST_PAUSE_SECONDS)
+        return True
+
+    return retry(lambda _: _attempt(request, timeout), again)
 
 
 def status_of(error: Exception) -> int | None:

@@ -24,7 +24,7 @@ T = TypeVar("T")
 # One subject, such as a collection, gets half of a lane, so that its waiters leave threads for the others.
 LANE_THREADS, SUBJECT_THREADS = 32, 16
 _IDLE_SECONDS = 10
-# How long a cancelled call waits for its pooled connection to be rolled back. Nothing can be committed on it any more.
+# How long a cancelled call waits for its rollback. It may return sooner, since its thread can no longer commit.
 _ROLLBACK_SECONDS = 1
 
 
@@ -111,7 +111,7 @@ class _Workers:
         job.settle(result, failure)
 
     def _fail_queued(self, failed: _Job, error: TimedOut) -> None:
-        """Calls that have queued for as long as the bound share the error, or each would wait for the bound in turn."""
+        """Fail the calls that have queued for the whole timeout too. Otherwise each would wait that long in turn."""
         since = time.monotonic() - error.seconds
         for job in list(self._queued.get(failed.lane, ())):
             if job.subject == failed.subject and job.queued_at <= since:

@@ -20,6 +20,6 @@ class LazyDatabase:
     def get(self) -> Handle:
         if self._db is None:
             url = settings.configured_url()
-            # No lock, which a fork could inherit held: setdefault is atomic, and a loser's handle has opened nothing.
+            # No lock, since a fork could inherit it locked. setdefault is atomic, and connect() opens nothing yet.
             self._db = _shared.get(url) or _shared.setdefault(url, connect())
         return self._db

@@ -56,7 +56,7 @@ class LiveObjects(Generic[R]):
 
 def _collections_of(db: Handle) -> _Collections:
     url = str(db._pool)
-    # A transaction's writes are its own, and a URL that leaves everything to a service file names no database.
+    # Shared by URL, unless the writes are still uncommitted, or a service file and not the URL names the database.
     if db._provider.joined or url.endswith("://"):
         return _by_provider.setdefault(db._provider, {})
     return _by_url.setdefault(url, {})

@@ -99,8 +99,8 @@ def test_the_holder_is_the_head_of_the_queue(url, db):
         }
 
 
-def test_a_full_pool_says_so_and_still_serves_reads_and_holders(url, bounded, monkeypatch):
-    monkeypatch.setattr("memdb.connections.lending.WRITING_CONNECTIONS", 1)
+def test_a_full_pool_says_so_and_still_serves_reads_and_holders(url, bounded, thresholds):
+    thresholds(writing_connections=1)
     db = bounded(url, pool_timeout=0.1)
     with ThreadPoolExecutor(1) as other, db.transaction():
         with pytest.raises(memdb.ServerError, match=r"Waited 0.1 s for a pooled connection.*MEMDB_POOL_TIMEOUT"):

@@ -181,7 +181,7 @@ def test_markdown_needs_little_memory(text):
         tracemalloc.stop()
 
 
-def test_too_many_paragraphs_are_refused(monkeypatch):
-    monkeypatch.setattr("memdb.documents.model.MAX_PARTS", 2)
+def test_too_many_paragraphs_are_refused(thresholds):
+    thresholds(document_parts=2)
     with pytest.raises(DocumentError, match=r"too large.*more than 2 paragraphs"):
         read_text("a\n\nb\n\nc", markdown=False)

@@ -1,5 +1,6 @@
 """Uses all that the library does, on every kind, for tests of the places where it has to work."""
 
+from datetime import timedelta
 from uuid import UUID
 
 import pytest
@@ -53,6 +54,12 @@ def _use_collection(db, kind, repeats):
             assert collection.search("w7", k=1, mode=mode)[0].item.metadata == {"n": 7}
         assert len(collection.search("note", k=70, mode="vector", where={"metadata.n": {"$lt": 9}})) == 9
         assert collection.search("absent", mode="exact") == []
+        collection.feedback(key(ROWS), helped=True, query="a taught question")
+        assert collection.usage(key(ROWS)).queries == ["a taught question"]
+        assert ROWS in [hit.item.metadata["n"] for hit in collection.search("a taught question")]
+        assert collection.unlearn([key(ROWS)]) == 1
+        if collection.kind.expires:
+            assert collection.expire([key(ROWS)], ttl=timedelta(days=1)) == 1
         assert len(list(collection.scan())) == ROWS + 1
         assert collection.delete(where={"metadata.seen": True}) == 1
         with db.transaction() as tx:

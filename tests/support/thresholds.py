@@ -11,6 +11,10 @@ THRESHOLDS = {
     "claims_per_sweep": "memdb.kinds.search_space.collection._CLAIMS_PER_SWEEP",
     "conflict_attempts": "memdb.connections.pool._CONFLICT_ATTEMPTS",
     "most_remembered": "memdb.engine.reference._MOST_REMEMBERED",
+    "writing_connections": "memdb.connections.lending.WRITING_CONNECTIONS",
+    "document_parts": "memdb.documents.model.MAX_PARTS",
+    "pdf_memory_bytes": "memdb.documents.pdf.process.MAX_PDF_MEMORY_BYTES",
+    "pdf_page_seconds": "memdb.documents.pdf.process.MAX_PDF_PAGE_SECONDS",
     "recheck_seconds": "memdb.connections.pool._RECHECK_SECONDS",
 }
 

@@ -19,7 +19,7 @@ from memdb.documents.limits import MAX_PDF_MEMORY_BYTES, MAX_PDF_PAGE_SECONDS, M
 from memdb.documents.model import Block, Document
 from memdb.errors import DocumentError
 
-# A bare module stands for the package memdb, whose own imports take longer than reading most PDFs.
+# The child uses an empty module in place of memdb/__init__.py, whose imports take longer than reading most PDFs.
 _START = """
 import json, sys, types
 request = json.load(sys.stdin)

@@ -36,7 +36,7 @@ class _Operator(NamedTuple):
     on_metadata: Callable[[Operands, list[str], Condition], Clause]
     sign: str = ""
     negated: bool = False
-    # The same test of a list's members, which MongoDB also makes.
+    # The same test applied to each member of a list, which is what MongoDB's operator would do.
     on_members: Callable[[Operands, list[str], Condition], Clause] | None = None
 
 

@@ -4,7 +4,6 @@ from typing import Any
 
 from memdb.arguments import Keys, Where
 from memdb.connections.connection import Connection
-from memdb.connections.retrying import after, retry
 from memdb.engine import values
 from memdb.engine.catalog import COLLECTION_ID, Catalog
 from memdb.engine.kind import LIVE
@@ -13,6 +12,7 @@ from memdb.engine.reference import Reference, StaleCatalog
 from memdb.engine.writing.selecting import change_selected
 from memdb.errors import InvalidInputError, NotFoundError
 from memdb.records import Usage
+from memdb.retrying import after, retry
 
 _ATTEMPTS = 5
 

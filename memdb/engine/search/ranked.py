@@ -177,7 +177,7 @@ def search_ranked(
         half_life=query.half_life,
         candidates=candidates,
         min_similarity=min_similarity,
-        # A rescoring is given all candidates, and makes both cuts itself.
+        # A rescoring is given all candidates, and applies k and min_similarity itself.
         kept=2 * candidates if rescoring else k,
         least=-1.0 if rescoring else min_similarity,
         weight=query.vector_weight,

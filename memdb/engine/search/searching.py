@@ -6,7 +6,6 @@ from datetime import timedelta
 from typing import Any, get_args
 
 from memdb.arguments import Mode, Where
-from memdb.connections.retrying import after, retry
 from memdb.engine import values
 from memdb.engine.catalog import Catalog
 from memdb.engine.filters import Filter, compile_filter
@@ -18,6 +17,7 @@ from memdb.errors import EmbedderMismatchError, InvalidInputError
 from memdb.inference.embedders import DEFAULT_MODEL
 from memdb.inference.rerankers import Reranker, as_reranker
 from memdb.records import Hit, R
+from memdb.retrying import after, retry
 from memdb.settings import MAX_K
 
 RerankerArgument = str | os.PathLike[str] | Reranker | None

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from memdb.connections.connection import Connection
 from memdb.connections.revisions import HEAD
-from memdb.engine.schema_pieces import Piece, expected_pieces
+from memdb.engine.schema_pieces import Piece, Sort, expected_pieces
 from memdb.engine.upkeep import tables as _tables  # noqa: F401 (it declares two of the tables)
 from memdb.engine.upkeep.vector_index import lift_time_limits
 
@@ -34,11 +34,11 @@ class BrokenIndex:
 def _declared(connection: Connection) -> Iterator[tuple[str, str, Piece]]:
     """Each index, after its table's name and its own."""
     for piece in expected_pieces():
-        if piece.sort == "index" and piece.table is not None:
+        if piece.sort is Sort.INDEX and piece.table is not None:
             yield piece.table.removeprefix("memdb."), piece.name.removeprefix("memdb."), piece
     for (own,) in connection.rows("select table_name from memdb.vector_sets where table_name ~ '^vectors_[0-9]+$'"):
         add = f"alter table memdb.{own} add primary key (entry_id)"
-        yield own, f"{own}_pkey", Piece("index", f"memdb.{own}_pkey", (add,))
+        yield own, f"{own}_pkey", Piece(Sort.INDEX, f"memdb.{own}_pkey", (add,))
 
 
 def broken_indexes(connection: Connection) -> list[BrokenIndex]:

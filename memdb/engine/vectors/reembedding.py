@@ -9,7 +9,6 @@ from typing import Any
 
 from memdb.arguments import Progress
 from memdb.connections.connection import Connection
-from memdb.connections.retrying import after, retry
 from memdb.engine import catalog as catalogs
 from memdb.engine.catalog import Catalog, VectorSet, VectorSource
 from memdb.engine.reference import Reference, StaleCatalog
@@ -18,6 +17,7 @@ from memdb.engine.vectors import sets
 from memdb.engine.vectors.choice import EmbedderArgument, EmbedderChoice
 from memdb.engine.vectors.filling import Filling
 from memdb.errors import ConflictError, InvalidInputError, NotFoundError
+from memdb.retrying import after, retry
 
 
 def reembed(ref: Reference[Any], argument: EmbedderArgument, progress: Progress) -> EmbedderChoice:

@@ -8,7 +8,6 @@ import numpy as np
 
 from memdb.arguments import Progress, no_progress
 from memdb.connections.connection import Connection
-from memdb.connections.retrying import after, retry
 from memdb.engine import expiry
 from memdb.engine.catalog import Catalog
 from memdb.engine.reference import Reference, StaleCatalog
@@ -17,6 +16,7 @@ from memdb.engine.vectors import sets
 from memdb.engine.writing.embedding import embed_spool
 from memdb.engine.writing.inserting import upsert_entries
 from memdb.engine.writing.spool import Spool, Waiting
+from memdb.retrying import after, retry
 
 # A write of up to this many rows shares the collection with other writers.
 SHARED_ROWS = 1000
@@ -49,7 +49,7 @@ def store(
         # Given vectors need no model, so they are checked under the lock, which saves reading the catalog twice.
         check_late = number == 1 and spool.supplied is not None and ref.remembered() is not None
         if not check_late:
-            # By the third attempt other writers keep changing these texts, so all of them are embedded.
+            # From the third attempt no stored vector is reused, since other writers keep changing these texts.
             embed(ref, spool, ref.refresh(primary=True), number < 3, progress)
         alone = exclusive or len(next(spool.batches([SHARED_ROWS]), [])) < spool.count().rows
 

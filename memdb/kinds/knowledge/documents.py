@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from memdb.connections.connection import Connection, Row
-from memdb.connections.retrying import after, retry
 from memdb.engine import values
 from memdb.engine.catalog import COLLECTION_ID, Address
 from memdb.engine.writing import entries
+from memdb.retrying import after, retry
 
 
 class _MorePassages(Exception):

@@ -12,7 +12,6 @@ from pydantic import BaseModel, Field
 from memdb.arguments import Progress, no_progress
 from memdb.connections.connection import Connection
 from memdb.connections.provider import Provider
-from memdb.connections.retrying import after, retry
 from memdb.documents import DEFAULT_WINDOW, Document, estimate_tokens, read_document, read_text, split_passages
 from memdb.documents.decoding import check_encoding
 from memdb.documents.finding import Listing, holds_file, is_folder
@@ -30,6 +29,7 @@ from memdb.inference.embedders import token_window
 from memdb.kinds.knowledge import documents
 from memdb.kinds.knowledge.documents import Reading, SourceState, StoredDocument
 from memdb.records import Passage
+from memdb.retrying import after, retry
 
 Outcome = Literal["added", "updated", "unchanged"]
 

@@ -25,7 +25,7 @@ logger = logging.getLogger("memdb")
 _MODES: dict[str, Mode] = {"hybrid": "hybrid", "bm25": "keyword", "vector": "vector", "chroma": "vector"}
 # Most requests have fewer answers than the first page holds, so one query reads them all.
 _FIRST_PAGE, _LARGEST_PAGE = 16, 1024
-# A perfect experience passes an unscored one that is up to this much more relevant.
+# A perfect experience ranks above an unscored one that is up to this much more relevant.
 _EQUALLY_RELEVANT = 0.05
 
 
@@ -89,7 +89,7 @@ class ExperienceStorage:
             known, found = {hit.item.uuid for hit in hits}, await self._best_similar(req, where, k, reranker)
             top = max([1.0, *(hit.score for hit in found)])
             hits = [hit.model_copy(update={"score": top}) for hit in hits]
-            # A request that reads like this one only since U+FFFD was put into it would pass a judge as identical.
+            # Left out: another request that equals this one only as stored, with U+FFFD. A judge would accept it.
             hits += [hit for hit in found if hit.item.uuid not in known and hit.item.req != req]
         return [to_scored_node(hit) for hit in hits[:k]]
 

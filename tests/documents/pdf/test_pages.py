@@ -142,10 +142,10 @@ def test_a_pdf_with_too_many_pages_is_refused(path):
 
 
 @pytest.mark.parametrize(
-    ("limit", "value", "reason"), [("MAX_PDF_MEMORY_BYTES", 2**27, "128 MiB"), ("MAX_PDF_PAGE_SECONDS", 0, "0 seconds")]
+    ("limit", "value", "reason"), [("pdf_memory_bytes", 2**27, "128 MiB"), ("pdf_page_seconds", 0, "0 seconds")]
 )
-def test_a_small_pdf_of_countless_shapes_is_refused(path, monkeypatch, limit, value, reason):
-    monkeypatch.setattr(f"memdb.documents.pdf.process.{limit}", value)
+def test_a_small_pdf_of_countless_shapes_is_refused(path, thresholds, limit, value, reason):
+    thresholds(**{limit: value})
     with pytest.raises(DocumentError, match=f"too large.*{reason}"):
         read_document(write_raw_pdf(path, "1 1 2 2 re f\n" * 1_000_000))
 
