@@ -21,7 +21,7 @@ def test_it_never_falls_back_to_the_embedded_server(options, tmp_path, monkeypat
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--url", "postgresql:///unused", "--to", "17"], "no revision '17'"),
+        (["--url", "postgresql:///unused", "--to", "917"], "no revision '917'"),
         (["--url", "postgresql:///unused", "--to", ""], "no revision ''"),
         (["--sql", "--from", "x"], "no revision 'x'"),
         (["--check", "--sql"], "--check goes with neither"),

@@ -214,7 +214,7 @@ def negated(times):
 @pytest.mark.parametrize(
     ("where", "message"),
     [
-        ({"colour": 1}, "colour.*key, created_at, text, metadata.PATH"),
+        ({"colour": 1}, "colour.*key, created_at, .*text, metadata.PATH"),
         ({"key": {"$like": "a"}}, r"\$like.*\$eq \$ne"),
         ({"key": {"$eq": "a", "other": 1}}, "other"),
         ({"key": 3}, "key must be a string"),

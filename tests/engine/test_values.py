@@ -170,7 +170,7 @@ def test_a_bad_vector_is_named_and_nothing_is_written(texts, bad):
 def test_a_wrong_argument_is_named(shared_db, texts):
     one = keyed(a="x")
     for verb, message in [
-        (lambda: texts.add(one[0]), "list"),
+        (lambda: texts.add(5), "memdb.Text, not int"),
         (lambda: texts.add([{"key": "a", "text": "x"}]), "memdb.Text"),
         (lambda: texts.add(one, on_conflict="merge"), "on_conflict"),
         (lambda: texts.add(one, vectors=[]), "more items than vectors"),

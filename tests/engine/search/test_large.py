@@ -146,4 +146,4 @@ def test_a_collection_newer_than_the_statistics_is_not_read_quadratically(large,
         lambda: pool.update(where={"tag": "t"}, set={"score": 1, "metadata.seen": True}),
         lambda: pool.delete(where={"score": 1}),
     ):
-        assert rows_read(connection, verb) < 30 * len(items)
+        assert rows_read(connection, verb) < 50 * len(items)

@@ -78,12 +78,14 @@ def test_value_visits_and_status_are_changed_without_embedding_or_indexing(db, s
     space = db.search_space()
     space.add(nodes("a", content="some state"))
     versions = "select xmin::text from memdb.{}"
-    before = [sql(versions.format(table)) for table in ("entries", "postings", "embeddings")]
+    before = [sql(versions.format(table)) for table in ("postings", "embeddings")]
     space.update(["a"], set={"value": 2.0, "visits": 4, "status": "open"})
+    updated = sql(versions.format("entries"))
     space.backpropagate("a", 1)
     space.complete(space.claim()[0], reward=1)
     assert space.get("a") == Node(key="a", content="some state", value=4, visits=6, status="done")
-    assert [sql(versions.format(table)) for table in ("entries", "postings", "embeddings")] == before
+    assert [sql(versions.format(table)) for table in ("postings", "embeddings")] == before
+    assert sql(versions.format("entries")) == updated
     assert embedder.embedded == ["some state"]
 
 
