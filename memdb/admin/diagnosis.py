@@ -161,10 +161,15 @@ def _cured_by_sql(check: str, message: str, who: str, sql: str) -> Finding:
 def _indexes(connection: Connection) -> Iterator[Finding]:
     broken = indexes.broken_indexes(connection)
     for index in broken:
-        sql = " ".join(f"{' '.join(statement.split())};" for statement in index.statements)
+        # A concurrent build runs outside a transaction, where `optimize` cannot lift a role's statement_timeout.
+        statements = ("set statement_timeout = 0", *index.statements, "reset statement_timeout")
+        sql = " ".join(f"{' '.join(statement.split())};" for statement in statements)
         remedy = f"Run `memdb optimize` as the owner of the tables, or: {sql}"
-        if index.name in _LEFT_TO_OPTIMIZE and index.state is indexes.IndexState.MISSING:
-            message = f"Index {index.name} is missing: a migration does not build it on a large table."
+        if index.name in _LEFT_TO_OPTIMIZE:
+            why = "a migration does not build it on a large table"
+            if index.state is indexes.IndexState.INVALID:
+                why = "its build is running, or was interrupted"
+            message = f"Index {index.name} is {index.state}: {why}."
             yield Finding("indexes", "warning", message, remedy, sql)
         else:
             yield Finding("indexes", "problem", f"Index {index.name} is {index.state}.", remedy, sql)
