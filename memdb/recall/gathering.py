@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
+from memdb.arguments import Mode
 from memdb.collection import Collection
 from memdb.engine.catalog import Catalog, VectorSource
 from memdb.engine.search.ranked import latin_share
@@ -27,17 +28,22 @@ def gather(sized: Sequence[Sized], query: str, k: int, min_similarity: float | N
     sharing: dict[tuple[str, int], list[tuple[int, Embedder]]] = {}
     for place, (collection, catalog) in enumerate(sized):
         collection._ref.remember(catalog)
-        if catalog.source and (embedder := _embedder(collection, catalog.source, query)):
+        if catalog.source and (embedder := _embedder(collection, catalog.source)):
             sharing.setdefault((embedder.name, catalog.source.dimensions), []).append((place, embedder))
         else:
-            searches[place] = partial(_by_words, collection, query, k)
+            searches[place] = partial(_by_words, collection, query, k, "keyword" if catalog.source else "hybrid", None)
     for (_, dimensions), users in sharing.items():
         embedder = users[0][1]
         # A collection that has an embedder to itself embeds the query as its own search does, which may reword it.
         vector = embed_query(embedder, query, dimensions) if len(users) > 1 else None
         rare = relevance.rare_words(query, window[1] if (window := token_window(embedder)) else None)
+        # The default model's cosines say nothing of a query in another script. Hybrid search still applies feedback.
+        unreadable = embedder.name == DEFAULT_MODEL and latin_share(query) < 0.5
         for place, _ in users:
-            searches[place] = partial(_by_meaning, sized[place], query, k, vector, min_similarity, rare)
+            if unreadable:
+                searches[place] = partial(_by_words, sized[place][0], query, k, "hybrid", vector)
+            else:
+                searches[place] = partial(_by_meaning, sized[place], query, k, vector, min_similarity, rare)
 
     ordered = [searches[place] for place in range(len(sized))]
     # A transaction has one connection, and an async session's may be used only from this thread.
@@ -48,26 +54,25 @@ def gather(sized: Sequence[Sized], query: str, k: int, min_similarity: float | N
         return [ordered[0](), *(future.result() for future in others)]
 
 
-def _embedder(collection: Collection[Any], source: VectorSource, query: str) -> Embedder | None:
-    """None if the collection's embedder is not at hand, or cannot read the query's script."""
-    if source.embedder == DEFAULT_MODEL and latin_share(query) < 0.5:
-        return None
+def _embedder(collection: Collection[Any], source: VectorSource) -> Embedder | None:
+    """None if the collection's embedder is not at hand."""
     try:
         return collection._ref.choice.embedder_for(source, collection._ref.label)
     except EmbedderMismatchError:
         return None
 
 
-def _by_words(collection: Collection[Any], query: str, k: int) -> Ranked:
-    # Hybrid search applies feedback, and goes by words alone where there are no vectors.
-    catalog = collection._ref.remembered()
-    hits = collection.search(query, k, mode="keyword" if catalog is None or catalog.source else "hybrid")
-    return relevance.by_words(collection.kind, hits, query)
+def _by_words(collection: Collection[Any], query: str, k: int, mode: Mode, vector: Vector | None) -> Ranked:
+    hits = collection.search(query, k, mode=mode, vector=vector)
+    return relevance.by_words(collection.kind, hits, query, mode)
 
 
 def _by_meaning(sized: Sized, query: str, k: int, vector: Vector | None, floor: float | None, rare: set[str]) -> Ranked:
     collection, catalog = sized
     hits = collection.search(query, k, vector=vector)
-    if floor is None:
-        floor = relevance.default_floor(collection.kind, catalog.entries, query, hits)
-    return relevance.by_meaning(collection.kind, hits, floor, rare)
+    floors = (
+        relevance.default_floors(collection.kind, catalog.entries, query, hits)
+        if floor is None
+        else [floor] * len(hits)
+    )
+    return relevance.by_meaning(collection.kind, hits, floors, rare)

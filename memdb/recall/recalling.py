@@ -42,6 +42,9 @@ class Recall:
     def __str__(self) -> str:
         return self.text
 
+    def __bool__(self) -> bool:
+        return bool(self.hits)
+
     def feedback(self, *, helped: bool) -> None:
         """Count a use of each hit. One that has been deleted or replaced since is passed over."""
         if not isinstance(helped, bool):

@@ -222,6 +222,33 @@ def pop(client, model):
     return Step(lambda handle: handle.messages(), "pop", (client.name,), {}, last, lambda gone: gone and gone.text)
 
 
+def _topics(client):
+    return [f"{client.name}-{n}" for n in range(3)]
+
+
+@reader
+def facts(client, handle):
+    """By topic: the texts of its history, oldest first."""
+    histories = {topic: tuple(fact.text for fact in handle.facts().history(topic)) for topic in _topics(client)}
+    return {topic: texts for topic, texts in histories.items() if texts}
+
+
+@operation(4)
+def remember(client, model):
+    """Clients share these texts, so they contend for each one's lock."""
+    topic, text = client.random.choice(_topics(client)), client.random.choice(WORDS[:3])
+    before = model.get(("facts", topic), ())
+    model["facts", topic] = before if before[-1:] == (text,) else (*before, text)
+    return Step(lambda handle: handle.facts(), "remember", (text,), {"topic": topic}, text, lambda fact: fact.text)
+
+
+@operation(1)
+def delete_fact(client, model):
+    topic = client.random.choice(_topics(client))
+    had = model.pop(("facts", topic), None) is not None
+    return Step(lambda handle: handle.facts(), "delete", (), {"where": {"topic": topic}}, int(had))
+
+
 def _scope(client, names):
     return lambda handle: handle.scope("tenant", client.name, *names)
 

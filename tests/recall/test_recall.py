@@ -142,6 +142,41 @@ async def test_what_scored_well_and_what_helped_comes_first(scope):
     assert scope.recall("red apple").hits[0].collection.name == "b"
 
 
+@pytest.mark.parametrize("kind", ["texts", "messages"])
+@pytest.mark.parametrize(
+    ("embedder", "text"), [(DEFAULT_MODEL, "red apple"), (DEFAULT_MODEL, "红色苹果"), (None, "red apple")]
+)
+def test_a_collections_best_hit_falls_behind_the_others_once_it_has_failed(scope, kind, embedder, text):
+    both = [getattr(scope, kind)(name, embedder=embedder) for name in "ab"]
+    for collection in both:
+        collection.add(text)
+    first = scope.recall(text, collections=both).hits[0]
+    first.collection.feedback(first.key, helped=False)
+    hits = scope.recall(text, collections=both).hits
+    assert [hit.key == first.key for hit in hits] == [False, True]
+
+
+def test_a_fact_that_shares_a_word_is_not_lost_as_others_are_added(shared_url, own_name):
+    with memdb.connect(shared_url) as db:
+        scope = db.scope(own_name)
+        scope.facts().add(["Lives in Lisbon", *(f"Owns stamp {number}" for number in range(30))])
+        assert [hit.text for hit in scope.recall("Where do I live?").hits] == ["Lives in Lisbon"]
+
+
+def test_without_vectors_kept_queries_and_neighbouring_turns_count(scope):
+    scope.texts(embedder=None).add(Text(key="k", text="Restart the router"))
+    scope.texts().feedback("k", helped=True, query="no wifi")
+    scope.messages(embedder=None).add(["Have you been to Porto?", "Yes, last May"])
+    assert "router" in scope.recall("no wifi").text
+    assert "last May" in scope.recall("Porto").text and "last May" in scope.recall("What did we discuss today?").text
+    assert not scope.recall("What is the weather today?")
+
+
+def test_chinese_needs_a_word_in_common_and_grammar_is_none(scope):
+    scope.texts(embedder=DEFAULT_MODEL).add(["我的订单还没到", "我喜欢猫"])
+    assert [[hit.text for hit in scope.recall(query).hits] for query in ("猫", "我的天啊")] == [["我喜欢猫"], []]
+
+
 @pytest.mark.parametrize(
     "options", [{"max_tokens": -1}, {"collections": "facts"}, {"count_tokens": 4}, {"min_similarity": "high"}]
 )

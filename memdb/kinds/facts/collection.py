@@ -7,14 +7,15 @@ from memdb.connections.connection import Connection
 from memdb.connections.twins import twin
 from memdb.engine import values
 from memdb.engine.catalog import COLLECTION_ID, Catalog
-from memdb.engine.kind import Kind, Recalled, text_hash
+from memdb.engine.kind import Kind, Recalled
+from memdb.engine.openai_format import MessageItem
 from memdb.engine.writing import entries
 from memdb.engine.writing.adding import store, write_spool
 from memdb.engine.writing.validating import spooled
 from memdb.errors import ConflictError, InvalidInputError
 from memdb.inference.llms import as_llm
 from memdb.kinds.facts import history
-from memdb.kinds.facts.extraction import Plan, ask_for_changes
+from memdb.kinds.facts.extraction import Plan, ask_for_changes, by_digest
 from memdb.kinds.facts.hooks import FactHooks, mark_extracted
 from memdb.kinds.facts.tables import FactRow
 from memdb.records import Fact, Message
@@ -91,14 +92,14 @@ class Facts(Collection[Fact]):
         topic = _clean_topic(topic)
         return self._provider.read(lambda connection: history.read_history(connection, self._ref.address, topic))
 
-    def extract(self, messages: Message | Iterable[Message], *, llm: object | None = None) -> list[Fact]:
+    def extract(self, messages: MessageItem | Iterable[MessageItem], *, llm: object | None = None) -> list[Fact]:
         """Have an LLM add, replace and retract facts as the messages say, all or nothing. Returns those that it stated.
 
         Messages that this collection has extracted from before are passed over.
         """
         if (model := as_llm(llm)) is None:
             raise InvalidInputError("extract has no LLM. Pass llm=, or set MEMDB_LLM_MODEL to use an endpoint.")
-        unread = self._unread([messages] if isinstance(messages, Message) else messages)
+        unread = self._unread(by_digest(messages))
         if not unread:
             return []
         size = sum(len(message.text) for message in unread.values())
@@ -114,20 +115,14 @@ class Facts(Collection[Fact]):
     ahistory = twin(history)
     aextract = twin(extract)
 
-    def _unread(self, messages: Iterable[Message]) -> dict[str, Message]:
-        """Those with a text that `extract` has not read, by their digests."""
-        listed = list(messages) if isinstance(messages, Iterable) else [messages]
-        for message in listed:
-            if not isinstance(message, Message):
-                raise values.wrong_type("Each of messages", "a memdb.Message, as history() returns", message)
-        said = (m.model_copy(update={"text": values.clean_text(m.text, "text")}) for m in listed if m.text.strip())
-        by_digest = {text_hash(f"{values.clean_key(m.key)}\0{m.text}").hex(): m for m in said}
+    def _unread(self, said: dict[str, Message]) -> dict[str, Message]:
+        """Those that `extract` has not read."""
         sql = (
             f"select digest from memdb.extracted where collection_id = {COLLECTION_ID} and digest = any (:all::text[])"
         )
-        rows = self._provider.read(lambda c: c.rows(sql, **self._ref.address.lookup, all=list(by_digest)), primary=True)
+        rows = self._provider.read(lambda c: c.rows(sql, **self._ref.address.lookup, all=list(said)), primary=True)
         read = {digest for (digest,) in rows}
-        return {digest: message for digest, message in by_digest.items() if digest not in read}
+        return {digest: message for digest, message in said.items() if digest not in read}
 
     def _related(self, messages: list[Message]) -> list[Fact]:
         if self.count() <= _MOST_FACTS:

@@ -5,9 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
 
-from memdb.errors import ModelError
+from memdb.engine import values
+from memdb.engine.kind import text_hash
+from memdb.engine.openai_format import message_of
+from memdb.engine.writing.validating import each_item
+from memdb.errors import InvalidInputError, ModelError
 from memdb.inference.llms import LLM, quoted
 from memdb.records import Fact, Message
 from memdb.settings import MAX_KEY_CHARACTERS
@@ -35,10 +39,19 @@ Say what the messages change. Reply with only a JSON object of this form:
 _FENCED = re.compile(r"```[a-zA-Z]*\s*(.*?)```", re.DOTALL)
 
 
-class _Statement(BaseModel):
+class _Written(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, given: object) -> object:
+        """Models often write null for a list that they have nothing to put in."""
+        return {name: value for name, value in given.items() if value is not None} if isinstance(given, dict) else given
+
+
+class _Statement(_Written):
+    # A small model may copy the "..." of the prompt's form.
+    text: Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"[^.\s]")]
     topic: Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_KEY_CHARACTERS)] | None = None
     from_: list[int] = Field(default_factory=list, alias="from")
 
@@ -47,9 +60,7 @@ class _Replacement(_Statement):
     fact: int
 
 
-class _Reply(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class _Reply(_Written):
     add: list[_Statement] = Field(default_factory=list)
     replace: list[_Replacement] = Field(default_factory=list)
     retract: list[int] = Field(default_factory=list)
@@ -62,6 +73,28 @@ class Plan:
     stated: list[Fact]
     affected: list[Fact]
     deleted: list[Fact]
+
+
+def by_digest(messages: object) -> dict[str, Message]:
+    """The messages that have a text, each under a hash that is the same whenever it is given again.
+
+    A text or a dict with no key has an empty one here, and is known by its speaker, its text and what came before.
+    """
+    said: dict[str, Message] = {}
+    digest = ""
+    for position, item in enumerate(each_item(messages)):
+        try:
+            if not isinstance(message := message_of(item), Message):
+                raise values.wrong_type("A message", "a memdb.Message, a text or a dict in OpenAI's format", item)
+            keyed = isinstance(item, Message) or "key" in message.model_fields_set
+            key, text = values.clean_key(message.key) if keyed else "", values.clean_text(message.text, "text")
+            speaker = values.clean_text(message.speaker or message.role, "speaker")
+        except InvalidInputError as error:
+            raise InvalidInputError(f"messages[{position}]: {error}") from None
+        if text.strip():
+            digest = text_hash("\0".join([key, text] if keyed else [digest, speaker, text])).hex()
+            said[digest] = message.model_copy(update={"key": key, "text": text})
+    return said
 
 
 def ask_for_changes(llm: LLM, messages: Sequence[Message], known: Sequence[Fact]) -> Plan:
@@ -109,7 +142,8 @@ def _parsed(reply: str) -> _Reply:
 def _fact(statement: _Statement, topic: str | None, messages: Sequence[Message]) -> Fact:
     sources = [messages[number - 1] for number in dict.fromkeys(statement.from_)] or messages
     at = max((message.created_at for message in sources if message.created_at), default=None)
-    return Fact(text=statement.text, topic=topic or None, sources=[message.key for message in sources], created_at=at)
+    keys = [message.key for message in sources if message.key]
+    return Fact(text=statement.text, topic=topic or None, sources=keys, created_at=at)
 
 
 def _invalid(problem: str) -> ModelError:

@@ -1,25 +1,20 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
-
-from pydantic import BaseModel
 
 from memdb.arguments import OnConflict, Progress
 from memdb.collection import Collection
 from memdb.connections.twins import twin
 from memdb.engine import values
 from memdb.engine.kind import Kind, Recalled
+from memdb.engine.openai_format import MessageItem, message_of
 from memdb.engine.writing.validating import each_item
 from memdb.kinds.messages import order
 from memdb.kinds.messages.hooks import MessageHooks
-from memdb.kinds.messages.openai_format import message_of
 from memdb.kinds.messages.question import highest_floor
 from memdb.kinds.messages.tables import MessageRow
 from memdb.records import Message
-
-# A `Message`, a text, or a message in OpenAI's format: a dict, or one of the SDK's objects.
-_Item = Message | str | Mapping[str, Any] | BaseModel
 
 
 @dataclass(frozen=True)
@@ -65,7 +60,7 @@ class Messages(Collection[Message]):
 
     def add(
         self,
-        items: _Item | Iterable[_Item],
+        items: MessageItem | Iterable[MessageItem],
         *,
         session: str | None = None,
         vectors: Iterable[Any] | None = None,

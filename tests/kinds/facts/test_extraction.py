@@ -103,10 +103,25 @@ def test_of_many_facts_it_is_shown_the_related_ones(facts):
     assert "Has a dog" in llm.prompts[0] and llm.prompts[0].count("Owns stamp") < 5
 
 
+def test_texts_and_openai_messages_are_read_once_and_null_stands_for_an_empty_list(facts):
+    chat = [{"role": "assistant", "content": "Do you ski?"}, "Yes"]
+    llm = ScriptedLLM('{"add": [{"text": "Skis", "from": null}], "retract": null}', '{"add": [{"text": "Rows"}]}')
+    assert [(fact.text, fact.sources) for fact in facts.extract(chat, llm=llm)] == [("Skis", [])]
+    assert facts.extract(chat, llm=llm) == []
+    chat += [{"role": "assistant", "content": [{"type": "text", "text": "Do you row?"}], "key": "m3"}, "Yes"]
+    assert [fact.sources for fact in facts.extract(chat, llm=llm)] == [["m3"]]
+    assert [words in llm.prompts[1] for words in ("you ski?", "you row?", '"Yes"')] == [False, True, True]
+
+
+def test_the_prompts_own_form_is_no_fact(facts):
+    with pytest.raises(memdb.ModelError, match=r"add\.0\.text"):
+        facts.extract(CHAT, llm=ScriptedLLM('{"add": [{"text": "...", "topic": "...", "from": [1]}]}'))
+
+
 def test_bad_arguments_are_named(facts):
     for messages, llm, cause in [
         (CHAT, None, "no LLM"),
-        (["text"], ScriptedLLM(), "memdb.Message"),
+        (["text", 5], ScriptedLLM(), r"messages\[1\].*memdb.Message"),
         ([Message(text="x" * 50_001)], ScriptedLLM(), "in parts"),
     ]:
         with pytest.raises(memdb.InvalidInputError, match=cause):

@@ -63,6 +63,20 @@ def test_a_late_fact_does_not_replace_one_that_was_stated_again_since(facts):
     assert timeline(facts) == [("Berlin", JAN, MAR), ("Lisbon", MAR, JUN), ("Berlin", JUN, None)]
 
 
+@pytest.mark.parametrize("order", list(itertools.permutations([("Berlin", JAN), ("Lisbon", MAR), ("Berlin", JUN)])))
+def test_a_value_that_came_back_has_one_history_in_whatever_order_it_arrives(facts, order):
+    for text, at in order:
+        facts.remember(text, topic="home", at=at)
+    assert timeline(facts) == [("Berlin", JAN, MAR), ("Lisbon", MAR, JUN), ("Berlin", JUN, None)]
+
+
+@pytest.mark.parametrize("topic", ["home", None])
+def test_a_late_statement_of_the_current_text_cannot_expire_it_or_overrule_its_metadata(facts, topic):
+    facts.remember("Berlin", topic=topic, at=JUN, metadata={"floor": 3})
+    facts.add(Fact(text="Berlin", topic=topic, created_at=JAN, expires_at=MAR, metadata={"floor": 1, "lift": True}))
+    assert [(f.created_at, f.expires_at, f.metadata) for f in facts.scan()] == [(JAN, None, {"floor": 3, "lift": True})]
+
+
 def test_the_same_text_is_stored_once_and_a_similar_one_is_not_the_same(facts):
     first = facts.remember("Allergic to peanuts", metadata={"a": 1})
     again = facts.remember("  allergic\tTO\u00a0peanuts ", metadata={"b": 2})

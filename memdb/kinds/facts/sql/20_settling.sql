@@ -57,6 +57,7 @@ declare
   -- The topic's current fact, and a current fact with the same text and no other topic.
   rival bigint;
   twin bigint;
+  -- The rival, or else the twin, and when it was last stated.
   confirmed timestamptz;
   earlier memdb.past_facts;
 begin
@@ -66,10 +67,11 @@ begin
     select entry_id from memdb.facts where (collection_id, sameness) = (collection, fact.sameness) and settled
     and coalesce(topic = fact.topic, true) order by topic nulls last limit 1));
 
+  earlier := memdb.as_past(collection, coalesce(rival, twin));
+  select greatest(confirmed_at, earlier.created_at) into confirmed
+  from memdb.facts where (collection_id, entry_id) = (collection, coalesce(rival, twin));
+
   if rival is not null and rival is distinct from twin then
-    earlier := memdb.as_past(collection, rival);
-    select greatest(confirmed_at, earlier.created_at) into confirmed
-    from memdb.facts where (collection_id, entry_id) = (collection, rival);
     if fact.created_at < confirmed then
       if fact.created_at >= earlier.created_at then
         -- The rival held before this one, and has been stated again since.
@@ -84,13 +86,24 @@ begin
 
   if twin is not null then
     delete from memdb.entries where (collection_id, id) = (collection, newcomer);
-    -- A fact that takes over a topic holds it from now on.
-    update memdb.entries set metadata = metadata || fact.metadata, expires_at = fact.expires_at,
-      created_at = case when earlier.key is null then created_at else fact.created_at end
+    if rival = twin and fact.created_at < earlier.created_at and exists (
+      select from memdb.past_facts
+      where (collection_id, topic) = (collection, fact.topic) and created_at >= fact.created_at) then
+      -- It held once before, and another fact came between.
+      perform memdb.keep_past(fact);
+      return;
+    end if;
+    -- A late statement overrules nothing of a newer one. A fact that takes over a topic holds it from now on.
+    update memdb.entries set
+      metadata = case when fact.created_at < confirmed then fact.metadata || metadata else metadata || fact.metadata end,
+      expires_at = case when fact.created_at < confirmed then expires_at else fact.expires_at end,
+      created_at = case when rival <> twin then fact.created_at
+        when fact.topic is null and earlier.topic is not null then created_at
+        else least(created_at, fact.created_at) end
     where (collection_id, id) = (collection, twin);
   end if;
   update memdb.facts set settled = true, topic = coalesce(fact.topic, topic),
-    confirmed_at = greatest(confirmed_at, fact.created_at),
+    confirmed_at = greatest(confirmed_at, fact.created_at, case when twin is not null then confirmed end),
     sources = case when twin is null then sources else (
       select coalesce(json_agg(source order by place), '[]') from (
         select source, min(place) place

@@ -86,16 +86,19 @@ begin
       ids[:considered] || dated || array(select entry_id from near)))::bigint[])
     group by entry_id, session, role, speaker, key, length, created_at
   ), weighed as (
-    select entry_id, key,
+    select entry_id, key, factor,
       (own + (gain + 0.3::float8 * max(own) over (partition by session)
           + case when not periods @> created_at then 0 when only_time then 2 * best else 0.3::float8 * best end)
         -- Its own score has this factor already.
-        * coalesce((select memdb.utility_factor(memdb.utility(helped, failed)) from memdb.feedback f
-                    where learned and (f.collection_id, f.entry_id) = (collection, summed.entry_id)), 1))
+        * factor)
       * case when lower(speaker) = any (named) then 2 when role = of_role then 1.5::float8 else 1 end
       * case when periods @> created_at then 2 when soon_after @> created_at then 1.5::float8 else 1 end
       -- A longer turn holds more facts. Each role is compared with itself, since an assistant writes far more than a user.
       * least((length + 1) / (avg(length::float8) over (partition by role collate "C") + 1), 3) ^ 0.2::float8 score
-    from summed)
-  select entry_id, key, coalesce(score / nullif(max(score) over (), 0), 0) from weighed;
+    from (select *, coalesce((
+            select memdb.utility_factor(memdb.utility(helped, failed)) from memdb.feedback f
+            where learned and (f.collection_id, f.entry_id) = (collection, summed.entry_id)), 1) factor
+          from summed offset 0) used)
+  -- A turn that has failed stays below 1 even if it is the best, so that `recall` ranks it below other collections' hits.
+  select entry_id, key, coalesce(score / nullif(max(score / least(factor, 1)) over (), 0), 0) from weighed;
 end $$;

@@ -1,4 +1,4 @@
-"""From what `add` is given to a `Message`: a text, a dict of its fields, or a message in OpenAI's formats."""
+"""Making a `Message` of a text, a dict of its fields, or a message in OpenAI's formats, for `add` and `extract`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,6 +9,9 @@ from memdb.engine import values
 from memdb.engine.kind import named_problems
 from memdb.errors import InvalidInputError
 from memdb.records import Message, Record
+
+# A `Message`, a text, or a message in OpenAI's format: a dict, or one of the SDK's objects.
+MessageItem = Message | str | Mapping[str, Any] | BaseModel
 
 # A dict in OpenAI's format may have these of a message's fields too.
 _OWN = Message.model_fields.keys() - {"role", "text", "payload"}
