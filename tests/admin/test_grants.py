@@ -52,6 +52,11 @@ def test_the_writer_does_all_that_the_library_does_and_owns_nothing(site, embedd
     with memdb.connect(site.writer, embedder=embedder) as db:
         db.migrate()
         use_every_verb(db)
+        alice = db.scope("alice")
+        alice.facts().remember("Lives in Berlin", topic="home")
+        alice.facts().extract("I moved", llm=lambda _: '{"replace": [{"fact": 1, "text": "Lives in Lisbon"}]}')
+        alice.recall("Lives in Lisbon").feedback(helped=True)
+        assert [alice.facts().usage(alice.facts().history("home")[1].key).helped, alice.erase()] == [1, 1]
         thresholds(index_from_rows=5)
         db.texts().add(records("texts", range(5)))
         db.experiences(embedder=None).add(records("experiences", range(5)))
