@@ -27,7 +27,7 @@ from memdb.kinds.experiences.collection import Experiences
 from memdb.kinds.facts.collection import Facts
 from memdb.kinds.knowledge.answers import Answer
 from memdb.kinds.knowledge.collection import Knowledge
-from memdb.kinds.knowledge.ingestion import IngestFailure, IngestReport
+from memdb.kinds.knowledge.report import IngestFailure, IngestReport
 from memdb.kinds.messages.collection import Messages
 from memdb.kinds.records.collection import Records
 from memdb.kinds.search_space.claims import Claim

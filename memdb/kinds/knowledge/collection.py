@@ -16,7 +16,8 @@ from memdb.inference.llms import as_llm
 from memdb.kinds.knowledge import documents
 from memdb.kinds.knowledge.answers import Answer, answer
 from memdb.kinds.knowledge.hooks import DocumentHooks
-from memdb.kinds.knowledge.ingestion import Ingestion, IngestReport, Outcome, check_text
+from memdb.kinds.knowledge.ingestion import Ingestion, Outcome, check_text
+from memdb.kinds.knowledge.report import IngestReport
 from memdb.kinds.knowledge.sources import file_name
 from memdb.kinds.knowledge.tables import PassageRow
 from memdb.records import Passage

@@ -7,8 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
-
 from memdb.arguments import Progress, no_progress
 from memdb.connections.connection import Connection
 from memdb.connections.provider import Provider
@@ -28,6 +26,7 @@ from memdb.errors import DocumentError, InvalidInputError
 from memdb.inference.embedders import token_window
 from memdb.kinds.knowledge import documents
 from memdb.kinds.knowledge.documents import Reading, SourceState, StoredDocument
+from memdb.kinds.knowledge.report import IngestFailure, IngestReport, add_remarks
 from memdb.records import Passage
 from memdb.retrying import after, retry
 
@@ -42,30 +41,6 @@ _SOURCE_IN_KEY = 460
 # The progress within a document is shown from this many passages.
 _LONG_DOCUMENT = 500
 _ATTEMPTS = 3
-
-
-class IngestFailure(BaseModel):
-    """A file or folder that could not be read. An earlier version of it stays."""
-
-    source: str
-    reason: str
-
-
-class IngestReport(BaseModel):
-    """What `ingest` did, by source. `pages_without_text` names the scanned pages of PDFs that went in without them.
-
-    `skipped` lists a folder's files of other types, and `unread` what a document holds besides the text that was read.
-    """
-
-    added: list[str] = Field(default_factory=list)
-    updated: list[str] = Field(default_factory=list)
-    unchanged: list[str] = Field(default_factory=list)
-    removed: list[str] = Field(default_factory=list)
-    failed: list[IngestFailure] = Field(default_factory=list)
-    pages_without_text: dict[str, list[int]] = Field(default_factory=dict)
-    skipped: list[str] = Field(default_factory=list)
-    unread: dict[str, list[str]] = Field(default_factory=dict)
-    guessed_encodings: dict[str, str] = Field(default_factory=dict)
 
 
 class _Changed(DocumentError):
@@ -126,11 +101,8 @@ class Ingestion:
         if encoding is not None:
             check_encoding(encoding)
             encoding = codecs.lookup(encoding).name
-        report, failures, written = (
-            IngestReport(skipped=sorted(listing.skipped - {*listing.files})),
-            dict(listing.failures),
-            0,
-        )
+        report = IngestReport(skipped=sorted(listing.skipped - {*listing.files}))
+        failures, written = dict(listing.failures), 0
         for done, (source, path) in enumerate(sorted(listing.files.items()), 1):
             try:
                 outcome, stored = self._add_file(
@@ -140,7 +112,7 @@ class Ingestion:
                 failures[source] = str(error)
             else:
                 getattr(report, outcome).append(source)
-                _add_remarks(report, stored)
+                add_remarks(report, stored)
                 if outcome != "unchanged":
                     written += 1
                     # A small document runs no ANALYZE, so without this many would be planned for an empty table.
@@ -288,15 +260,6 @@ def _as_read(wanted: StoredDocument, document: Document, passages_hash: str | No
     )
     scanned = list(document.pages_without_text)
     return wanted.model_copy(update={"pages_without_text": scanned, "passages_hash": passages_hash, "reading": reading})
-
-
-def _add_remarks(report: IngestReport, stored: StoredDocument) -> None:
-    if stored.pages_without_text:
-        report.pages_without_text[stored.source] = stored.pages_without_text
-    if stored.reading and stored.reading.unread:
-        report.unread[stored.source] = stored.reading.unread
-    if stored.reading and stored.reading.guessed_encoding:
-        report.guessed_encodings[stored.source] = stored.reading.guessed_encoding
 
 
 def _is_current(state: SourceState, wanted: StoredDocument) -> bool:
