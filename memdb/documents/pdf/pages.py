@@ -40,14 +40,14 @@ def answer(path: str, password: str | None) -> None:
     """Write a space to standard output after each page, and then the document or the error as JSON."""
     try:
         with Path(path).open("rb") as file:
-            document = _read(file, password)
+            document = read_pages(file, password)
     except DocumentError as error:
         json.dump({"error": str(error)}, sys.stdout)
     else:
         json.dump({**asdict(replace(document, blocks=())), "blocks": list(map(astuple, document.blocks))}, sys.stdout)
 
 
-def _read(file: BinaryIO, password: str | None) -> Document:
+def read_pages(file: BinaryIO, password: str | None) -> Document:
     flow = Flow()
     unread: Counter[str] = Counter()
     without_text: list[int] = []

@@ -19,16 +19,18 @@ from memdb.documents.limits import MAX_PDF_MEMORY_BYTES, MAX_PDF_PAGE_SECONDS, M
 from memdb.documents.model import Block, Document
 from memdb.errors import DocumentError
 
-# The child uses an empty module in place of memdb/__init__.py, whose imports take longer than reading most PDFs.
+# Bare modules stand for memdb and memdb.documents, whose own imports take longer than reading most PDFs.
 _START = """
 import json, sys, types
 request = json.load(sys.stdin)
 sys.path[:] = request["imports"]
-sys.modules["memdb"] = types.ModuleType("memdb")
-sys.modules["memdb"].__path__ = [request["package"]]
+for name, folder in request["packages"].items():
+    sys.modules[name] = types.ModuleType(name)
+    sys.modules[name].__path__ = [folder]
 from memdb.documents.pdf.pages import answer
 answer(request["path"], request["password"])
 """
+_PACKAGE = Path(__file__).parents[1]
 _SECONDS_BETWEEN_CHECKS = 0.02
 _WAY_OUT = "Split it, or export it again with its drawings as pictures."
 
@@ -39,7 +41,7 @@ def read_pdf(path: Path, password: str | None) -> Document:
         # On standard input, which the list of processes does not show.
         "password": password,
         "imports": list(map(str, sys.path)),
-        "package": os.fspath(Path(__file__).parents[2]),
+        "packages": {"memdb": os.fspath(_PACKAGE.parent), "memdb.documents": os.fspath(_PACKAGE)},
     }
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         command = [sys.executable, "-P", "-c", _START]

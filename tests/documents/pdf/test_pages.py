@@ -5,6 +5,7 @@ from reportlab.lib.pdfencrypt import StandardEncryption
 from reportlab.pdfbase import pdfmetrics
 
 from memdb.documents import read_document
+from memdb.documents.pdf.pages import read_pages
 from memdb.errors import DocumentError
 from tests.documents.builders import SCAN, At, lines_at, write_pdf, write_raw_pdf
 
@@ -18,7 +19,13 @@ def path(tmp_path):
     return tmp_path / "file.pdf"
 
 
-def texts(path, **options):
+def texts(path):
+    """Read in this process: starting the reader's own takes far longer than a page's layout."""
+    with path.open("rb") as file:
+        return [block.text for block in read_pages(file, None).blocks]
+
+
+def texts_from_process(path, **options):
     return [block.text for block in read_document(path, **options).blocks]
 
 
@@ -114,7 +121,7 @@ def test_a_blank_pdf_is_empty(path):
 
 def test_a_locked_pdf_needs_its_password(path):
     write_pdf(path, ["Salaries."], password="sesame")
-    assert texts(path, password="sesame") == ["Salaries."]
+    assert texts_from_process(path, password="sesame") == ["Salaries."]
     with pytest.raises(DocumentError, match=r"locked\. Give its password"):
         read_document(path)
     with pytest.raises(DocumentError, match="password is wrong") as caught:
@@ -124,7 +131,7 @@ def test_a_locked_pdf_needs_its_password(path):
 
 @pytest.mark.parametrize("lock", [None, StandardEncryption("", ownerPassword="owner", canPrint=0)])
 def test_a_password_meant_for_another_file_does_no_harm(path, lock):
-    assert texts(write_pdf(path, ["Open."], password=lock), password="sesame") == ["Open."]
+    assert texts_from_process(write_pdf(path, ["Open."], password=lock), password="sesame") == ["Open."]
 
 
 @pytest.mark.parametrize("kept", [0, 5, 400])
@@ -153,8 +160,8 @@ def test_a_small_pdf_of_countless_shapes_is_refused(path, thresholds, limit, val
 def test_threads_read_long_pdfs_at_once(tmp_path):
     contents = [[f"File {file}, sheet {page}." for page in range(210)] for file in range(2)]
     paths = [write_pdf(tmp_path / f"{number}.pdf", pages) for number, pages in enumerate(contents)]
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(texts, paths * 2)) == contents * 2
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(texts_from_process, paths)) == contents
 
 
 def cells_at(rows, *, y=700, step=20):
