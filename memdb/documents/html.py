@@ -76,6 +76,7 @@ class _Reader:
         number = _number(element, "start")
         for child in element:
             if child.tag == "li" and self._is_shown(child):
+                number = _number(child, "value") if "value" in child.attrib else number
                 marker = f"{number}. " if element.tag == "ol" else "- "
                 number += 1
                 yield Block("")

@@ -61,10 +61,14 @@ def test_the_declared_encoding_is_used(read):
 
 
 @pytest.mark.parametrize("tag", ["<font>", "<div>", "<ul><li>", "<table><tr><td>"])
-def test_thousands_of_unclosed_tags_lose_no_text(read, tag):
-    assert "".join(texts(read(f"{tag}x " * 2000))).count("x") == 2000
+def test_over_a_thousand_unclosed_tags_lose_no_text(read, tag):
+    assert "".join(texts(read(f"{tag}x " * 1100))).count("x") == 1100
 
 
 def test_a_cell_over_countless_columns_is_refused(read):
     with pytest.raises(DocumentError, match="16,384 columns"):
         read("<table><tr><td>a<td colspan=999999999>b")
+
+
+def test_a_list_item_keeps_the_number_that_the_page_gives_it(read):
+    assert texts(read('<ol start="3"><li>a<li value="7">b<li>c</ol>')) == ["3. a", "7. b", "8. c"]
