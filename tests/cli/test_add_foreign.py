@@ -116,3 +116,11 @@ def test_options_that_would_be_ignored_are_refused(run, db, tmp_path):
     ]:
         assert run(*arguments).status == 2, arguments
     assert db.collections() == []
+
+
+def test_a_signed_exponent_is_a_number_and_a_part_number_is_not(run, db):
+    run(*ADD, stdin="key,text,p,part\na,x,1e-05,2E10\nb,x,1.25E+01,3E11\n")
+    assert [record.metadata for record in db.texts().scan()] == [
+        {"p": 1e-5, "part": "2E10"},
+        {"p": 12.5, "part": "3E11"},
+    ]

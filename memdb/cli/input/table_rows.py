@@ -27,8 +27,9 @@ if TYPE_CHECKING:
     from memdb.documents.delimited import Row
 
 _TABLE_SUFFIXES = (".csv", ".tsv")
-# No leading zero, as a postcode has, and no more digits than a float keeps, as a card number has.
-_PLAIN_NUMBER = re.compile(r"-?(?=[0-9.]{1,15}$)(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
+# No leading zero, as a postcode has, and no more digits than a float keeps, as a card number has. An exponent has its
+# sign, as programs write it: 2E10 may be a part number.
+_PLAIN_NUMBER = re.compile(r"-?(?=[0-9.]{1,15}(?:$|[eE]))(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+][0-9]{1,2})?")
 _ANY_NUMBER = re.compile(r"\W{0,2}\d[\d.,\s]*+(?:[eE][-+]?\d+)?\W?")
 # In much of Europe, 1.234 is more than a thousand.
 _THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
