@@ -64,6 +64,22 @@ def test_files_of_the_first_release_are_read_again_and_only_new_passages_embedde
         assert kb.ingest(tmp_path, root=tmp_path).updated == ["staff.md"]
 
 
+def test_a_new_guess_at_an_unchanged_file_is_reported_and_can_be_overruled(released, create_database, tmp_path):
+    url, text = create_database(), "The meeting is in 北京 on Friday. " + "Everyone should bring a laptop. " * 5
+    (tmp_path / "trip.txt").write_bytes(text.encode("gb18030"))
+    first = "db = memdb.connect(url, embedder=None)\ndb.migrate()\ndb.knowledge('kb').ingest(folder, root=folder).added"
+    released(first, url=url, folder=str(tmp_path))
+    with memdb.connect(url, embedder=None) as db:
+        db.migrate()
+        kb = db.knowledge("kb")
+        assert [passage.text for passage in kb.scan()] == [text.strip()]
+        report = kb.ingest(tmp_path, root=tmp_path)
+        assert (report.updated, report.guessed_encodings) == (["trip.txt"], {"trip.txt": "cp1252"})
+        kb.ingest(tmp_path / "trip.txt", root=tmp_path, encoding="gb18030")
+        assert kb.ingest(tmp_path, root=tmp_path) == memdb.IngestReport(unchanged=["trip.txt"])
+        assert [passage.text for passage in kb.scan()] == [text.strip()]
+
+
 def test_a_locked_pdf_keeps_its_passages_until_a_better_reader_gets_its_password(kb, tmp_path, monkeypatch):
     file = write_pdf(tmp_path / "pay.pdf", ["Salaries."], password="sesame")
     kb.ingest(file, root=tmp_path, password="sesame")
