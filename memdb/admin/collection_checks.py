@@ -1,12 +1,12 @@
-"""What `memdb doctor` checks in one collection."""
+"""What `memdb doctor` checks in collections."""
 
 from collections.abc import Iterator
 
-from memdb.admin.finding import Finding
+from memdb.admin.finding import Finding, some
 from memdb.connections.connection import Connection
 from memdb.engine import catalog as catalogs
 from memdb.engine import reindexing
-from memdb.engine.catalog import Address, VectorSet
+from memdb.engine.catalog import Address, Scope, VectorSet, scope_option
 from memdb.engine.learning import queries
 from memdb.engine.upkeep import drift, indexes, vector_index
 from memdb.engine.upkeep.indexes import IndexState
@@ -23,18 +23,24 @@ def examine(address: Address, connection: Connection) -> Iterator[Finding]:
     for each in drift.drifts(KINDS[address.kind].kind if address.kind in KINDS else None):
         if drifted := each.find(connection, catalog.id):
             yield Finding("collections", "problem", f"The {drifted} of {address} disagrees with its rows.", optimize)
-    reindex = f"memdb reindex {address.arguments}"
     if (left := reindexing.remaining_entries(connection, catalog.id)) is not None:
         message = f"A reindex of {address} is running, or was interrupted. Records left: {left:,}."
-        yield Finding("collections", "warning", message, f"If it is not running, this resumes it: {reindex}")
-    elif catalog.analyzer < catalogs.NEWEST_ANALYZER:
-        message = f"{address} has the first analyzer, so etude does not find étude, and C# is taken for C."
-        yield Finding("collections", "warning", message, f"Run: {reindex}")
+        remedy = f"If it is not running, this resumes it: memdb reindex {address.arguments}"
+        yield Finding("collections", "warning", message, remedy)
     if (building := catalogs.building_set(connection, catalog.id)) is not None:
         message = f'A reembed of {address} to "{building.source.embedder}" is running, or was interrupted.'
         yield Finding("collections", "warning", message, "If it is not running, run it again: it resumes.")
     if catalog.vectors is not None:
         yield from _vectors(connection, str(address), catalog.id, catalog.vectors, optimize)
+
+
+def old_analyzers(scope: Scope, connection: Connection) -> Iterator[Finding]:
+    """One finding for all, since after an upgrade every collection has it."""
+    if old := catalogs.list_addresses(connection, scope, outdated_only=True):
+        names = some(list(map(str, old)))
+        message = f"The first analyzer, to which etude is not étude and C# is C, is still used by {names}."
+        arguments = old[0].arguments if len(old) == 1 else "--all-scopes" + scope_option(scope)
+        yield Finding("collections", "warning", message, f"Run: memdb reindex {arguments}")
 
 
 def _vectors(

@@ -48,6 +48,7 @@ def diagnose(pool: Pool, scope: Scope) -> Iterator[Finding]:
     yield from _in_snapshot(pool, "schema", _surroundings)
     yield from _in_snapshot(pool, "indexes", _indexes)
     found = [] if scope else _in_snapshot(pool, "collections", _leftovers)
+    found += _in_snapshot(pool, "collections", partial(collection_checks.old_analyzers, scope))
     listed = pool.read(lambda c: catalogs.list_addresses(c, scope), primary=True)
     for address in listed:
         examine = partial(_in_snapshot, pool, "collections", partial(collection_checks.examine, address))

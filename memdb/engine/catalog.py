@@ -20,6 +20,11 @@ NEWEST_ANALYZER = 2
 _COLUMNS = "id, language, analyzer_version, entries, set_id, embedder, loadable, dimensions, table_name, has_expired"
 
 
+def scope_option(scope: Scope) -> str:
+    """What a command needs after its other arguments to act in the scope."""
+    return f" --scope {shlex.quote(spell_scope(scope))}" if scope else ""
+
+
 @dataclass(frozen=True)
 class Address:
     """What a collection is known by, whether or not it exists."""
@@ -30,16 +35,12 @@ class Address:
 
     def __str__(self) -> str:
         """As a command's arguments, so that a remedy which names it can never act on another scope's."""
-        return f"{self.kind}/{self.name}{self._scope_option}"
+        return f"{self.kind}/{self.name}{scope_option(self.scope)}"
 
     @property
     def arguments(self) -> str:
         """The same, with the name quoted for a shell too."""
-        return shlex.quote(f"{self.kind}/{self.name}") + self._scope_option
-
-    @property
-    def _scope_option(self) -> str:
-        return f" --scope {shlex.quote(spell_scope(self.scope))}" if self.scope else ""
+        return shlex.quote(f"{self.kind}/{self.name}") + scope_option(self.scope)
 
     @cached_property
     def lookup(self) -> dict[str, str]:
@@ -131,15 +132,20 @@ def list_collections(connection: Connection, scope: Scope) -> list[CollectionInf
     return [to_info(row) for row in rows]
 
 
-def list_addresses(connection: Connection, scope: Scope, *, expired_only: bool = False) -> list[Address]:
-    """The collections of a scope and of those below it."""
+def list_addresses(
+    connection: Connection, scope: Scope, *, expired_only: bool = False, outdated_only: bool = False
+) -> list[Address]:
+    """The collections of a scope and of those below it. An outdated one has an older analyzer than the newest."""
     rows = connection.rows(
         """select scope, split_part(kind, '@', 1) collate "C", name from memdb.collections
            where id = any (memdb.collections_in(:scope::text[], true))
              and (not :expired_only::boolean or exists (select from memdb.expired where collection_id = id offset 0))
+             and (not :outdated_only::boolean or analyzer_version < :analyzer::int)
            order by 1, 2, 3""",
         scope=list(scope),
         expired_only=expired_only,
+        outdated_only=outdated_only,
+        analyzer=NEWEST_ANALYZER,
     )
     return [Address(kind, name, tuple(names)) for names, kind, name in rows]
 

@@ -58,6 +58,21 @@ def test_an_old_collection_keeps_its_analyzer_until_it_is_reindexed(old, db, url
     assert (warnings(db), audit.faults(url)) == ([], {})
 
 
+def test_many_old_collections_give_one_warning_and_one_command_reindexes_them(old, db, url, tmp_path):
+    old.add(keyed(b="Une étude"))
+    old.export(tmp_path / "old.jsonl")
+    scoped = [db.scope("acme", f"user {number}").texts(embedder=None) for number in range(5)]
+    for collection in scoped:
+        collection.restore(tmp_path / "old.jsonl")
+    assert found(scoped[-1], "etude") == []
+    [warning] = warnings(db)
+    assert warning.endswith("and 2 more. Run: memdb reindex --all-scopes")
+    assert "reindex --all-scopes --scope acme" in memdb_command("doctor", "--scope", "acme", "--url", url).out
+    assert memdb_command("reindex", "--all-scopes", "--language", "german", "--url", url).status == 2
+    assert memdb_command("reindex", "--all-scopes", "--url", url).status == 0
+    assert (warnings(db), found(scoped[-1], "etude")) == ([], ["b"])
+
+
 def test_clear_gives_the_newest_analyzer(old):
     old.clear()
     old.add(keyed(a="Une étude"))

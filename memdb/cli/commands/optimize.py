@@ -5,13 +5,12 @@ import click
 from memdb.cli.input.options import (
     Target,
     all_scopes_option,
-    covered_targets,
     example,
+    open_covered,
     optional_target_argument,
     url_option,
 )
-from memdb.cli.output import note, say
-from memdb.errors import InvalidInputError
+from memdb.cli.output import say
 
 
 @click.command(epilog=example("optimize texts/notes"))
@@ -23,14 +22,6 @@ def optimize(target: Target | None, all_scopes: bool) -> None:
 
     With no collection named, it does this for each one.
     """
-    targets = covered_targets(target, all_scopes)
-    for each in targets:
-        try:
-            collection = each.open()
-        except InvalidInputError:
-            note(f"Passed over {each}: this release does not know its kind.")
-            continue
+    for each, collection in open_covered(target, all_scopes):
         collection.optimize()
         say(f"Optimized {each}.")
-    if not targets:
-        note("There are no collections yet.")

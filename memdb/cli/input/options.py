@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import EllipsisType
 from typing import Any, TypeVar
@@ -113,6 +113,20 @@ def covered_targets(target: Target | None, all_scopes: bool) -> list[Target]:
     if target is not None and not (found := [each for each in found if each.label == target.label]):
         target.require()
     return found
+
+
+def open_covered(target: Target | None, all_scopes: bool) -> Iterator[tuple[Target, memdb.Collection[Any]]]:
+    """Each of `covered_targets` that this release can open."""
+    targets = covered_targets(target, all_scopes)
+    for each in targets:
+        try:
+            collection = each.open()
+        except InvalidInputError:
+            note(f"Passed over {each}: this release does not know its kind.")
+        else:
+            yield each, collection
+    if not targets:
+        note("There are no collections yet.")
 
 
 def confirm(question: str, yes: bool) -> None:
