@@ -48,7 +48,7 @@ class Database(Handle):
     def migrate(self, to: str | None = None, *, confirm: Confirm | None = None) -> tuple[str, str]:
         """Bring memdb's schema up to date, or to the revision `to`. Returns the revisions before and after.
 
-        `confirm` is told the collections that a downgrade would destroy, and raises to keep them.
+        `confirm` is told what a downgrade would destroy, and raises to keep it.
         """
         return migrate_pool(self._pool, to, confirm)
 

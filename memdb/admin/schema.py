@@ -15,20 +15,23 @@ from memdb.kinds import KINDS
 
 # Told what a downgrade would destroy. It raises to stop the downgrade.
 Confirm = Callable[[list[str]], object]
-_SCOPES_SINCE = "0009"
+_SCOPES_SINCE = _FEEDBACK_SINCE = "0005"
 
 
 def _kinds_lost(start: str, target: str) -> list[str]:
     return [name for name, collection in KINDS.items() if target < collection.kind.since <= start]
 
 
-def _lost(connection: Connection, start: str, target: str) -> list[Address]:
+def _lost(connection: Connection, start: str, target: str) -> list[str]:
     if start >= _SCOPES_SINCE:
         stored = list_addresses(connection, ())
     else:
         stored = [Address(*row) for row in connection.rows("select kind, name from memdb.collections order by 1, 2")]
     kinds = _kinds_lost(start, target)
-    return [address for address in stored if address.kind in kinds or (address.scope and target < _SCOPES_SINCE)]
+    lost = [str(address) for address in stored if address.kind in kinds or (address.scope and target < _SCOPES_SINCE)]
+    if target < _FEEDBACK_SINCE <= start and connection.rows("select 1 from memdb.feedback limit 1"):
+        return ["all feedback", *lost]
+    return lost
 
 
 def migration_sql(start: str = "base", to: str = "head", *, confirm: Confirm | None = None) -> str:
@@ -43,7 +46,7 @@ def migrate_pool(pool: Pool, to: str | None, confirm: Confirm | None) -> tuple[s
     def consent(start: str, target: str) -> None:
         if confirm is not None and target < start:
             with pool.unchecked() as connection:
-                doomed = [str(address) for address in _lost(connection, start, target)]
+                doomed = _lost(connection, start, target)
             if doomed:
                 confirm(doomed)
 

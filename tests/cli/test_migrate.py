@@ -1,6 +1,7 @@
 import pytest
 import sqlalchemy
 
+import memdb
 from memdb.connections.revisions import HEAD
 from tests.migrations.tools import psql, schema_of
 from tests.support.commands import memdb_command
@@ -102,6 +103,23 @@ def test_a_script_that_destroys_data_asks_too(run, url, sql):
     assert (refused.status, refused.out) == (1, "") and "--yes" in refused.err
     assert psql(url, run(*down, "--yes").out).returncode == 0
     assert sql("select to_regclass('memdb.entries')") == [(None,)]
+
+
+def test_the_way_back_to_the_release_names_what_is_lost_and_keeps_the_rest(run, db, sql):
+    db.texts().add(memdb.Text(key="kept", text="Une étude in C#"))
+    db.texts().feedback("kept", helped=True, query="music")
+    db.facts().remember("Lives in Lisbon", topic="home")
+    db.messages().add("We moved")
+    db.scope("alice").texts().add("private")
+    refused = run("migrate", "--to", "0004")
+    assert refused.status == 1 and all(each in refused.err for each in ("all feedback", "facts/", "messages/", "alice"))
+
+    assert run("migrate", "--to", "0004", "--yes").status == 0
+    assert sql("select key from memdb.entries") == [("kept",)]
+    assert run("migrate").status == 0
+    assert [hit.item.key for hit in db.texts().search("étude", mode="keyword")] == ["kept"]
+    assert db.texts().usage("kept").helped == 0
+    assert run("doctor").status == 0
 
 
 def test_a_downgrade_does_not_take_the_applications_objects_with_it(run, sql):

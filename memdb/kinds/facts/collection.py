@@ -29,7 +29,7 @@ class _FactKind(Kind[Fact]):
     def __init__(self) -> None:
         super().__init__(
             "facts",
-            since="0018",
+            since="0005",
             record=Fact,
             table=FactRow,
             searched=["text"],

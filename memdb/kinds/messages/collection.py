@@ -46,7 +46,7 @@ class Messages(Collection[Message]):
 
     kind = _MessageKind(
         "messages",
-        since="0013",
+        since="0005",
         record=Message,
         table=MessageRow,
         searched=["text"],

@@ -19,7 +19,7 @@ from memdb.kinds.records.fields import lost_fields, no_such_field, spelt_path
 from memdb.records import R, Text, added_fields
 from memdb.settings import MAX_NESTING
 
-_SINCE = "0009"
+_SINCE = "0005"
 # How pydantic spells a SecretStr.
 _HIDDEN = "**********"
 

@@ -1,11 +1,11 @@
-"""Facts."""
+"""Scopes, expiry, feedback, messages, facts, records of your own models, and the second analyzer."""
 
 from pathlib import Path
 
 from alembic import op
 
-revision = "0018"
-down_revision = "0017"
+revision = "0005"
+down_revision = "0004"
 
 
 def run(name: str) -> None:
@@ -18,4 +18,5 @@ def upgrade() -> None:
 
 
 def downgrade() -> None:
+    run("before_downgrade.sql")
     run("downgrade.sql")

@@ -1,2 +1,0 @@
-drop function memdb.lock_sessions;
-drop table memdb.session_locks;
