@@ -1,6 +1,7 @@
 """The tools of `memdb mcp`. Their docstrings and descriptions are read by the assistant's model."""
 
 import inspect
+import math
 from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated, Any
@@ -16,9 +17,11 @@ from memdb.errors import ConflictError, InvalidInputError, MemdbError, NotFoundE
 from memdb.inference.threads import in_thread
 from memdb.settings import MAX_KEY_CHARACTERS
 
-# `recall` skips a record that is larger than its budget, so the tools accept only what fits.
+# `recall` skips a record that is larger than its budget, so the tools accept only what fits the default one.
 _LONGEST_TEXT, _BUDGET, _LARGEST_BUDGET = 2000, 3000, 10_000
 _MOST_MEMORIES = 20
+# recall's own count errs high, by so much outside English that a stored text might not fit the default budget.
+_BYTES_PER_TOKEN = 4
 
 _INSTRUCTIONS = (
     "This is your lasting memory, kept between conversations. Call recall before you answer anything that may depend "
@@ -71,8 +74,9 @@ class MemoryServer(MCPServer[None]):
         max_tokens: Annotated[int, Field(description="The most text to return.", ge=1, le=_LARGEST_BUDGET)] = _BUDGET,
     ) -> Memories:
         """Search your memory, by meaning and by exact words: facts, past experiences, conversations and the user's
-        documents. Returns only what is related, each with the collection and key that name it."""
-        recalled = await self._scope().arecall(query, max_tokens=max_tokens)
+        documents. Returns only what is related, each with the collection and key that name it. Name one subject: a
+        question as broad as "what do you know about me" may find nothing, even when much is stored."""
+        recalled = await self._scope().arecall(query, max_tokens=max_tokens, count_tokens=_count_tokens)
         return Memories(memories=[_memory(hit) for hit in recalled.hits[:_MOST_MEMORIES]])
 
     async def remember(
@@ -160,6 +164,10 @@ def _advice(error: BaseException | None, again: str) -> str | None:
     if isinstance(error, MemdbError):
         return f"The memory cannot be used now. Go on without it, and tell the user this: {error}"
     return None
+
+
+def _count_tokens(text: str) -> int:
+    return math.ceil(len(text.encode()) / _BYTES_PER_TOKEN)
 
 
 def _label(collection: "memdb.Collection[Any]") -> str:

@@ -40,7 +40,7 @@ def scope(shared_db, own_name):
     return shared_db.scope(own_name)
 
 
-async def test_memory_outlasts_a_restart_and_is_shared_by_servers(shared_url, own_name, tmp_path):
+async def test_memory_outlasts_a_restart_and_is_shared_by_servers(shared_url, scope, own_name, tmp_path):
     (tmp_path / "handbook.md").write_text("# Expenses\n\nHotels are refunded up to 140 euros a night.", "utf-8")
     assert (
         memdb_command("add", "knowledge", tmp_path / "handbook.md", "--scope", own_name, "--url", shared_url).status
@@ -51,7 +51,7 @@ async def test_memory_outlasts_a_restart_and_is_shared_by_servers(shared_url, ow
         home = await call(first, "remember", text="Lives in Lisbon", topic="home")
 
     async with (
-        serving(shared_url, "--scope", own_name) as writer,
+        Client(MemoryServer(lambda: scope, read_only=False)) as writer,
         serving(shared_url, "--scope", own_name, "--read-only") as reader,
     ):
         [memory] = await recalled(reader, "Which city do I live in?")
@@ -137,6 +137,16 @@ async def test_recall_is_bounded(scope):
     async with Client(MemoryServer(lambda: scope, read_only=True)) as client:
         assert [memory["text"] for memory in await recalled(client, "red fox", max_tokens=10_000)] == ["red fox"] * 20
         assert 0 < len(await recalled(client, "red fox", max_tokens=50)) < 10
+
+
+@pytest.mark.parametrize("filler", ["北京", "7 ", "😀😀", ".\n"])
+async def test_the_longest_text_that_is_accepted_is_recalled(scope, filler):
+    text = "red fox " + filler * 996
+    async with Client(MemoryServer(lambda: scope, read_only=False)) as client:
+        fact = await call(client, "remember", text=text, topic="red fox")
+        lesson = await call(client, "record_experience", task="blue jay", lesson=text, succeeded=True)
+        found = [[memory["key"] for memory in await recalled(client, query)] for query in (text, "blue jay")]
+    assert found == [[fact["key"]], [lesson["key"]]]
 
 
 async def test_no_argument_reaches_another_scope(shared_db, scope, own_name):
