@@ -1,6 +1,7 @@
 import random
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import TypedDict
+from uuid import UUID
 
 import pytest
 from langgraph.graph import START, StateGraph
@@ -91,7 +92,7 @@ def test_random_batches_give_what_the_in_memory_store_gives(scope, seed):
     for _ in range(120):
         ops = [random_op(rng) for _ in range(rng.choice([1, 1, 6]))]
         # InMemoryStore goes on listing a namespace that was emptied, or only read from. So each read is of a new one.
-        fresh = InMemoryStore(index=index)
+        fresh = InMemoryStore()
         fresh.batch([PutOp(item.namespace, item.key, item.value) for item in theirs.search((), limit=1000)])
         listed = [fresh.batch([op])[0] if isinstance(op, ListNamespacesOp) else None for op in ops]
         for op, got, expected, namespaces in zip(ops, ours.batch(ops), theirs.batch(ops), listed, strict=True):
@@ -198,6 +199,24 @@ def test_a_store_keeps_to_its_scope(scope, store):
     assert store.get(ALICE, "k").value == {"text": "fox"}
 
 
+@pytest.mark.parametrize("index", [None, False])
+def test_times_and_uuids_come_back_as_strings_whether_indexed_or_not(store, index):
+    value = {"at": datetime(2026, 5, 4, 9, tzinfo=UTC), "more": [date(2026, 5, 4), UUID(int=1)]}
+    store.put(ALICE, "k", value, index=index)
+    assert store.get(ALICE, "k").value == {"at": "2026-05-04T09:00:00+00:00", "more": ["2026-05-04", str(UUID(int=1))]}
+
+
+def test_filters_can_be_joined_and_negated(store):
+    store.batch([PutOp(ALICE, str(n), {"n": n, "a": {"odd": n % 2}}, index=False) for n in range(4)])
+
+    def passing(filter):
+        return "".join(sorted(keys(store.search(ALICE, filter=filter))))
+
+    assert passing({"$or": [{"n": 0}, {"n": {"$gt": 1}, "a": {"odd": 1}}]}) == "03"
+    assert passing({"$and": [{"n": {"$in": [1, 2]}}, {"$not": {"a": {"odd": 1}}}]}) == "2"
+    assert passing({"a": {"$not": {"odd": 0}}}) == "13"
+
+
 def test_a_large_value_comes_back_whole(store):
     value = {"text": "fox " * 250_000}
     store.put(ALICE, "k", value)
@@ -216,6 +235,9 @@ def test_a_large_value_comes_back_whole(store):
         (PutOp((), "k", {}), "cannot be empty"),
         (SearchOp("users"), "tuple of strings"),
         (SearchOp(BOB, {"n": {"$near": 1}}), "Unknown operator"),
+        (SearchOp(BOB, {"n": {"$ne": 1, "b": 1}}), "'b' beside an operator"),
+        (SearchOp(BOB, {"$or": {"n": 1}}), "takes a list of filters"),
+        (SearchOp(BOB, {"$or": []}), "at least one"),
         (SearchOp(BOB, limit=-1), "whole numbers"),
     ],
 )
@@ -234,3 +256,6 @@ def test_what_cannot_be_a_store_is_refused(scope):
         MemdbStore(scope, index={"embed": embed})
     with pytest.raises(memdb.InvalidInputError, match=r"memdb\.connect"):
         MemdbStore("postgresql://")
+    for options in ({"index": ["text"]}, {"ttl": 60}, {"ttl": {"default_ttl": 0}}):
+        with pytest.raises(memdb.InvalidInputError, match=f"{next(iter(options))} must be"):
+            MemdbStore(scope, **options)

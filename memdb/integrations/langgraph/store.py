@@ -51,6 +51,11 @@ class MemdbStore(BaseStore):
     ) -> None:
         if not isinstance(db, Handle):
             raise InvalidInputError(f"db must be what memdb.connect() or its scope() returns, not {type(db).__name__}.")
+        if not isinstance(index, Mapping | None):
+            raise InvalidInputError(f'index must be a dict, such as {{"fields": ["text"]}}, not {index!r:.60}.')
+        if not isinstance(ttl, Mapping | None):
+            raise InvalidInputError(f'ttl must be a dict, such as {{"default_ttl": 60}}, not {ttl!r:.60}.')
+        _lifetime((ttl or {}).get("default_ttl"))
         embed = (index or {}).get("embed")
         if inspect.iscoroutinefunction(embed):
             raise InvalidInputError('index["embed"] is async. Give a plain function, or a LangChain Embeddings.')

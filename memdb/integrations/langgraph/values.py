@@ -3,17 +3,29 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from datetime import date
 from typing import Any
+from uuid import UUID
 
 from langgraph.store.base import get_text_at_path
 
 from memdb import InvalidInputError, Where
 from memdb.settings import MAX_NESTING
 
+_JOINING = ("$and", "$or", "$not")
+
 
 def searched_text(value: Mapping[str, Any], fields: Sequence[str]) -> str:
     """What LangGraph's paths pick from the value, a line each."""
-    return "\n".join(line for field in fields for text in get_text_at_path(value, field) for line in _unpacked(text))
+    plain = json.loads(json.dumps(dict(value), default=_as_stored))
+    return "\n".join(line for field in fields for text in get_text_at_path(plain, field) for line in _unpacked(text))
+
+
+def _as_stored(item: object) -> str:
+    """Metadata takes times, dates and UUIDs, but LangGraph's paths cannot spell a dict or list that holds one."""
+    if not isinstance(item, date | UUID):
+        raise TypeError(f"it holds an object of type {type(item).__name__}")
+    return item.isoformat() if isinstance(item, date) else str(item)
 
 
 def _unpacked(text: str) -> list[str]:
@@ -41,9 +53,15 @@ def conditions(filter: Mapping[str, Any], path: str = 'metadata["value"]', depth
         raise InvalidInputError(f'filter must be a dict of at most {MAX_NESTING} levels, such as {{"kind": "food"}}.')
     for name, wanted in filter.items():
         field = f"{path}[{json.dumps(name, ensure_ascii=False)}]"
-        if not isinstance(wanted, Mapping):
+        if name == "$not":
+            yield {name: {"$and": list(conditions(wanted, path, depth + 1))}}
+        elif name in ("$and", "$or"):
+            if not isinstance(wanted, list | tuple):
+                raise InvalidInputError(f"{name} takes a list of filters, not {type(wanted).__name__}.")
+            yield {name: [{"$and": list(conditions(each, path, depth + 1))} for each in wanted]}
+        elif not isinstance(wanted, Mapping):
             yield _condition(field, "$eq", wanted)
-        elif any(str(operator).startswith("$") for operator in wanted):
+        elif any(str(operator).startswith("$") and operator not in _JOINING for operator in wanted):
             yield from (_condition(field, operator, operand) for operator, operand in wanted.items())
         else:
             yield {field: {"$exists": True}}
@@ -51,6 +69,8 @@ def conditions(filter: Mapping[str, Any], path: str = 'metadata["value"]', depth
 
 
 def _condition(field: str, operator: str, operand: object) -> Where:
+    if not str(operator).startswith("$"):
+        raise InvalidInputError(f"filter has the field {operator!r:.60} beside an operator. Join the two with $and.")
     if operand is None and operator in ("$eq", "$ne"):
         # To LangGraph, a missing field is None.
         is_none = {"$or": [{field: None}, {field: {"$exists": False}}]}
