@@ -98,7 +98,7 @@ def add(
         click.get_current_context().exit(add_documents(target, collection, files, documents))
     if len(files) > 1:
         raise click.UsageError("Give one file, so that the add is all or nothing. JSON Lines can be joined with cat.")
-    if isinstance(collection, memdb.Skills) and files and os.path.isdir(files[0]):  # noqa: PTH112 (Path("") is a folder)
+    if isinstance(collection, memdb.Skills) and files and _means_skill_folder(files[0]):
         refuse_options([*_READING_OPTIONS, "ttl"], "is for rows, not for a folder of skills.")
         with progress_bar() as report:
             written = collection.add_folder(files[0], on_conflict=on_conflict, progress=report)
@@ -116,6 +116,11 @@ def add(
     say(
         f"Added {counted(written)} to {target}." + (f" {read - written:,} of {read:,} {why}." if read > written else "")
     )
+
+
+def _means_skill_folder(path: str) -> bool:
+    """A Markdown file is never rows, and `add_folder` tells the user to give its folder."""
+    return os.path.isdir(path) or path.lower().endswith(".md")  # noqa: PTH112 (Path("") is a folder)
 
 
 def _known(encoding: str | None) -> str | None:

@@ -86,4 +86,6 @@ def _parse_front_matter(text: str) -> dict[str, Any]:
         mark = getattr(error, "problem_mark", None)
         problem = f"{getattr(error, 'problem', '')} on line {mark.line + 1}" if mark else str(error).split("\n")[0]
         raise DocumentError(f"Its front matter is not YAML: {problem}. Quote a value that has a colon.") from error
-    return fields if isinstance(fields, dict) else {}
+    if not isinstance(fields, dict):
+        return {}
+    return {key.lower() if key.lower() in ("name", "description") else key: value for key, value in fields.items()}

@@ -37,6 +37,7 @@ def write(folder, content, name="SKILL.md"):
         (FORMS, "SKILL.md"),
         ("\ufeff" + FORMS.replace("\n", "\r\n"), "skill.md"),
         (f"\n{FORMS}\n\n".encode("utf-16"), "Skill.MD"),
+        (FORMS.replace("name:", "Name:").replace("description:", "DESCRIPTION:"), "SKILL.md"),
     ],
 )
 def test_a_skill_is_stored_whole_however_it_was_saved(skills, tmp_path, content, name):
@@ -112,3 +113,4 @@ def test_the_command_adds_a_folder(run, db, tmp_path):
     assert run(*add).out == "Added 1 record to skills/agent.\n"
     assert run(*add, "--on-conflict", "skip").out == "Added 0 records to skills/agent.\n"
     assert db.skills("agent").get("pdf-forms").metadata["frontmatter"]["license"] == "MIT"
+    assert "is not a folder. Give one that holds SKILL.md" in run("add", "skills", tmp_path / "forms/SKILL.md").err
