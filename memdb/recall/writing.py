@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from memdb.engine.kind import Kind
+from memdb.recall import tokens
 from memdb.records import Record
 
 _LINE_BREAK = re.compile(r"\r\n|[\n\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
 # What a model's server may read as a control token, such as <|im_start|>.
 _CONTROL_TOKEN = re.compile(r"<(?=[|｜])")
-# No token is longer, on average over a text, so a line past this many for each token is not even counted.
+# No tokenizer's tokens are longer, on average over a text. A text past this many for each token is not even counted.
 _LONGEST_TOKEN = 100
 
 
@@ -26,9 +27,9 @@ class _Line(NamedTuple):
     text: str
 
 
-def _line(position: int, kind: Kind[Any], record: Any) -> _Line:
+def _line(position: int, kind: Kind[Any], record: Any, spelt: str) -> _Line:
     """Each further line of a stored text starts with a bar, so that none can pose as a heading, a day or a hit."""
-    text = _CONTROL_TOKEN.sub("< ", _LINE_BREAK.sub("\n  | ", spell(kind, record)))
+    text = _CONTROL_TOKEN.sub("< ", _LINE_BREAK.sub("\n  | ", spelt))
     day = f"{record.created_at.date()}:" if isinstance(record, Record) and record.created_at else ""
     return _Line(position, f"## {kind.recalled.title}", day, f"- {text}")
 
@@ -40,9 +41,11 @@ def pack(
     chosen: list[_Line] = []
     days: dict[str, set[str]] = {}
     left = max_tokens
-    for line in (_line(position, *each) for position, each in enumerate(ranked)):
-        if len(line.text) > _LONGEST_TOKEN * left:
+    longest = tokens.LONGEST_TOKEN if count_tokens is tokens.count_tokens else _LONGEST_TOKEN
+    for position, (kind, record) in enumerate(ranked):
+        if len(spelt := spell(kind, record)) > longest * left:
             continue
+        line = _line(position, kind, record, spelt)
         heading = "" if line.heading in days else "\n\n" * bool(chosen) + line.heading
         day = f"\n{line.day}" if line.day and line.day not in days.get(line.heading, ()) else ""
         if (cost := count_tokens(f"{heading}{day}\n{line.text}")) <= left:
