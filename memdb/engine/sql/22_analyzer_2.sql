@@ -11,10 +11,10 @@ declare
   -- Unicode's Default_Ignorable_Code_Point, and the tatweel that stretches an Arabic word.
   invisible constant text := '[\u00ad\u034f\u061c\u0640\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e'
     '\u2060-\u206f\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufff8\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]+';
-  -- Final sigma, Persian yeh and kaf, the hyphen, the sharp sign, and Arabic and Persian digits.
-  variants constant text := U&'\03c2\06cc\06a9\2010\266f'
+  -- Final sigma, Persian yeh and kaf, the hyphen, the apostrophe, the sharp sign, and Arabic and Persian digits.
+  variants constant text := U&'\03c2\06cc\06a9\2010\2019\266f'
     '\0660\0661\0662\0663\0664\0665\0666\0667\0668\0669\06f0\06f1\06f2\06f3\06f4\06f5\06f6\06f7\06f8\06f9';
-  usual constant text := U&'\03c3\064a\0643-#01234567890123456789';
+  usual constant text := U&'\03c3\064a\0643-''#01234567890123456789';
 begin
   body := memdb.normalized(regexp_replace(body collate "C", invisible, '', 'g'));
   return case when body collate "C" ~ ('[' || variants || ']') then translate(body, variants, usual) else body end;
@@ -37,8 +37,9 @@ begin
     where length(term) <= memdb.longest_term());
 end $$;
 
--- What cutting at punctuation would lose. `joined` has e-mail, user_id and node.js as plain words: email, userid and
--- nodejs. `terms` keep their punctuation: 1.2.1, which v1.2.1 also gives, 2024-01-15, c++, c#, cd4+ and .net.
+-- What cutting at punctuation would lose. `joined` has e-mail, user_id, node.js, O'Brien and 1,000 as plain words: email,
+-- userid, nodejs, OBrien and 1000. `terms` keep their punctuation: 1.2.1, which v1.2.1 also gives, 2024-01-15, 10:30, 3/4,
+-- c++, c#, cd4+, ab-, a* and .net.
 create function memdb.compounds(body text, out joined text, out terms text[])
 language plpgsql immutable parallel safe as $$
 declare
@@ -49,18 +50,20 @@ begin
     select hit[1] from unnest(array[
       '[0-9A-Za-z\u00c0-\U0010ffff]+(?:\.[0-9A-Za-z\u00c0-\U0010ffff]+)+',
       '[0-9A-Za-z\u00c0-\U0010ffff]+(?:[-_][0-9A-Za-z\u00c0-\U0010ffff]+)+',
-      '\m[A-Za-z](?:\+\+|#)(?![A-Za-z])|\m[A-Za-z][0-9A-Za-z]*\+\+?(?![0-9A-Za-z+])|\Y\.[A-Za-z]+']) pattern,
+      '\m[A-Za-z](?:\+\+|#)(?![A-Za-z])|\m[A-Za-z][0-9A-Za-z]*\+\+?(?![0-9A-Za-z+])|\Y\.[A-Za-z]+'
+        '|\m[A-Z]{1,2}[*-](?![0-9A-Za-z\u00c0-\U0010ffff*-])|\m[A-Z]''[A-Z][a-z]+'
+        '|[0-9]+(?:[:/][0-9]+)+|\m[0-9]{1,3}(?:,[0-9]{3})+\M']) pattern,
       regexp_matches(body collate "C", pattern, 'g') hit
   loop
     continue when length(compound) > memdb.longest_term();
-    if compound ~ '[0-9][._-][0-9]|^\.|[+#]$' then
+    if compound ~ '[0-9][._:/-][0-9]|^\.|[+#*-]$' then
       terms := array_append(terms, lower(compound));
       number := substring(compound, '[0-9]+(?:\.[0-9]+)+');
       if number <> compound then
         terms := array_append(terms, number);
       end if;
     else
-      joined := concat(joined, ' ', translate(compound, '._-', ''));
+      joined := concat(joined, ' ', translate(compound, '._-,''', ''));
     end if;
   end loop;
 end $$;
@@ -148,7 +151,7 @@ begin
     words := regexp_replace(words collate "C", '[\u0080-\u00bf\u00d7\u00f7\u02bc\u05be\u060c\u061b\u061f\u06d4\u0964\u0965'
       '\u0e2f\u0e46\u0ec6\u0f01-\u0f1f\u17d4-\u17db\u2000-\u2bff\u2e00-\u3020\u30fb\ufffd\U0001f000-\U0001faff]+', ' ', 'g');
   end if;
-  if words collate "C" ~ '[._-][0-9A-Za-z\u00c0-\U0010ffff]|[+#]' then
+  if words collate "C" ~ '[._-][0-9A-Za-z\u00c0-\U0010ffff]|[+#]|[0-9][:/,][0-9]|[A-Z](?:[*-]|''[A-Z])' then
     compounds := memdb.compounds(words);
     joined := compounds.joined;
     terms := terms || compounds.terms;

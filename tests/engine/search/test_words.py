@@ -71,6 +71,9 @@ def test_a_mark_that_makes_another_letter_counts(stored, one, other):
         ("english", "user_id", "userid"),
         ("english", "a Node.js-based tool", "nodejs"),
         ("english", "the U.S.A.", "USA"),
+        ("english", "O'Brien", "obrien"),
+        ("english", "O\u2019Brien", "obrien"),
+        ("english", "1,250,000", "1250000"),
     ],
 )
 def test_a_word_and_its_variant_find_each_other(stored, language, text, query):
@@ -152,3 +155,9 @@ def test_a_long_run_of_marks_is_not_sorted_whole(sql, analyzer, pair):
 def test_any_repeated_text_is_stored_and_found(texts, unit):
     texts.add([Text(key="a", text="needle " + unit * (40_000 // len(unit)))])
     assert keys(texts.search("needle", mode="keyword")) == ["a"]
+
+
+@pytest.mark.parametrize("texts", [("at 10:30", "at 30:10"), ("3/4 cup", "4/3 cup"), ("type A+", "type A-", "type A*")])
+def test_numbers_and_letters_that_differ_in_their_marks_are_told_apart(stored, texts):
+    found = stored(*texts)
+    assert [found(text)[0] for text in texts] == list(texts)
