@@ -70,14 +70,16 @@ class MemoryServer(MCPServer[None]):
 
     async def recall(
         self,
-        query: Annotated[str, _text("A question or a few words, in plain language.")],
+        query: Annotated[str | None, _text("A question or a few words, in plain language.")] = None,
         max_tokens: Annotated[int, Field(description="The most text to return.", ge=1, le=_LARGEST_BUDGET)] = _BUDGET,
     ) -> Memories:
         """Search your memory, by meaning and by exact words: facts, past experiences, conversations and the user's
-        documents. Returns only what is related, each with the collection and key that name it. Name one subject: a
-        question as broad as "what do you know about me" may find nothing, even when much is stored."""
+        documents. Returns only what is related, each with the collection and key that name it. Name one subject.
+        For a question as broad as "what do you know about me", leave out the query, to get the newest facts."""
+        if query is None:
+            return Memories(memories=await _newest_facts(self._scope().facts(), max_tokens))
         recalled = await self._scope().arecall(query, max_tokens=max_tokens, count_tokens=_count_tokens)
-        return Memories(memories=[_memory(hit) for hit in recalled.hits[:_MOST_MEMORIES]])
+        return Memories(memories=[_memory(h.collection, h.key, h.text, h.item) for h in recalled.hits[:_MOST_MEMORIES]])
 
     async def remember(
         self,
@@ -174,7 +176,17 @@ def _label(collection: "memdb.Collection[Any]") -> str:
     return f"{collection.kind.name}/{collection.name}"
 
 
-def _memory(hit: "memdb.RecallHit") -> Memory:
-    created_at = hit.item.created_at if isinstance(hit.item, memdb.Record) else None
+async def _newest_facts(facts: "memdb.Facts", max_tokens: int) -> list[Memory]:
+    memories = []
+    for fact in (await facts.apage(order_by="-created_at", limit=_MOST_MEMORIES)).items:
+        text = f"{fact.topic}: {fact.text}" if fact.topic else fact.text
+        if (cost := _count_tokens(text)) <= max_tokens:
+            memories.append(_memory(facts, fact.key, text, fact))
+            max_tokens -= cost
+    return memories
+
+
+def _memory(collection: "memdb.Collection[Any]", key: str, text: str, record: object) -> Memory:
+    created_at = record.created_at if isinstance(record, memdb.Record) else None
     date = None if created_at is None else created_at.date().isoformat()
-    return Memory(collection=_label(hit.collection), key=hit.key, text=hit.text, date=date)
+    return Memory(collection=_label(collection), key=key, text=text, date=date)

@@ -132,6 +132,15 @@ async def test_a_passage_can_be_forgotten(scope):
         assert await recalled(client, "red fox") == []
 
 
+async def test_recall_with_no_query_gives_the_newest_facts_that_fit(scope):
+    async with Client(MemoryServer(lambda: scope, read_only=True)) as client:
+        assert await call(client, "recall") == {"memories": []}
+        for text, topic in [("Plays the cello", None), ("long " * 100, None), ("Lives in Lisbon", "home")]:
+            scope.facts().remember(text, topic=topic)
+        memories = (await call(client, "recall", max_tokens=20))["memories"]
+    assert [memory["text"] for memory in memories] == ["home: Lives in Lisbon", "Plays the cello"]
+
+
 async def test_recall_is_bounded(scope):
     scope.texts().add(["red fox"] * 30 + ["red fox " * 50_000])
     async with Client(MemoryServer(lambda: scope, read_only=True)) as client:
