@@ -15,7 +15,7 @@ class Look(Enum):
 
 Piece = tuple[str, Look]
 
-_ONE_TERM = re.compile(r"[-−+]?\w+(?:[.,]\d+)*|\(.*\)|\[.*\]|.")
+_ONE_TERM = re.compile(r"[-−+]?\w+(?:[.,]\d+)*|\([^()]*\)|\[[^][]*]|.")
 # The ending of "1st" or "2ème", a sign such as ® or *, and a note mark in brackets read well on the line.
 _READS_ON_THE_LINE = re.compile(r"[^\W\d]{2,}|\W+|\[.*\]")
 

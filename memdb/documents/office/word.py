@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import takewhile
-from typing import IO
+from typing import IO, cast
 from xml.etree.ElementTree import Element
 
 from memdb.documents.decoding import decode
@@ -26,12 +26,15 @@ from memdb.documents.text import read_text
 from memdb.errors import DocumentError
 
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
-_ASIDES = ("txbxContent", "footnoteReference", "endnoteReference")
+_ASIDES = ("txbxContent", "textpath", "footnoteReference", "endnoteReference")
 # Word stores these names in English whatever its language.
 _HEADING_STYLE = re.compile(r"heading ?([1-9])|title", re.IGNORECASE)
 _BODY_LEVEL = "9"
 # In half points. A smaller shift only lines text up with a picture or an equation beside it.
-_LEAST_RAISE = 4
+_LEAST_SHIFT = 4
+_SHIFT = re.compile(r"(-?[0-9]+(?:\.[0-9]+)?)(pt)?")
+# Word draws these fields from their instructions, and saves no result for them.
+_DRAWN_FIELD = re.compile(r"\s*(?:EQ|SYMBOL)\b", re.IGNORECASE)
 
 
 def read_word(file: IO[bytes]) -> Document:
@@ -97,14 +100,18 @@ class _Reader:
         styles = self._style_chain(value(paragraph, "pPr/pStyle"))
         pieces: list[Piece] = []
         asides: list[Element | None] = []
+        was_equation = False
         for run in find(paragraph, "r", "oMath"):
             if run.tag == "oMath":
                 is_after_digit = bool(pieces) and pieces[-1][0][-1:].isdigit()
                 pieces.append((" " * is_after_digit + equation_text(run), Look.PLAIN))
+                was_equation = True
                 continue
-            pieces += self._run(run, [run, *self._style_chain(value(run, "rPr/rStyle")), *styles])
+            for text, look in self._run(run, [run, *self._style_chain(value(run, "rPr/rStyle")), *styles]):
+                pieces.append((" " * (was_equation and text[0].isdigit()) + text, look))
+                was_equation = False
             for part in find(run, *_ASIDES):
-                is_box = part.tag == "txbxContent"
+                is_box = part.tag in ("txbxContent", "textpath")
                 asides.append(part if is_box else self._notes.pop((part.tag, attribute(part, "id")), None))
         sources = [paragraph, *styles]
         list_id, depth = (attribute(_setting(sources, f"pPr/numPr/{name}"), "val") for name in ("numId", "ilvl"))
@@ -116,15 +123,23 @@ class _Reader:
             heading = "" if level is None else text
             yield Block(f"{label} {text}".lstrip(), heading=heading, is_heading=level is not None, level=level or 0)
         for aside in asides:
+            if word_art := attribute(aside, "string"):
+                yield Block(word_art)
             yield from (replace(block, is_heading=False) for block in self._blocks(() if aside is None else aside))
 
     def _run(self, run: Element, sources: list[Element]) -> list[Piece]:
-        font = attribute(_setting(sources, "rPr/rFonts"), "ascii")
+        # A run that names only its font for other scripts inherits the one for Latin letters.
+        fonts = (source.find("rPr/rFonts") for source in sources)
+        font = next(filter(None, (attribute(each, name) for each in fonts for name in ("asciiTheme", "ascii"))), None)
         text = ""
-        for part in find(run, "t", "sym", *_CHARACTERS, *_ASIDES):
+        for part in find(run, "t", "sym", "ffData", "instrText", *_CHARACTERS, *_ASIDES):
             if part.tag == "sym":
                 symbol = chr(int(attribute(part, "char") or "FFFD", 16))
                 text += self._in_font(symbol, attribute(part, "font"))
+            elif part.tag == "ffData":
+                text += _form_answer(part)
+            elif part.tag == "instrText":
+                self._unread["equation and symbol fields"] += bool(_DRAWN_FIELD.match(part.text or ""))
             elif part.tag not in _ASIDES:
                 text += _CHARACTERS.get(part.tag) or self._in_font(part.text or "", font)
         if is_on(_setting(sources, "rPr/vanish")):
@@ -160,7 +175,9 @@ class _Reader:
         elif name.endswith((".mht", ".mhtml")):
             page = email.message_from_bytes(data, policy=email.policy.default).get_body(("html",))
             self._unread["embedded files"] += page is None
-            yield from html_blocks(page.get_content() if page else "", self._unread, self._tables)
+            if page is not None:
+                content = cast(bytes, page.get_payload(decode=True))
+                yield from html_blocks(decode(content, page.get_content_charset())[0], self._unread, self._tables)
         elif name.endswith((".htm", ".html", ".xhtml")):
             yield from html_blocks(decode(data, None)[0], self._unread, self._tables)
         elif name.endswith(".txt"):
@@ -169,11 +186,21 @@ class _Reader:
             self._unread["embedded files"] += 1
 
 
+def _form_answer(field: Element) -> str:
+    """What a form's check box or drop-down list shows. Neither has any text in the paragraph."""
+    if (box := field.find("checkBox")) is not None:
+        checked = box.find("checked")
+        return "☒" if is_on(box.find("default") if checked is None else checked) else "☐"
+    chosen = int(value(field, "ddList/result") or value(field, "ddList/default") or 0)
+    return "".join(attribute(entry, "val") or "" for entry in field.findall("ddList/listEntry")[chosen : chosen + 1])
+
+
 def _look(sources: list[Element]) -> Look:
     if any(is_on(_setting(sources, f"rPr/{name}")) for name in ("strike", "dstrike")):
         return Look.STRUCK
-    shift = attribute(_setting(sources, "rPr/position"), "val") or ""
-    usual = Look.RAISED if shift.isdecimal() and int(shift) >= _LEAST_RAISE else Look.PLAIN
+    position = _SHIFT.fullmatch(attribute(_setting(sources, "rPr/position"), "val") or "")
+    shift = float(position[1]) * (2 if position[2] else 1) if position else 0
+    usual = Look.PLAIN if abs(shift) < _LEAST_SHIFT else Look.RAISED if shift > 0 else Look.LOWERED
     return LOOKS.get(attribute(_setting(sources, "rPr/vertAlign"), "val") or "", usual)
 
 

@@ -135,6 +135,14 @@ def equation(tag, **terms):
         (equation("sSup", e="10", sup="6"), "10^6"),
         (equation("d", e="x"), "(x)"),
         (equation("nary", sub="0", sup="1", e="x"), "∫_0^1 x"),
+        (equation("sSup", e="10", sup="2") + run("5"), "10^2 5"),
+        (equation("f", num="6", den="(1)+(2)"), "6/((1)+(2))"),
+        (equation("f", num="5", den="2").replace("<m:f>", '<m:f><m:fPr><m:type m:val="noBar"/></m:fPr>'), "5 atop 2"),
+        (run("0.") + equation("bar", e="3").replace("<m:e>", '<m:barPr><m:pos m:val="top"/></m:barPr><m:e>'), "0.3̅"),
+        (equation("acc", e="p"), "p̂"),
+        (run("101") + run("2", '<w:position w:val="-6"/>'), "101_2"),
+        (run("10") + run("6", '<w:position w:val="3pt"/>'), "10^6"),
+        (run("5 ") + run("m", '<w:rStyle w:val="Greek"/><w:rFonts w:hint="eastAsia"/>') + run("g"), "5 μg"),
         (run("5 ") + '<w:r><w:sym w:font="Symbol" w:char="F06D"/></w:r>' + run("g"), "5 μg"),
         (run("\xb3 5 m", '<w:rFonts w:ascii="Symbol"/>') + run("g"), "≥ 5 μg"),
     ],
@@ -142,6 +150,7 @@ def equation(tag, **terms):
 )
 def test_no_number_changes_its_value(path, runs, shown):
     styles = f'<w:style w:styleId="Mark"><w:rPr>{RAISED}</w:rPr></w:style>'
+    styles += '<w:style w:styleId="Greek"><w:rPr><w:rFonts w:ascii="Symbol"/></w:rPr></w:style>'
     assert texts(write_docx(path, f"<w:p>{runs}</w:p>", styles=styles)) == [shown]
 
 
@@ -188,3 +197,28 @@ def test_clauses_keep_their_automatic_numbers(path):
 def test_headings_have_their_levels(path):
     body = "".join(paragraph("x", style=style) for style in ["Title", "Heading1", "Heading3"])
     assert [block.level for block in read_document(write_docx(path, body)).blocks] == [0, 1, 3]
+
+
+def field(instruction, form=""):
+    start = f'<w:fldChar w:fldCharType="begin"><w:ffData>{form}</w:ffData></w:fldChar>'
+    return f'<w:r>{start}<w:instrText>{instruction}</w:instrText><w:fldChar w:fldCharType="end"/></w:r>'
+
+
+def test_a_form_keeps_its_answers(path):
+    box = '<w:checkBox><w:default w:val="0"/>{}</w:checkBox>'.format
+    plans = '<w:ddList><w:result w:val="1"/><w:listEntry w:val="Basic"/><w:listEntry w:val="Gold"/></w:ddList>'
+    runs = field("FORMCHECKBOX", box("<w:checked/>")) + run(" Yes ") + field("FORMCHECKBOX", box("")) + run(" No, ")
+    assert texts(write_docx(path, f"<w:p>{runs}{field('FORMDROPDOWN', plans)}</w:p>")) == ["☒ Yes ☐ No, Gold"]
+
+
+def test_word_art_is_read_and_fields_that_word_draws_are_named(path):
+    runs = field(r" EQ \f(1,2)") + field("SYMBOL 109") + field("PAGE") + '<w:r><textpath string="Draft"/></w:r>'
+    document = read_document(write_docx(path, f"<w:p>{run('Cups')}{runs}</w:p>"))
+    assert [block.text for block in document.blocks] == ["Cups", "Draft"]
+    assert document.unread == ("equation and symbol fields: 2",)
+
+
+@pytest.mark.parametrize(("charset", "letter"), [("", "=C3=A9"), ("; charset=windows-1252", "=E9")])
+def test_an_inserted_web_archive_keeps_its_accents(path, charset, letter):
+    content = f"Content-Type: text/html{charset}\nContent-Transfer-Encoding: quoted-printable\n\n<p>Caf{letter}</p>"
+    assert texts(write_docx(path, '<w:altChunk r:id="aFChunk"/>', inserted=("a.mht", content))) == ["Café"]
