@@ -19,9 +19,14 @@ from memdb.documents.office.package import LOOKS, Package, is_on, link_id, open_
 from memdb.documents.styled import Look, Piece, join_pieces
 from memdb.documents.tables import Cell, Merged, Tables
 
-# Text that a number format only prints, and its colours and conditions.
-_LITERAL = re.compile(r'"[^"]*"|\\.|\[[^]]*]')
-_CURRENCY = re.compile(r"\[\$([^]-]+)|(?<!\[)([$€£¥₹₩])")
+# In a number format, the groups are text that it only prints. The rest are its colours, conditions and padding.
+_LITERAL = re.compile(r'"([^"]*)"|\\(.)|\[\$([^]-]*)[^]]*]|([$€£¥₹₩])|\[[^]]*]|[_*].')
+_SECTION = re.compile(r'(?:"[^"]*"|\\.|[^;])+')
+_CURRENCY = re.compile("[$€£¥₹₩]")
+# A format that shows thousands or millions, or whose sections have conditions.
+_RESCALED = re.compile(r"[0#?],+(?![0#?,])|\[[<>=]")
+# How a file spells a control character, most often the carriage return of pasted text.
+_ESCAPED = re.compile("_x(00[01][0-9A-F])_")
 _LAST_ROW = 1_048_576
 
 # By row, then by column, both counted from 1.
@@ -88,28 +93,53 @@ def _rows(sheet: Any, surveyed: Surveyed) -> Iterator[list[Cell]]:
     # Some programs state a wrong size, which would cut rows off or pad them.
     sheet.reset_dimensions()
     for number, row in enumerate(sheet.iter_rows(), 1):
-        cells: dict[int, Cell] = {at: _shown(cell) for at, cell in enumerate(row, 1) if cell.value is not None}
+        cells: dict[int, Cell] = {at: _styled(cell) for at, cell in enumerate(row, 1) if cell.value is not None}
         cells |= surveyed.get(number, {})
         yield [cells.get(at, "") for at in range(1, max([len(row), *cells]) + 1)]
 
 
+def _styled(cell: Any) -> str:
+    if isinstance(cell.value, CellRichText):
+        text = join_pieces(map(_piece, cell.value))
+    else:
+        text = join_pieces([(_shown(cell), Look.STRUCK if _is_struck(cell) else Look.PLAIN)])
+    return "\n".join(_ESCAPED.sub(lambda code: chr(int(code[1], 16)), text).splitlines())
+
+
+def _is_struck(cell: Any) -> bool:
+    try:
+        return bool(cell.font.strike)
+    except IndexError:
+        # Some programs write styles that list no fonts.
+        return False
+
+
 def _shown(cell: Any) -> str:
     content = cell.value
-    if isinstance(content, CellRichText):
-        return join_pieces(map(_piece, content))
     if isinstance(content, bool):
         return str(content).upper()
     if isinstance(content, datetime) and content.time() == time():
         return content.date().isoformat()
     if not isinstance(content, int | float):
         return str(content)
-    form = cell.number_format
-    if "%" in _LITERAL.sub("", form):
-        return f"{content * 100:.15g}%"
+    return _number(content, cell.number_format)
+
+
+def _number(number: float, form: str) -> str:
+    """The number unrounded, with the unit or currency that its format prints."""
+    sections = _SECTION.findall(form) or [""]
+    section = sections[number < 0 and len(sections) > 1]
+    places = _LITERAL.sub("", section)
+    if "%" in places:
+        return f"{number * 100:.15g}%"
     # Excel itself keeps 15 digits. A format of zeros pads a postcode or an article number.
-    digits = str(content) if isinstance(content, int) else f"{content:.15g}"
-    currency = _CURRENCY.search(form)
-    return f"{digits} {currency[1] or currency[2]}" if currency else digits.zfill(0 if form.strip("0") else len(form))
+    digits = str(number) if isinstance(number, int) else f"{number:.15g}"
+    digits = digits.zfill(0 if places.strip("0- ") else places.count("0"))
+    unit = "".join("".join(groups) for groups in _LITERAL.findall(section)).strip("-+()./: \xa0")
+    if _RESCALED.search(form) or (number == 0 and len(sections) > 2):
+        # The M of 1.5M is no unit of 1500000.
+        unit = "".join(_CURRENCY.findall(unit))
+    return f"{digits} {unit}".rstrip()
 
 
 def _piece(part: str | TextBlock) -> Piece:

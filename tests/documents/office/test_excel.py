@@ -1,3 +1,5 @@
+import re
+import zipfile
 from datetime import date, datetime
 
 import pytest
@@ -5,6 +7,7 @@ from openpyxl import Workbook
 from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
 from openpyxl.comments import Comment
+from openpyxl.styles import Font
 
 from memdb.documents import read_document
 from memdb.errors import DocumentError
@@ -29,7 +32,16 @@ def read(book, tmp_path):
     [
         (0.1 + 0.2, "General", "0.3"),
         (0.075, "0.0%", "7.5%"),
-        (7, '0"%"', "7"),
+        (7, '0"%"', "7 %"),
+        (5, "0_%", "5"),
+        (5, '0.0 "kg"', "5 kg"),
+        (12.5, '#,##0.00\\ "zł"', "12.5 zł"),
+        (5, '"R$" 0', "5 R$"),
+        (-5, '_("$"* #,##0_);_("$"* \\(#,##0\\)', "-5 $"),
+        (5, r"_-* #,##0\ _€_-", "5"),
+        (1500000, '$0.0,,"M"', "1500000 $"),
+        (21340001, r"00000\-0000", "021340001"),
+        ("one_x000D_\ntwo", "General", "one\ntwo"),
         (501, "00000", "00501"),
         (12.5, "#,##0.00 [$€-407]", "12.5 €"),
         (date(2024, 2, 1), "dd/mm/yy", "2024-02-01"),
@@ -75,3 +87,18 @@ def test_a_merge_of_countless_cells_is_refused(book, read):
     book.active.merged_cells.add("A1:XFD1048576")
     with pytest.raises(DocumentError, match=r"too large.*merged cells"):
         read()
+
+
+def test_a_cell_that_is_struck_out_whole_is_marked(book, read):
+    book.active.append(["Price", 80, 95])
+    book.active["B1"].font = Font(strike=True)
+    assert read().blocks[-1].text == "Price | ~~80~~ | 95"
+
+
+def test_styles_need_not_list_any_fonts(book, tmp_path):
+    book.active["A1"] = "Price"
+    book.save(tmp_path / "whole.xlsx")
+    with zipfile.ZipFile(tmp_path / "whole.xlsx") as whole, zipfile.ZipFile(tmp_path / "bare.xlsx", "w") as bare:
+        for name in whole.namelist():
+            bare.writestr(name, re.sub(rb"<(fonts|cellStyles) .*</\1>", b"", whole.read(name)))
+    assert read_document(tmp_path / "bare.xlsx").blocks[-1].text == "Price"
