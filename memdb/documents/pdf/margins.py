@@ -65,11 +65,11 @@ def _body(page: _Page, others: list[_Page], unread: Counter[str]) -> list[Line]:
         sizes[line.size] += len(line.text)
     left_out: set[int] = set()
     for edge in page.edges:
-        for line in edge:
-            marks = page.marks_of(line)
-            repeats = sum(not marks.isdisjoint(other.marks) for other in others) >= max(1, min(2, len(others) // 2))
-            beside = [other for other in page.lines if abs(other.y - line.y) < 0.6 * line.size]
-            if _is_in_table(beside, page.lines):
+        repeated = [_repeats(page.marks_of(line), others) for line in edge]
+        is_apart = _stands_apart(edge[: [*repeated, False].index(False)], page.lines)
+        for line, repeats in zip(edge, repeated, strict=True):
+            beside = _beside(line, page.lines)
+            if not is_apart and _is_in_table(beside, page.lines):
                 break
             if _is_own_number(line, page.number, repeats=repeats, is_alone=len(beside) == 1) and line.y == edge[0].y:
                 left_out.add(id(line))
@@ -79,8 +79,23 @@ def _body(page: _Page, others: list[_Page], unread: Counter[str]) -> list[Line]:
     return [line for line in page.lines if id(line) not in left_out]
 
 
+def _repeats(marks: set[tuple[object, ...]], others: list[_Page]) -> bool:
+    return sum(not marks.isdisjoint(other.marks) for other in others) >= max(1, min(2, len(others) // 2))
+
+
+def _beside(line: Line, lines: list[Line]) -> list[Line]:
+    return [other for other in lines if abs(other.y - line.y) < 0.6 * line.size]
+
+
+def _stands_apart(head: list[Line], lines: list[Line]) -> bool:
+    """Whether repeated lines are whole rows that no table continues. A running head may be a small table of its own."""
+    rest = [line for line in lines if not any(line is outer for outer in head)]
+    return bool(head) and not _beside(head[-1], rest) and not _is_in_table(_beside(head[-1], head), rest)
+
+
 def _is_own_number(line: Line, page: int, *, repeats: bool, is_alone: bool) -> bool:
-    if _ROMAN.fullmatch(line.text):
+    # At the top of a page, a numeral in capitals is more likely a chapter's.
+    if _ROMAN.fullmatch(line.text.lower() if line.height < 0.5 else line.text):
         return is_alone
     if not is_page_number(line.text):
         return False

@@ -223,3 +223,11 @@ def test_right_to_left_text_is_in_reading_order(path, joined):
 
 def test_a_picture_beside_text_is_named(path):
     assert read_document(write_pdf(path, [[SCAN, *lines_at(LEFT)]])).unread == ("pictures: 1",)
+
+
+def test_a_head_of_two_rows_and_page_numbers_in_capitals_are_left_out(tmp_path):
+    bodies = ["Leave is paid.", "Travel is booked.", "Rooms are shared."]
+    head = [At(72, 810, "Acme", 9), At(450, 810, "Edition B", 9), At(72, 798, "Handbook", 9), At(450, 798, "Draft", 9)]
+    pages = [[*head, At(72, 700, body), At(290, 30, "I" * number, 9)] for number, body in enumerate(bodies, 1)]
+    document = read_document(write_pdf(tmp_path / "a.pdf", pages))
+    assert [block.text for block in document.blocks] == bodies
