@@ -124,3 +124,23 @@ def test_a_signed_exponent_is_a_number_and_a_part_number_is_not(run, db):
         {"p": 1e-5, "part": "2E10"},
         {"p": 12.5, "part": "3E11"},
     ]
+
+
+def test_a_whole_float_is_a_key_while_it_has_all_its_digits(run, db):
+    run(*ADD, stdin='{"key": 17.0, "text": "x"}')
+    assert "key: " in run(*ADD, stdin='{"key": 1e20, "text": "x"}').err
+    assert [text.key for text in db.texts().scan()] == ["17"]
+
+
+def test_rows_without_text_are_counted(run):
+    assert "no text to search: 1 of 2" in run(*ADD, *NAMED, stdin="id,body,sum\n1,x,2\nTotal,,2\n").err
+
+
+def test_an_hour_may_have_one_digit_as_spreadsheets_write_it(run, db):
+    run(*ADD, "--timezone", "Asia/Tokyo", stdin="key,text,created_at\na,x,2026/1/31 9:30\n")
+    assert db.texts().get("a").created_at == datetime(2026, 1, 31, 0, 30, tzinfo=UTC)
+
+
+def test_a_date_without_dashes_is_not_read_as_seconds(run, db):
+    run(*ADD, "--timezone", "UTC", stdin='{"key": "a", "text": "x", "created_at": "20260131"}')
+    assert db.texts().get("a").created_at == datetime(2026, 1, 31, tzinfo=UTC)

@@ -47,3 +47,7 @@ def test_expire_sets_a_time_to_live(run, notes):
     assert run("expire", "texts/notes", "join", "--ttl", "2d").out == "Set the expiry of 1 record in texts/notes.\n"
     [text] = notes.scan({"expires_at": {"$exists": True}})
     assert (text.key, round((text.expires_at - datetime.now(UTC)) / timedelta(days=1))) == ("join", 2)
+
+
+def test_a_space_before_the_equals_sign_is_refused(run):
+    assert "has a space beside" in run("update", "texts", "a", "--set", "metadata.team = db").err

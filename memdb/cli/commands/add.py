@@ -29,7 +29,7 @@ from memdb.cli.input.options import (
 from memdb.cli.input.records import RowReading
 from memdb.cli.input.table_rows import JSONOrTableRows
 from memdb.cli.input.times import timezone_option, ttl_option
-from memdb.cli.output import say
+from memdb.cli.output import note, say
 from memdb.cli.progress import progress_bar
 from memdb.errors import InvalidInputError
 from memdb.formats.display import counted
@@ -163,7 +163,7 @@ def add_rows(
     """Returns how many records were read, and how many written."""
     collection, rest = reading.collection, iter(rows)
     first = list(itertools.islice(rest, 1))
-    read = 0
+    read = blank = 0
 
     def lines() -> Iterator[dict[str, Any]]:
         nonlocal read
@@ -173,13 +173,18 @@ def add_rows(
             yield row
 
     def records() -> Iterator[Any]:
+        nonlocal blank
         for row in lines():
             if RESERVED in row:
                 raise InvalidInputError("This line is from an export, and those before it are not. Add each by itself.")
             in_openai_format = isinstance(collection, memdb.Messages) and "text" not in row and not reading.text_field
             if in_openai_format:
                 refuse_options(["key_field", "timezone"], "needs rows with a text. Name it with --text-field.")
-            yield row if in_openai_format else reading.record_of(row)
+                yield row
+            else:
+                record = reading.record_of(row)
+                blank += not any(getattr(record, name).strip() for name in collection.kind.searched)
+                yield record
             if read % _REPORT_ROWS == 0:
                 report("reading", read, 0)
         if read >= _REPORT_ROWS:
@@ -191,4 +196,6 @@ def add_rows(
             written = collection.restore(lines(), on_conflict=on_conflict, progress=report)
         else:
             written = collection.add(records(), on_conflict=on_conflict, ttl=ttl, progress=report)
+    if blank:
+        note(f"Rows with no text to search: {blank:,} of {read:,}.")
     return read, written

@@ -97,6 +97,8 @@ def _fields_in(record: type[memdb.Record], argument: str) -> dict[str, Any]:
     if (parts := _ASSIGNMENT.fullmatch(argument)) is None:
         raise InvalidInputError(f"{argument[:60]!r} is not FIELD=VALUE, such as metadata.views=1.")
     name, spelt = parts.groups()
+    if name != name.strip():
+        raise InvalidInputError(f"{argument[:60]!r} has a space beside the field's name. Write FIELD=VALUE without it.")
     if name in record.model_fields and types_of(record, name) == {str}:
         return {name: spelt}
     try:

@@ -69,6 +69,9 @@ class RowReading:
         displaced = {field: row[field] for field in chosen if field in row and field not in chosen.values()}
         if key in chosen and fields[key] in (None, ""):
             raise InvalidInputError(f"{chosen[key]}: is empty. Give each row a key.")
+        # pandas writes whole numbers so if their column ever had a gap. A larger float has lost digits.
+        if isinstance(number := fields.get(key), float) and number.is_integer() and abs(number) < 2**53:
+            fields[key] = int(number)
         if type(fields.get(key)) is int:
             fields[key] = str(fields[key])
         if key in chosen and uuid.UUID in types_of(self.record, key) and isinstance(fields[key], str):

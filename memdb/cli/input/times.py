@@ -13,6 +13,8 @@ TIME_FIELDS = ("created_at", "expires_at", "timestamp")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhdw])")
 _YEAR_FIRST = re.compile(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)")
+_BASIC_DATE = re.compile(r"(?:19|20)[0-9]{6}")
+_SHORT_HOUR = re.compile(r"(?<=[T ])(?=\d:)")
 _YEAR_LAST = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d\d")
 _NUMBER = re.compile(r"[-+]?[0-9_]*\.?[0-9]*(?:E[-+]?[0-9]+)?")
 _WAY_OUT = "Write it as ISO 8601, such as 2026-01-31 or 2026-01-31T09:30:00Z."
@@ -20,7 +22,11 @@ _WAY_OUT = "Write it as ISO 8601, such as 2026-01-31 or 2026-01-31T09:30:00Z."
 
 def read_time(name: str, value: object, zone: tzinfo | None) -> datetime | None:
     """The time that a string spells. None for anything else, such as seconds since 1970, which the record reads."""
-    if not isinstance(value, str) or _NUMBER.fullmatch(spelt := value.strip().upper()):
+    if not isinstance(value, str):
+        return None
+    spelt = value.strip().upper()
+    # 20260131 is a date in ISO 8601. As a timestamp it stays seconds, which is how 0.1.0 read it.
+    if _NUMBER.fullmatch(spelt) and (name == "timestamp" or not _BASIC_DATE.fullmatch(spelt)):
         return None
     problem = f"{name}: {value[:60]!r}"
     if _YEAR_LAST.match(spelt):
@@ -29,7 +35,7 @@ def read_time(name: str, value: object, zone: tzinfo | None) -> datetime | None:
         lambda day: f"{day[1]}-{day[2]:0>2}-{day[3]:0>2}", re.sub(" ?(?:UTC|GMT)$", "Z", spelt[:99])
     )
     try:
-        moment = datetime.fromisoformat(spelt)
+        moment = datetime.fromisoformat(_SHORT_HOUR.sub("0", spelt))
     except ValueError:
         raise InvalidInputError(f"{problem} is not a time that memdb reads. {_WAY_OUT}") from None
     if moment.tzinfo is not None:
