@@ -16,6 +16,7 @@ from memdb.engine.catalog import Address, Scope, list_addresses
 from memdb.engine.kind import named_problems
 from memdb.engine.reference import Reference
 from memdb.engine.scopes import below
+from memdb.engine.values import wrong_type
 from memdb.errors import InvalidInputError
 
 _MANIFEST = "manifest.json"
@@ -41,9 +42,15 @@ def _file(folder: Path, position: int) -> Path:
     return folder / f"{position + 1:06}.jsonl"
 
 
+def _path(folder: Folder) -> Path:
+    if not isinstance(folder, str | os.PathLike):
+        raise wrong_type("folder", "a path", folder)
+    return Path(folder)
+
+
 def export_folder(provider: Provider, scope: Scope, open_: Open, folder: Folder, progress: Progress) -> int:
     """The folder appears when it is complete. Returns how many records it has."""
-    target = Path(folder).resolve()
+    target = _path(folder).resolve()
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InvalidInputError(f"{folder} exists already, and is not an empty folder. Name a new one.")
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -65,7 +72,7 @@ def export_folder(provider: Provider, scope: Scope, open_: Open, folder: Folder,
 
 def restore_folder(scope: Scope, open_: Open, folder: Folder, on_conflict: str, progress: Progress) -> int:
     """Every file is checked first. Each collection is then one transaction, since PostgreSQL limits one's locks."""
-    source = Path(folder)
+    source = _path(folder)
     if not (source / _MANIFEST).is_file():
         raise InvalidInputError(f"{folder} is not the export of a scope: it has no {_MANIFEST}.")
     try:

@@ -55,3 +55,9 @@ def test_a_damaged_folder_writes_nothing(shared_db, acme, own_name, tmp_path, da
     with pytest.raises(InvalidInputError, match=cause):
         shared_db.scope(own_name, "copy").restore(tmp_path / "acme")
     assert everything(shared_db.scope(own_name, "copy")) == {}
+
+
+@pytest.mark.parametrize("verb", ["export", "restore"])
+def test_a_folder_must_be_a_path(shared_db, verb):
+    with pytest.raises(InvalidInputError, match="folder must be a path, not NoneType"):
+        getattr(shared_db, verb)(None)
