@@ -30,7 +30,7 @@ class _NodeKind(Kind[Node]):
         return super().columns_of(record) | {"status": "open" if record.status == "claimed" else record.status}
 
     def fields_of(self, columns: dict[str, Any]) -> dict[str, Any]:
-        # Left unset, it stays out of an export, which 0.1.0 can then read.
+        # Left unset, it stays out of an export.
         return {name: value for name, value in columns.items() if name != "priority" or value is not None}
 
 
