@@ -21,7 +21,6 @@ from memdb.connections.twins import offload, twin
 from memdb.engine import expiry, scopes, values
 from memdb.engine.catalog import Address, Scope, list_collections, read_catalogs
 from memdb.engine.reference import Reference
-from memdb.engine.upkeep import tasks
 from memdb.engine.vectors.choice import EmbedderArgument, EmbedderChoice
 from memdb.errors import InvalidInputError
 from memdb.kinds import KINDS, parse_label
@@ -142,9 +141,7 @@ class Handle:
         """Remove this scope and those below it, all at once. Returns how many records they had."""
         if not self._scope:
             raise InvalidInputError("The root scope cannot be erased. Erase a scope below it, or drop its collections.")
-        erased = self._provider.write(lambda connection: scopes.erase(connection, self._scope))
-        self._provider.after_commit(tasks.drop_retired_tables)
-        return erased
+        return scopes.erase(self._provider, self._scope)
 
     def sweep(self) -> int:
         """Delete the expired records in this scope and those below it. Returns how many there were."""

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from memdb.connections.connection import Connection
+from memdb.connections.provider import Provider
 from memdb.engine import values
 from memdb.engine.catalog import Scope
+from memdb.engine.upkeep import tasks, vector_index
 from memdb.errors import InvalidInputError
 from memdb.settings import MAX_SCOPE_DEPTH
 
@@ -35,6 +37,14 @@ def list_scopes(connection: Connection, scope: Scope) -> list[Scope]:
     return [tuple(names[len(scope) :]) for (names,) in rows]
 
 
-def erase(connection: Connection, scope: Scope) -> int:
+def erase(provider: Provider, scope: Scope) -> int:
     """Remove the collections of a scope and of those below it. Returns how many records they had."""
-    return int(connection.rows("select memdb.erase_scope(:scope::text[])", scope=list(scope))[0][0])
+
+    def remove(connection: Connection) -> int:
+        if not provider.joined:
+            vector_index.lift_time_limits(connection)
+        return int(connection.rows("select memdb.erase_scope(:scope::text[])", scope=list(scope))[0][0])
+
+    erased = provider.write(remove)
+    provider.after_commit(tasks.drop_retired_tables)
+    return erased

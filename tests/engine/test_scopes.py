@@ -198,3 +198,19 @@ async def test_managers_keep_to_their_scope(shared_db, own_name):
 
     assert await seen(shared_db.scope(own_name, "alice")) == (1, tool, 1)
     assert await seen(bob) == (0, None, 0)
+
+
+def test_removing_everything_lifts_the_roles_statement_timeout_except_in_a_transaction(url, sql):
+    sql("""create table seen (place serial, setting text);
+           create function note() returns trigger language plpgsql as $$
+           begin insert into public.seen (setting) values (current_setting('statement_timeout')); return null; end $$;
+           create trigger note after delete on memdb.collections for each row execute function note()""")
+    with memdb.connect(f"{url}{'&' if '?' in url else '?'}options=-cstatement_timeout%3D1min", embedder=None) as db:
+        alice = db.scope("alice")
+        for remove in (lambda h: h.texts().clear(), lambda h: h.texts().drop(), lambda h: h.erase()):
+            alice.texts().add("a text")
+            remove(alice)
+            alice.texts().add("a text")
+            with alice.transaction() as tx:
+                remove(tx)
+    assert sql("select setting from seen order by place") == [("0",), ("1min",)] * 3

@@ -11,7 +11,7 @@ from memdb.engine import expiry, reads, values
 from memdb.engine.catalog import Catalog
 from memdb.engine.filters import compile_filter, compile_list_guard
 from memdb.engine.reference import Reference
-from memdb.engine.upkeep import tasks
+from memdb.engine.upkeep import tasks, vector_index
 from memdb.engine.writing import entries
 from memdb.errors import InvalidInputError
 
@@ -52,6 +52,8 @@ def change_selected(ref: Reference[Any], keys: Keys | None, where: Where | None,
 
 def remove_all(ref: Reference[Any], *, keep_collection: bool) -> int:
     def locked(connection: Connection, catalog: Catalog) -> int:
+        if not ref.provider.joined:
+            vector_index.lift_time_limits(connection)
         records = reads.count_entries(connection, ref.address, None) if catalog.has_expired else catalog.entries
         # Replacing the collection with an empty one is far quicker than taking each entry out of the indexes.
         catalogs.drop_collection(connection, catalog.id)
