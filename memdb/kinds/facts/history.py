@@ -1,6 +1,7 @@
 """Telling that two facts are the same, and reading what became of a topic or a statement."""
 
 import json
+import re
 import unicodedata
 from datetime import UTC
 
@@ -10,10 +11,14 @@ from memdb.engine.catalog import COLLECTION_ID, Address
 from memdb.engine.kind import Kind, text_hash
 from memdb.records import Fact
 
+# NFC sorts a run of combining marks in quadratic time. As in Unicode's stream-safe format, U+034F cuts it every 30.
+_MAYBE_MARKS = re.compile(r"[^\w\s\x00-\u02ff]{30}")
+
 
 def sameness(text: str) -> str:
     """Equal for texts that differ only in case and spacing. NFKC would also equate 10² with 102."""
-    folded = unicodedata.normalize("NFC", values.clean_text(text, "text").casefold())
+    cut = _MAYBE_MARKS.sub("\\g<0>\u034f", values.clean_text(text, "text").casefold())
+    folded = unicodedata.normalize("NFC", cut)
     return text_hash(" ".join(folded.split())).hex()
 
 
