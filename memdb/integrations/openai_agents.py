@@ -14,6 +14,8 @@ except ModuleNotFoundError as error:
     ) from error
 
 from memdb import Handle, InvalidInputError, Message, Messages
+from memdb.formats.json_size import check_json_size
+from memdb.settings import MAX_TEXT_BYTES
 
 __all__ = ["MemdbSession"]
 
@@ -66,6 +68,7 @@ def _storable(item: object) -> Mapping[str, Any]:
     """The item itself if `add` keeps it whole. Otherwise what it says, with the item beside it as escaped JSON."""
     if not isinstance(item, dict):
         raise InvalidInputError(f"Each item must be a dict in the Responses API's format, not {type(item).__name__}.")
+    check_json_size(item, "An item", MAX_TEXT_BYTES)
     try:
         spelt = json.dumps(item, ensure_ascii=False)
     except (TypeError, ValueError, RecursionError) as error:

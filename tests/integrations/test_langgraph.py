@@ -226,7 +226,7 @@ def test_a_large_value_comes_back_whole(store):
 @pytest.mark.parametrize(
     ("op", "message"),
     [
-        (PutOp(BOB, "k", {"blob": "x" * 2**20}, index=False, ttl=1), "value is stored as metadata.* 1 MiB"),
+        (PutOp(BOB, "k", {"blob": "x" * 2**20}, index=False, ttl=1), "larger than the limit of 1 MiB"),
         (PutOp(BOB, "k", {"when": object()}), "must be JSON"),
         (PutOp(BOB, "k", ["a list"]), "must be a dict"),
         (PutOp(BOB, "k" * 510, {}), "limit is 512"),
@@ -259,3 +259,13 @@ def test_what_cannot_be_a_store_is_refused(scope):
     for options in ({"index": ["text"]}, {"ttl": 60}, {"ttl": {"default_ttl": 0}}):
         with pytest.raises(memdb.InvalidInputError, match=f"{next(iter(options))} must be"):
             MemdbStore(scope, **options)
+
+
+def test_a_value_that_repeats_one_dict_is_refused_before_it_is_spelt_out(shared_db, own_name):
+    store, repeated = MemdbStore(shared_db.scope(own_name)), {}
+    for _ in range(40):
+        repeated = {"a": repeated, "b": repeated}
+    with pytest.raises(memdb.InvalidInputError, match="larger than the limit of 1 MiB"):
+        store.put(("users",), "ann", repeated)
+    with pytest.raises(memdb.InvalidInputError, match="larger than the limit of 32 MiB"):
+        store.search(("users",), filter=repeated)

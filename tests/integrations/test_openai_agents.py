@@ -99,3 +99,11 @@ async def test_a_bad_item_adds_nothing(session, bad):
     with pytest.raises(memdb.InvalidInputError):
         await session.add_items([ITEMS[0], bad])
     assert await session.get_items() == []
+
+
+async def test_an_item_that_repeats_one_list_is_refused_before_it_is_spelt_out(shared_db, own_name):
+    repeated = ["a"]
+    for _ in range(40):
+        repeated = [repeated, repeated]
+    with pytest.raises(memdb.InvalidInputError, match="larger than the limit of 16 MiB"):
+        await MemdbSession("chat", shared_db.scope(own_name)).add_items([{"role": "user", "content": repeated}])

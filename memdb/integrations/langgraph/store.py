@@ -23,11 +23,12 @@ from langgraph.store.base import (
 )
 
 from memdb import Handle, InvalidInputError, Mode, Text, Texts, Where
+from memdb.formats.json_size import check_json_size
 from memdb.inference.threads import in_thread
 from memdb.integrations.langchain_embedder import LangChainEmbedder
 from memdb.integrations.langgraph.namespaces import join_key, list_namespaces, prefix_of, split_key
 from memdb.integrations.langgraph.values import conditions, searched_text
-from memdb.settings import MAX_K
+from memdb.settings import MAX_K, MAX_METADATA_BYTES, MAX_TEXT_BYTES
 
 _LONGEST_TTL = timedelta(days=365_000) / timedelta(minutes=1)
 
@@ -114,6 +115,7 @@ class MemdbStore(BaseStore):
             raise InvalidNamespaceError("An item's namespace cannot be empty.")
         if not isinstance(op.value, Mapping):
             raise InvalidInputError(f"The value of {op.key!r} must be a dict, not {type(op.value).__name__}.")
+        check_json_size(op.value, f"The value of {op.key!r}", MAX_METADATA_BYTES)
         fields = self._fields if op.index is None else _paths(op.index or [], "index")
         try:
             text = searched_text(op.value, fields)
@@ -125,6 +127,7 @@ class MemdbStore(BaseStore):
 
     def _search(self, op: SearchOp) -> Sequence[tuple[Text, float | None]]:
         _check_page(op)
+        check_json_size(op.filter, "filter", 2 * MAX_TEXT_BYTES)
         prefix = prefix_of(op.namespace_prefix)
         within: Where = {"metadata.prefixes": {"$contains": prefix} if prefix else {"$exists": True}}
         where, end = {"$and": [within, *conditions(op.filter or {})]}, op.offset + op.limit

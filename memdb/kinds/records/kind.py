@@ -15,9 +15,10 @@ from memdb.engine import values
 from memdb.engine.filters.paths import metadata_path
 from memdb.engine.kind import Entry, Kind
 from memdb.errors import InvalidInputError
+from memdb.formats.json_size import check_json_size
 from memdb.kinds.records.fields import lost_fields, no_such_field, spelt_path
 from memdb.records import R, Text, added_fields
-from memdb.settings import MAX_NESTING
+from memdb.settings import MAX_METADATA_BYTES, MAX_NESTING, MAX_TEXT_BYTES
 
 _SINCE = "0005"
 # How pydantic spells a SecretStr.
@@ -63,6 +64,7 @@ class ModelKind(Kind[R]):
         return self.parse(row[0], row[2])
 
     def dump(self, record: R) -> dict[str, Any]:
+        check_json_size(record, self.record.__name__, MAX_METADATA_BYTES)
         try:
             fields = record.model_dump(mode="json", by_alias=True, round_trip=True, warnings=False)
         except ValueError as error:
@@ -91,6 +93,8 @@ class ModelKind(Kind[R]):
         return values.clean_text("\n".join(str(part) for part in parts if part not in (None, "")), "The searched text")
 
     def plain_filter(self, where: Any, depth: int = 0) -> Any:
+        if not depth:
+            check_json_size(where, "where", 2 * MAX_TEXT_BYTES)
         # What is malformed is left as it is, for the filter's compiler to name.
         if depth > 2 * MAX_NESTING or not isinstance(where, Mapping | list | tuple):
             return where
@@ -108,6 +112,7 @@ class ModelKind(Kind[R]):
         """The same for `update`'s `set` or `increment`."""
         if not isinstance(changes, Mapping):
             return changes
+        check_json_size(changes, "The update", MAX_METADATA_BYTES)
         for name in changes:
             if _first_step(name) in {self._key_field, *self._searched_fields}:
                 raise InvalidInputError(

@@ -202,3 +202,18 @@ reveal_type((bugs.get(1), bugs.search("q")[0].item, bugs.page().items))
         [sys.executable, "-m", "mypy", "-c", program, "--config-file="], cwd=root, capture_output=True, text=True
     )
     assert "tuple[__main__.Bug | None, __main__.Bug, list[__main__.Bug]]" in ran.stdout
+
+
+def test_a_value_that_repeats_one_list_is_refused_before_it_is_spelt_out(bugs):
+    repeated, circular = ["a"], []
+    for _ in range(40):
+        repeated = [repeated, repeated]
+    circular += [circular, circular]
+    for value in (repeated, circular):
+        with pytest.raises(InvalidInputError, match="Bug is larger than the limit of 1 MiB"):
+            bugs.add(BUGS[0].model_copy(update={"labels": value}))
+        with pytest.raises(InvalidInputError, match="where is larger than the limit of 32 MiB"):
+            bugs.count({"labels": value})
+        with pytest.raises(InvalidInputError, match="update is larger than the limit of 1 MiB"):
+            bugs.update([1], set={"labels": value})
+    assert bugs.get(1) == BUGS[0]
