@@ -851,7 +851,8 @@ begin
 end $function$;
 
 comment on function memdb_report.search(text,text,text,bigint) is 'The k best records of a collection by BM25, best first: the same hits and scores as search(mode="keyword").';
-drop function memdb.history_follows();
+drop function memdb.move_histories();
+drop function memdb.remove_history();
 drop function memdb.bm25_slope();
 drop function memdb.bm25_base();
 drop view memdb_report.collections;

@@ -1784,36 +1784,53 @@ alter table memdb.past_facts alter sameness set statistics 0;
 alter table memdb.past_facts alter metadata set statistics 0;
 create index past_facts_expiry_idx on memdb.past_facts (collection_id, expires_at) where expires_at is not null;
 
--- A history goes with its current fact: it is deleted with it, and follows it to another topic.
-create function memdb.history_follows() returns trigger language plpgsql set enable_seqscan = off set jit = off as $$
-declare
-  past memdb.past_facts;
+-- A history is deleted with its current fact.
+create function memdb.remove_history() returns trigger language plpgsql set enable_seqscan = off set jit = off as $$
 begin
   if tg_op = 'TRUNCATE' then
     delete from memdb.past_facts;
-    return null;
+  else
+    delete from memdb.past_facts where (collection_id, topic) = (old.collection_id, old.topic);
   end if;
-  if new.topic is not null then
+  return null;
+end $$;
+
+-- A history follows its current fact to another topic. All are taken out first, since two facts may swap topics.
+create function memdb.move_histories() returns trigger language plpgsql set enable_seqscan = off set jit = off as $$
+declare
+  moved record;
+  past memdb.past_facts;
+  taken memdb.past_facts[] := '{}';
+begin
+  -- A full join cannot be planned as a nested loop, which would be quadratic.
+  for moved in
+    select * from (select collection_id, o.settled, o.topic old_topic, n.topic new_topic
+                   from old_rows o full join new_rows n using (collection_id, entry_id) offset 0) paired
+    where settled and old_topic is not null and new_topic is distinct from old_topic
+  loop
     for past in
-      select * from memdb.past_facts where (collection_id, topic) = (old.collection_id, old.topic) order by created_at, place
+      with gone as (
+        delete from memdb.past_facts where (collection_id, topic) = (moved.collection_id, moved.old_topic) returning *)
+      select * from gone where moved.new_topic is not null order by created_at, place
     loop
-      past.topic := new.topic;
-      perform memdb.keep_past(past);
+      past.topic := moved.new_topic;
+      taken := array_append(taken, past);
     end loop;
-  end if;
-  delete from memdb.past_facts where (collection_id, topic) = (old.collection_id, old.topic);
+  end loop;
+  foreach past in array taken loop
+    perform memdb.keep_past(past);
+  end loop;
   return null;
 end $$;
 
 create trigger history_removed after delete on memdb.facts for each row
-  when (old.settled and old.topic is not null) execute function memdb.history_follows();
-
-create trigger history_moved after update of topic on memdb.facts for each row
-  when (old.settled and old.topic is not null and new.topic is distinct from old.topic)
-  execute function memdb.history_follows();
+  when (old.settled and old.topic is not null) execute function memdb.remove_history();
 
 create trigger history_truncated after truncate on memdb.facts
-  for each statement execute function memdb.history_follows();
+  for each statement execute function memdb.remove_history();
+
+create trigger history_moved after update on memdb.facts referencing old table as old_rows new table as new_rows
+  for each statement execute function memdb.move_histories();
 
 -- A hash of each message that `extract` has read. It outlives the facts, so that a deleted one is not drawn again.
 create table memdb.extracted (

@@ -108,6 +108,15 @@ def test_add_follows_the_rules_and_update_cannot_break_them(facts):
     assert (timeline(facts), timeline(facts, "city")) == ([], [("Berlin", JAN, MAR), ("Lisbon", MAR, None)])
 
 
+def test_facts_that_swap_topics_in_one_add_each_keep_their_history(facts):
+    for text, topic, at in [("Berlin", "work", JAN), ("Lisbon", "work", JUN), ("Baker", "home", MAR)]:
+        facts.add(Fact(key=text, text=text, topic=topic, created_at=at))
+    facts.add(Fact(key="Cook", text="Cook", topic="home", created_at=SEP))
+    facts.add([Fact(key="Lisbon", text="Lisbon", topic="home"), Fact(key="Cook", text="Cook", topic="work")])
+    assert timeline(facts) == [("Berlin", JAN, JUN), ("Lisbon", JUN, None)]
+    assert timeline(facts, "work") == [("Baker", MAR, SEP), ("Cook", SEP, None)]
+
+
 def test_deleting_or_expiring_a_fact_erases_its_history(db, url, tmp_path):
     facts = db.scope("alice").facts()
     for topic in ("deleted", "expired", "kept"):
