@@ -24,6 +24,7 @@ drop view memdb_report.facts;
 drop function memdb.topic_history(bigint,text);
 drop function memdb.settle_facts(bigint,bigint[]);
 drop function memdb.settle_fact(bigint,bigint);
+drop function memdb.follow_history(bigint,text);
 drop function memdb.hold_fact(bigint,bigint);
 drop function memdb.retire_fact(bigint,bigint);
 drop function memdb.as_past(bigint,bigint);

@@ -1893,6 +1893,28 @@ begin
   return entry;
 end $$;
 
+-- A current fact that begins before the end of its history held then, and holds again since it was last stated.
+create function memdb.follow_history(collection bigint, of_topic text) returns void language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+declare
+  latest constant timestamptz := (
+    select max(created_at) from memdb.past_facts where (collection_id, topic) = (collection, of_topic));
+  entry bigint;
+  confirmed timestamptz;
+  fact memdb.past_facts;
+begin
+  if latest is null then
+    return;
+  end if;
+  select entry_id, confirmed_at into entry, confirmed
+  from memdb.facts where (collection_id, topic) = (collection, of_topic) and settled;
+  fact := memdb.as_past(collection, entry);
+  if fact.created_at < latest then
+    perform memdb.keep_past(fact);
+    update memdb.entries set created_at = greatest(confirmed, latest) where (collection_id, id) = (collection, entry);
+  end if;
+end $$;
+
 -- Applies the rules of facts to one that was just written: one current fact for a topic, and each text once.
 create function memdb.settle_fact(collection bigint, newcomer bigint) returns void language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
@@ -1954,6 +1976,7 @@ begin
         from jsonb_array_elements_text(sources::jsonb || fact.sources::jsonb) with ordinality all_sources(source, place)
         group by source) distinct_sources) end
   where (collection_id, entry_id) = (collection, coalesce(twin, newcomer));
+  perform memdb.follow_history(collection, fact.topic);
 end $$;
 
 create function memdb.settle_facts(collection bigint, ids bigint[]) returns void language plpgsql

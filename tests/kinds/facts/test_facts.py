@@ -108,6 +108,21 @@ def test_add_follows_the_rules_and_update_cannot_break_them(facts):
     assert (timeline(facts), timeline(facts, "city")) == ([], [("Berlin", JAN, MAR), ("Lisbon", MAR, None)])
 
 
+@pytest.mark.parametrize(
+    ("at", "expected"),
+    [
+        (JAN, [("Lisbon", JAN, MAR), ("Berlin", MAR, SEP), ("Lisbon", SEP, None)]),
+        (JUN, [("Berlin", MAR, JUN), ("Lisbon", JUN, None)]),
+    ],
+)
+def test_dating_a_fact_back_by_its_key_keeps_the_history_in_order(facts, at, expected):
+    facts.remember("Berlin", topic="home", at=MAR)
+    key = facts.remember("Lisbon", topic="home", at=SEP).key
+    for _ in range(2):
+        facts.add(Fact(key=key, text="Lisbon", topic="home", created_at=at))
+        assert timeline(facts) == expected
+
+
 def test_facts_that_swap_topics_in_one_add_each_keep_their_history(facts):
     for text, topic, at in [("Berlin", "work", JAN), ("Lisbon", "work", JUN), ("Baker", "home", MAR)]:
         facts.add(Fact(key=text, text=text, topic=topic, created_at=at))
