@@ -50,7 +50,7 @@ def restore(ref: Reference[Any], file: File | Iterable[dict[str, Any]], on_confl
             wanted = kind.hooks.before_restore(connection, catalog, _read(attachments, kind), replace=spool.replace)
             if not spool.replace:
                 feedback.skip_known(connection, catalog.id)
-            written = write_spool(connection, catalog, ref, spool, progress, wanted)
+            written = write_spool(connection, catalog, ref, spool, progress, wanted, restoring=True)
             feedback.write(connection, catalog, header)
             kind.hooks.after_restore(connection, catalog, _read(attachments, kind))
             return written

@@ -52,7 +52,11 @@ class Hooks:
     export_order: ClassVar[Ordering | None] = None
 
     def after_write(self, connection: Connection, collection: int, ids: list[int]) -> None:
-        """Runs after each batch of an add or a restore, with the ids of those written, in the order given."""
+        """Runs after each batch of an add, with the ids of those written, in the order given."""
+
+    def after_restored_batch(self, connection: Connection, collection: int, ids: list[int]) -> None:
+        """The same for a restore. A kind that needs its attachments first leaves the work to `after_restore`."""
+        self.after_write(connection, collection, ids)
 
     def before_change(
         self, connection: Connection, collection: int, ids: list[int]

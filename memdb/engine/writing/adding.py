@@ -79,9 +79,12 @@ def write_spool(
     spool: Spool,
     progress: Progress = no_progress,
     wanted: Callable[[str], bool] | None = None,
+    *,
+    restoring: bool = False,
 ) -> int:
     """Store the rows and their vectors, and return how many were written. `wanted` is given each row as JSON."""
     deferred, total = _defers_vectors(ref, catalog, spool), spool.count().rows
+    after_batch = ref.kind.hooks.after_restored_batch if restoring else ref.kind.hooks.after_write
     written = done = 0
     for batch in spool.batches(itertools.chain(_FIRST_BATCHES, itertools.repeat(_BATCH))):
         rows = [row.json for row in batch if wanted is None or wanted(row.json)]
@@ -93,7 +96,7 @@ def write_spool(
             unchanged = [row.key for row in stored if spool.reuses_stored and row.vector is None and not row.blank]
             if unchanged and None in sets.stored_texts(connection, catalog, unchanged).values():
                 raise _stale(ref)
-        ref.kind.hooks.after_write(connection, catalog.id, [ids[row.key] for row in stored])
+        after_batch(connection, catalog.id, [ids[row.key] for row in stored])
         written, done = written + len(ids), done + len(batch)
         size = catalog.entries + written
         doubled = size.bit_length() > catalog.entries.bit_length()

@@ -68,32 +68,43 @@ class FactHooks(Hooks):
         sql = "select digest from memdb.extracted where collection_id = :collection::bigint order by 1"
         return last | {"extracted": [digest for (digest,) in connection.rows(sql, collection=collection)]}
 
+    def after_restored_batch(self, connection: Connection, collection: int, ids: list[int]) -> None:
+        """Which fact is current depends on when each was last stated, which only `after_restore` is told."""
+
     def after_restore(self, connection: Connection, catalog: Catalog, attached: Attached) -> None:
         for key, carried in attached:
-            past = [fact.model_dump(mode="json") | {"sameness": sameness(fact.text)} for fact in carried.history]
-            # A history is kept only under a current fact, which `skip` may have left out.
-            connection.rows(
-                """select count(memdb.keep_past(p)) from jsonb_populate_recordset(
-                     null::memdb.past_facts, :past::jsonb) p where exists (
-                       select from memdb.facts
-                       where (collection_id, topic) = (p.collection_id, p.topic) and settled)""",
-                past=values.to_json(
-                    [
-                        values.clean_json(fact, "history", MAX_TEXT_BYTES) | {"collection_id": catalog.id}
-                        for fact in past
-                    ]
-                ),
-            )
-            connection.rows(
+            written = connection.rows(
                 """update memdb.facts set confirmed_at = greatest(confirmed_at, :confirmed_at::timestamptz)
-                   where collection_id = :collection::bigint and entry_id = (
-                     select id from memdb.entries where (collection_id, key) = (:collection::bigint, :key::text))""",
+                   where collection_id = :collection::bigint and not settled and entry_id = (
+                     select id from memdb.entries where (collection_id, key) = (:collection::bigint, :key::text))
+                   returning entry_id""",
                 collection=catalog.id,
                 key=key,
                 confirmed_at=carried.confirmed_at,
             )
+            if written:
+                self.after_write(connection, catalog.id, [written[0][0]])
+            if carried.history:
+                _restore_history(connection, catalog.id, carried.history)
             if carried.extracted:
                 mark_extracted(connection, catalog.id, [values.clean_key(digest) for digest in carried.extracted])
+        # Facts with no topic have no attachment.
+        sql = "select entry_id from memdb.facts where collection_id = :collection::bigint and not settled order by 1"
+        self.after_write(connection, catalog.id, [id_ for (id_,) in connection.rows(sql, collection=catalog.id)])
+
+
+def _restore_history(connection: Connection, collection: int, history: list[_Past]) -> None:
+    past = [fact.model_dump(mode="json") | {"sameness": sameness(fact.text)} for fact in history]
+    rows = [values.clean_json(fact, "history", MAX_TEXT_BYTES) | {"collection_id": collection} for fact in past]
+    # A history is kept only under a current fact, which `skip` may have left out.
+    connection.rows(
+        """select count(memdb.keep_past(p)) from jsonb_populate_recordset(null::memdb.past_facts, :past::jsonb) p
+           where exists (
+             select from memdb.facts where (collection_id, topic) = (p.collection_id, p.topic) and settled)""",
+        past=values.to_json(rows),
+    )
+    sql = "select 1 from memdb.follow_history(:collection::bigint, :topic::text)"
+    connection.rows(sql, collection=collection, topic=rows[0]["topic"])
 
 
 def mark_extracted(connection: Connection, collection: int, digests: list[str]) -> int:

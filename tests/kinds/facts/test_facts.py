@@ -185,6 +185,28 @@ def test_other_topics_do_not_wait_and_a_stale_snapshot_cannot_add_a_second_fact(
     assert texts(facts) == ["Likes tea", "Lisbon", "Teacher"]
 
 
+@pytest.mark.parametrize(
+    ("exported", "stored"),
+    [
+        ([("Berlin", JAN), ("Berlin", SEP)], [("Lisbon", MAR)]),
+        ([("Berlin", MAR), ("Berlin", SEP)], [("Lisbon", JAN), ("Lisbon", JUN)]),
+        ([("Berlin", JAN), ("Berlin", JUN)], [("Lisbon", MAR), ("Lisbon", SEP)]),
+        ([("Berlin", JAN), ("Berlin", SEP)], [("Lisbon", MAR), ("Berlin", JUN)]),
+        ([("Lisbon", MAR), ("Berlin", JUN)], [("Berlin", JAN)]),
+    ],
+)
+def test_a_restore_gives_the_history_that_stating_every_fact_would(shared_db, facts, own_name, exported, stored):
+    source, expected = (shared_db.scope(own_name).facts(name) for name in ("source", "expected"))
+    for collection, statements in [(source, exported), (facts, stored), (expected, stored + exported)]:
+        collection.remember("Likes tea")
+        for text, at in statements:
+            collection.remember(text, topic="home", at=at)
+    source.export(file := io.StringIO())
+    for _ in range(2):
+        facts.restore(io.StringIO(file.getvalue()))
+        assert (timeline(facts), texts(facts)) == (timeline(expected), texts(expected))
+
+
 def test_an_export_and_the_views_carry_the_history(shared_db, shared_url, facts, own_name):
     for text, at in [("Berlin", JAN), ("Lisbon", MAR), ("Lisbon", SEP)]:
         facts.remember(text, topic="home", at=at, metadata={"city": text})

@@ -75,7 +75,10 @@ end $$;
 create function memdb.settle_fact(collection bigint, newcomer bigint) returns void language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
-  fact constant memdb.past_facts := memdb.as_past(collection, newcomer);
+  fact memdb.past_facts := memdb.as_past(collection, newcomer);
+  -- When it was last stated. One that is restored, or added again by key, may have been stated since it began.
+  stated constant timestamptz := (
+    select greatest(confirmed_at, fact.created_at) from memdb.facts where (collection_id, entry_id) = (collection, newcomer));
   -- The topic's current fact, and a current fact with the same text and no other topic.
   rival bigint;
   twin bigint;
@@ -100,7 +103,13 @@ begin
         perform memdb.keep_past(earlier);
         update memdb.entries set created_at = confirmed where (collection_id, id) = (collection, rival);
       end if;
-      perform memdb.retire_fact(collection, newcomer);
+      if stated > fact.created_at then
+        perform memdb.keep_past(fact);
+        update memdb.entries set created_at = stated where (collection_id, id) = (collection, newcomer);
+        perform memdb.settle_fact(collection, newcomer);
+      else
+        perform memdb.retire_fact(collection, newcomer);
+      end if;
       return;
     end if;
     perform memdb.retire_fact(collection, rival);
@@ -113,19 +122,22 @@ begin
       where (collection_id, topic) = (collection, fact.topic) and created_at >= fact.created_at) then
       -- It held once before, and another fact came between.
       perform memdb.keep_past(fact);
-      return;
+      if stated < earlier.created_at then
+        return;
+      end if;
+      fact.created_at := stated;
     end if;
     -- A late statement overrules nothing of a newer one. A fact that takes over a topic holds it from now on.
     update memdb.entries set
-      metadata = case when fact.created_at < confirmed then fact.metadata || metadata else metadata || fact.metadata end,
-      expires_at = case when fact.created_at < confirmed then expires_at else fact.expires_at end,
+      metadata = case when stated < confirmed then fact.metadata || metadata else metadata || fact.metadata end,
+      expires_at = case when stated < confirmed then expires_at else fact.expires_at end,
       created_at = case when rival <> twin then fact.created_at
         when fact.topic is null and earlier.topic is not null then created_at
         else least(created_at, fact.created_at) end
     where (collection_id, id) = (collection, twin);
   end if;
   update memdb.facts set settled = true, topic = coalesce(fact.topic, topic),
-    confirmed_at = greatest(confirmed_at, fact.created_at, case when twin is not null then confirmed end),
+    confirmed_at = greatest(confirmed_at, stated, case when twin is not null then confirmed end),
     sources = case when twin is null then sources else (
       select coalesce(json_agg(source order by place), '[]') from (
         select source, min(place) place
