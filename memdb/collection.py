@@ -115,9 +115,9 @@ class Collection(Generic[R]):
         ref, key = self._ref, values.clean_key(key)
         return ref.provider.read(lambda connection: outcomes.read_usage(connection, ref, key))
 
-    def unlearn(self, keys: Keys | None = None, *, where: Where | None = None, query: str | None = None) -> int:
+    def unlearn(self, keys: str | Keys | None = None, *, where: Where | None = None, query: str | None = None) -> int:
         """Forget these records' feedback or, with `query`, only that kept query. Returns how many records changed."""
-        return outcomes.unlearn(self._ref, keys, where, query)
+        return outcomes.unlearn(self._ref, [keys] if isinstance(keys, str) else keys, where, query)
 
     def scan(self, where: Where | None = None, *, order_by: Order = "key", limit: int | None = None) -> Iterator[R]:
         """The records that pass `where`, read a page at a time."""

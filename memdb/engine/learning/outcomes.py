@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from memdb.arguments import Keys, Where
 from memdb.connections.connection import Connection
 from memdb.engine import values
@@ -18,7 +20,7 @@ _ATTEMPTS = 5
 
 
 def give_feedback(ref: Reference[Any], keys: list[str], helped: bool, query: str | None) -> None:
-    if not isinstance(helped, bool):
+    if not isinstance(helped, bool | np.bool_):
         raise values.wrong_type("helped", "True or False", helped)
     text = None if query is None else queries.kept_form(query)
 
@@ -92,11 +94,12 @@ def read_usage(connection: Connection, ref: Reference[Any], key: str) -> Usage:
 
 
 def unlearn(ref: Reference[Any], keys: Keys | None, where: Where | None, query: str | None) -> int:
+    if where == {} or (keys is None and where is None and query is None):
+        raise InvalidInputError(
+            "Give keys, a where filter that is not empty, or a query. "
+            'To unlearn everything, pass where={"key": {"$exists": True}}.'
+        )
     if query is None:
-        if keys is None and not where:
-            raise InvalidInputError(
-                'Give keys, a where filter or a query. To unlearn everything, pass where={"key": {"$exists": True}}.'
-            )
         return change_selected(ref, keys, where, forget)
     text = queries.kept_form(query)
     if keys is None and where is None:

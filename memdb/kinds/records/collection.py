@@ -40,10 +40,12 @@ class Records(Collection[R]):
         return super().usage(*_as_text([key]))
 
     def unlearn(
-        self, keys: Iterable[Key] | UUID | None = None, *, where: Where | None = None, query: str | None = None
+        self, keys: Iterable[Key] | Key | None = None, *, where: Where | None = None, query: str | None = None
     ) -> int:
         """Forget these records' feedback or, with `query`, only that kept query. Returns how many records changed."""
-        return super().unlearn(_as_text(keys), where=where, query=query)
+        return super().unlearn(
+            _as_text(keys if isinstance(keys, Iterable | None) else [keys]), where=where, query=query
+        )
 
     def delete(self, keys: Iterable[Key] | UUID | None = None, *, where: Where | None = None) -> int:
         """Remove the records that have one of the keys and pass `where`, and return how many there were."""

@@ -8,7 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from uuid import uuid4
 
+import numpy as np
 import pytest
+from pydantic import BaseModel
 
 import memdb
 from memdb import Text, Usage
@@ -135,6 +137,24 @@ def test_feedback_through_a_handle_that_missed_a_clear(tools, shared_url, embedd
         other.texts(tools.name).add(Text(key="forecast", text="forecast"))
     tools.feedback("forecast", helped=True, query=QUERY)
     assert best(tools) == ("forecast", 1)
+
+
+def test_unlearn_takes_one_key_as_feedback_does_and_helped_may_come_from_numpy(tools, shared_db, own_name):
+    class Bug(BaseModel):
+        id: int
+        title: str
+
+    bugs = shared_db.records(Bug, own_name, key="id", search=["title"])
+    bugs.add(Bug(id=7, title="Mail is late"))
+    for collection, key in [(tools, "mail"), (bugs, 7)]:
+        collection.feedback(key, helped=np.float32(0.9) > 0.5)
+        assert (collection.usage(key).helped, collection.unlearn(key), collection.usage(key)) == (1, 1, UNUSED)
+
+
+@pytest.mark.parametrize("arguments", [{}, {"query": QUERY}, {"keys": ["mail"]}])
+def test_an_empty_filter_is_told_how_to_unlearn_everything_and_not_to_clear(tools, arguments):
+    with pytest.raises(memdb.InvalidInputError, match="To unlearn everything"):
+        tools.unlearn(where={}, **arguments)
 
 
 def test_unlearning_restores_the_first_ranking(tools):
