@@ -6,15 +6,16 @@ import sqlalchemy
 
 import memdb
 from tests.support.databases import run_sql
-from tests.support.servers import scratch_server
+from tests.support.servers import reachable_folder, scratch_server
 
 
 @pytest.fixture(scope="session")
-def _own_server(tmp_path_factory):
+def _own_server():
     major = int(os.environ.get("MEMDB_TEST_POSTGRES", "18"))
-    server = scratch_server(tmp_path_factory.mktemp("connections"), major, fsync="off")
-    yield server
-    server.stop()
+    with reachable_folder() as folder:
+        server = scratch_server(folder, major, fsync="off")
+        yield server
+        server.stop()
 
 
 @pytest.fixture
