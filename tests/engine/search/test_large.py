@@ -138,6 +138,8 @@ def test_everyday_verbs_read_a_small_part_of_the_collection(large, connection):
 def test_a_collection_newer_than_the_statistics_is_not_read_quadratically(large, connection):
     pool = large.using(connection).experiences("new")
     items = [memdb.Experience(req=f"note w{n}", resp="", tag="t") for n in range(1000)]
+    # In a small table, an older planner scans the collection for each batch of an update, in place of its list of ids.
+    reads_for_a_row = 50 if connection.dialect.server_version_info >= (17,) else 100
     for verb in (
         lambda: pool.add(items, vectors=VECTORS[:1000]),
         lambda: pool.add(items, vectors=VECTORS[:1000]),
@@ -146,4 +148,4 @@ def test_a_collection_newer_than_the_statistics_is_not_read_quadratically(large,
         lambda: pool.update(where={"tag": "t"}, set={"score": 1, "metadata.seen": True}),
         lambda: pool.delete(where={"score": 1}),
     ):
-        assert rows_read(connection, verb) < 50 * len(items)
+        assert rows_read(connection, verb) < reads_for_a_row * len(items)
