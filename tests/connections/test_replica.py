@@ -7,16 +7,17 @@ import memdb
 from tests.support.databases import run_sql
 from tests.support.embedders import WordEmbedder
 from tests.support.samples import MODES, keyed, keys, numbered
-from tests.support.servers import scratch_server
+from tests.support.servers import reachable_folder, scratch_server
 
 
 @pytest.fixture
-def standby(server, own_db, tmp_path):
-    made = scratch_server(tmp_path / "standby", server.major, fsync="off")
-    made.run("pg_basebackup", "--dbname", server.url, "--pgdata=.", "-R", "--checkpoint=fast", "--no-sync")
-    made.start()
-    yield made
-    made.stop()
+def standby(server, own_db):
+    with reachable_folder() as folder:
+        made = scratch_server(folder, server.major, fsync="off")
+        made.run("pg_basebackup", "--dbname", server.url, "--pgdata=.", "-R", "--checkpoint=fast", "--no-sync")
+        made.start()
+        yield made
+        made.stop()
 
 
 def replay(primary, standby, *, paused):
