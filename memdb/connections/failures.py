@@ -16,6 +16,8 @@ DRIVER_ERRORS = (psycopg.Error, sqlalchemy.exc.SQLAlchemyError)
 _CONFLICTS = {"40001", "40P01", "23505"}
 # No such table, schema, function, column or type.
 _MISSING = {"42P01", "3F000", "42883", "42703", "42704"}
+# SQLAlchemy's code for a transaction whose connection it has given up.
+_LOST_EARLIER = "8s2b"
 
 
 def _original(error: BaseException) -> BaseException:
@@ -78,6 +80,8 @@ def translate(error: BaseException) -> MemdbError:
         result = ConflictError(f"The transaction collided with another ({message}). Run it again.")
     elif is_lost_connection(error):
         result = ServerError(f"Cannot reach PostgreSQL: {message}.")
+    elif isinstance(error, sqlalchemy.exc.PendingRollbackError) and error.code == _LOST_EARLIER:
+        result = ServerError("The connection was lost earlier in this transaction. Roll it back, and run it again.")
     elif isinstance(error, sqlalchemy.exc.TimeoutError):
         result = ServerTimeoutError(
             "Every pooled connection of the Engine stayed busy. End open transactions, or give the Engine a larger "

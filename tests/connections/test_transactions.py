@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import sqlalchemy
 
 import memdb
 from memdb import ConflictError, DatabaseError, Experience, InvalidInputError, Skill, Text
@@ -183,3 +184,16 @@ async def test_a_transaction_cancelled_as_it_opens_is_not_left_open(db, sql):
         task.cancel()
     assert {type(error) for error in await asyncio.gather(*tasks, return_exceptions=True)} == {asyncio.CancelledError}
     assert not sql("select 1 from pg_stat_activity where datname = current_database() and state like 'idle in%'")
+
+
+def test_each_verb_after_a_borrowed_connection_is_lost_names_the_loss(db, url, sql):
+    engine = sqlalchemy.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sqlalchemy.NullPool)
+    with engine.connect() as connection:
+        texts = db.using(connection).texts()
+        sql(f"select pg_terminate_backend({connection.exec_driver_sql('select pg_backend_pid()').scalar()}, 10000)")
+        with pytest.raises(memdb.ServerError):
+            texts.add("first")
+        with pytest.raises(memdb.ServerError, match="lost earlier"):
+            texts.add("second")
+        connection.rollback()
+        assert texts.count() == 0
