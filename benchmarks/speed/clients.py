@@ -7,11 +7,10 @@ from functools import partial
 from huggingface_hub import hf_hub_download
 
 from benchmarks.speed.results import Table
-from benchmarks.speed.rows import extra_rows
+from benchmarks.speed.rows import READS_PER_WRITE, extra_rows
 from benchmarks.speed.run import WORDS, Run, Worker
-from benchmarks.speed.stores import TITLES, K, WritableStore
+from benchmarks.speed.stores import MAIN_STORES, TITLES, K, WritableStore
 from benchmarks.speed.timing import P50, WARM_UP, interleave
-from benchmarks.speed.worker import READS_PER_WRITE
 from memdb.inference import minilm
 
 STARTS = {"small": 2, "full": 9}
@@ -32,7 +31,7 @@ def start(run: Run) -> Iterator[Table]:
             if len(hits := worker.answer()) != K:
                 raise SystemExit(f"{TITLES[name]} found {len(hits)} hits instead of {K}. Run again without --reuse.")
 
-    calls = {TITLES[name]: partial(first_hit, name) for name in run.among("memdb", "chroma", "lancedb")}
+    calls = {TITLES[name]: partial(first_hit, name) for name in run.among(*MAIN_STORES)}
     lines = {title: timing.figures() for title, timing in interleave(calls, STARTS[run.size], warm_up=1).items()}
     note = (
         "A new Python process imports the store, loads the same ONNX model, and searches by vector. The server is up."
@@ -64,7 +63,8 @@ def one_add(run: Run) -> Iterator[Table]:
         timings = interleave({title: partial(add, store) for title, store in stores.items()}, run.turns)
     note = "The vector is given. LanceDB leaves the new row out of its indexes until it is next optimised."
     table = Table("One add, committed", {title: timing.figures() for title, timing in timings.items()}, note, chart=P50)
-    table.expect_ratio("memdb", "Chroma", at_most=1)
+    for name in ("langchain", "llamaindex", "mem0"):
+        table.expect_ratio("memdb", TITLES[name], at_most=1.25)
     yield table
 
 

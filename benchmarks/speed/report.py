@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from collections import defaultdict
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,10 @@ def _grid(header: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in [header, rule, *rows])
 
 
+def _size(table: dict[str, Any]) -> str:
+    return f"{table['rows']:,} rows" if table.get("rows") else ""
+
+
 def markdown_table(table: dict[str, Any]) -> str:
     columns = list(dict.fromkeys(column for line in table["lines"].values() for column in line))
     figures = [
@@ -28,7 +33,8 @@ def markdown_table(table: dict[str, Any]) -> str:
         [target["claim"], number(target["value"]), target["target"], "met" if target["met"] else "**missed**"]
         for target in table["targets"]
     ]
-    parts = [f"### {table['title']}", table["note"], _grid(["", *columns], figures)]
+    title = ": ".join(filter(None, [_size(table), table["title"]]))
+    parts = [f"### {title}", table["note"], _grid(["", *columns], figures)]
     if targets:
         parts.append(_grid(["", "measured", "target", ""], targets))
     return "\n\n".join(filter(None, parts)) + "\n"
@@ -40,30 +46,38 @@ def markdown(results: dict[str, Any]) -> str:
     return "\n".join([heading, *map(markdown_table, results["tables"])])
 
 
-def _panel(table: dict[str, Any], left: int, top: int) -> list[str]:
+def _bars(table: dict[str, Any], left: int, top: int) -> list[str]:
+    """One string for each line of the chart, from `top` down."""
     column = table["chart"]
     values = {label: line[column] for label, line in table["lines"].items() if column in line}
-    shapes = [f'<text x="{left}" y="{top}" font-weight="bold">{escape(table["title"])} ({escape(column)})</text>']
-    for place, (label, value) in enumerate(values.items(), 1):
-        x, y = left + LABEL_WIDTH, top + place * LINE_HEIGHT
+    lines = [f'<text x="{left}" y="{top}" fill="#57606a">{_size(table)}</text>'] if _size(table) else []
+    for label, value in values.items():
+        x, y = left + LABEL_WIDTH, top + len(lines) * LINE_HEIGHT
         width = max(BAR_WIDTH * value / max(values.values()), 1)
         colour = "#1f6feb" if label.startswith("memdb") else "#9aa4af"
-        shapes += [
-            f'<text x="{x - 6}" y="{y}" text-anchor="end">{escape(label)}</text>',
-            f'<rect x="{x}" y="{y - 11}" width="{width:.1f}" height="14" fill="{colour}"/>',
-            f'<text x="{x + width + 5:.1f}" y="{y}">{number(value)}</text>',
-        ]
-    return shapes
+        lines.append(
+            f'<text x="{x - 6}" y="{y}" text-anchor="end">{escape(label)}</text>'
+            f'<rect x="{x}" y="{y - 11}" width="{width:.1f}" height="14" fill="{colour}"/>'
+            f'<text x="{x + width + 5:.1f}" y="{y}">{number(value)}</text>'
+        )
+    return lines
 
 
 def chart(results: dict[str, Any]) -> str:
-    """One panel of bars for each charted table, each on a linear scale of its own."""
-    shapes, bottoms = [], [28, 28]
+    """One panel for each charted measurement, with a group of bars for each size on a linear scale of its own."""
+    panels = defaultdict(list)
     for table in results["tables"]:
         if table["chart"]:
-            side = bottoms.index(min(bottoms))
-            shapes += _panel(table, 14 + side * PANEL_WIDTH, bottoms[side])
-            bottoms[side] += (sum(table["chart"] in line for line in table["lines"].values()) + 2) * LINE_HEIGHT
+            panels[f"{table['title']} ({table['chart']})"].append(table)
+    shapes, bottoms = [], [28, 28]
+    for title, tables in panels.items():
+        side = bottoms.index(min(bottoms))
+        left, top = 14 + side * PANEL_WIDTH, bottoms[side]
+        lines = [f'<text x="{left}" y="{top}" font-weight="bold">{escape(title)}</text>']
+        for table in tables:
+            lines += _bars(table, left, top + len(lines) * LINE_HEIGHT)
+        shapes += lines
+        bottoms[side] += (len(lines) + 1) * LINE_HEIGHT
     size = f'width="{2 * PANEL_WIDTH + 14}" height="{max(bottoms) - LINE_HEIGHT}"'
     opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">'
     return "\n".join([opening, f'<rect {size} fill="white"/>', *shapes, "</svg>\n"])

@@ -31,6 +31,8 @@ class Table:
     note: str = ""
     chart: str | None = None
     """The column to draw, if the table belongs in the chart."""
+    rows: int | None = None
+    """The stores' size, if the same table can be measured at several."""
     targets: list[dict[str, Any]] = field(default_factory=list)
 
     def expect(self, claim: str, value: float, *, at_most: float | None = None, at_least: float | None = None) -> None:

@@ -17,6 +17,8 @@ LABELS = {"author": 1000, "topic": 100, "side": 2}
 POSITIONS = 10_000
 # The author of the rows that a measurement adds, and removes when it ends.
 EXTRA = "extra"
+# A client that searches and adds makes this many searches for each add.
+READS_PER_WRITE = 9
 
 
 class Row(NamedTuple):

@@ -1,12 +1,15 @@
 """What the measurements of one run share: the corpus, the queries, the stores and their worker processes."""
 
 import json
+import select
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
+
+import psutil
 
 from benchmarks.speed import WORK
 from benchmarks.speed.corpus import FULL_ROWS, make_queries, prepare
@@ -15,15 +18,24 @@ from benchmarks.speed.stores import TITLES, open_store
 from benchmarks.speed.timing import WARM_UP
 from benchmarks.speed.truth import Truth
 
-# Rows, and timed turns of each measurement.
-SIZES = {"small": (5_000, 50), "full": (FULL_ROWS, 200)}
+
+class Size(NamedTuple):
+    rows: int
+    fewer_rows: tuple[int, ...]
+    """The other row counts, at which only loading and the unfiltered searches are measured."""
+    turns: int
+    tenants: int
+
+
+SIZES = {"small": Size(5_000, (), 50, 3), "full": Size(FULL_ROWS, (1_000, 9_000), 200, 300)}
 WORDS = (8, 40)
 
 
 class Run:
-    def __init__(self, size: str, server: str, stores: list[str]) -> None:
-        self.size, self.server, self.stores = size, server, stores
-        self.rows, self.turns = SIZES[size]
+    def __init__(self, size: str, rows: int, server: str, stores: list[str]) -> None:
+        self.size, self.rows, self.server, self.stores = size, rows, server, stores
+        self.turns = SIZES[size].turns
+        self.largest = rows == SIZES[size].rows
         self.passages, self.vectors = prepare(self.rows)
         self.queries = {words: make_queries(self.passages, words, WARM_UP + self.turns) for words in WORDS}
 
@@ -33,7 +45,7 @@ class Run:
         return Truth(self.place("memdb").url, "default", queries, [self.vectors])
 
     def place(self, name: str) -> Place:
-        return Place(self.server, f"{self.size}_{name}")
+        return Place(self.server, f"{self.size}_{name}" if self.largest else f"{self.size}_{self.rows}_{name}")
 
     def among(self, *names: str) -> list[str]:
         return [name for name in names if name in self.stores]
@@ -71,6 +83,15 @@ class Worker:
 
     def go(self) -> None:
         print(file=self.process.stdin, flush=True)
+
+    def peak_mib(self) -> float:
+        """Wait until there is an answer, and return the most memory that the process held meanwhile."""
+        peak = 0
+        # Sampled from outside, because on Linux a child's own `ru_maxrss` starts at its parent's.
+        while not select.select([self.process.stdout], [], [], 0.05)[0]:
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, psutil.Process(self.process.pid).memory_info().rss)
+        return peak / 2**20
 
     def answer(self) -> Any:
         assert self.process.stdout

@@ -14,6 +14,8 @@ from benchmarks.speed.timing import P50, Timing, interleave
 
 RECALL, OVERLAP, SOURCE = "recall@10", "overlap", "source found"
 RECALL_FLOOR, OVERLAP_FLOOR = 0.97, 0.95
+# The filters under which memdb should be as fast as LanceDB.
+HELD_FILTERS = ("1%", "50%", "1% range")
 
 METHOD = (
     "Each search fetches 10 hits with their text and metadata. Within a table the stores take turns, in a shuffled "
@@ -60,7 +62,7 @@ def keyword(run: Run) -> Iterator[Table]:
         stores = {"ts_rank" if title == "plain SQL" else title: store for title, store in stores.items()}
         for words in WORDS:
             table = _unfiltered(run, "keyword", words, stores)
-            table.expect_ratio("memdb", "LanceDB", at_most=1.5)
+            table.expect_ratio("memdb", "LanceDB", at_most=0.75)
             if words == 40:
                 table.expect_ratio("ts_rank", "memdb", at_least=20)
             table.expect_floor("memdb", OVERLAP, OVERLAP_FLOOR)
@@ -72,21 +74,22 @@ def vector(run: Run) -> Iterator[Table]:
     with run.opened("memdb", "chroma", "lancedb", "langchain", "llamaindex", "mem0") as stores:
         for words in WORDS:
             table = _unfiltered(run, "vector", words, stores, note if words == WORDS[0] else "")
-            table.expect_ratio("memdb", "Chroma", at_most=1.25)
+            table.expect_ratio("memdb", "Chroma", at_most=1)
             table.expect_floor("memdb", RECALL, RECALL_FLOOR)
             yield table
 
 
 def hybrid(run: Run) -> Iterator[Table]:
-    note = (
-        "langchain-postgres requires every word of the query to match, which makes its keyword half cheap. "
-        "LlamaIndex lists five hits of each kind without fusing them. memdb fuses 50 of each kind, and the peers 10 "
-        "at most. memdb and LanceDB search their graphs with `ef` 70, and the other two with 100."
-    )
+    note = "memdb fuses 50 hits of each kind, and the peers 10 at most. LanceDB searches its graph with `ef` 70."
+    if run.among("langchain", "llamaindex"):
+        note += (
+            " langchain-postgres requires every word of the query to match, which makes its keyword half cheap. "
+            "LlamaIndex lists five hits of each kind without fusing them. Both search with `ef` 100."
+        )
     with run.opened("memdb", "lancedb", "langchain", "llamaindex") as stores:
         for words in WORDS:
             table = _unfiltered(run, "hybrid", words, stores, note if words == WORDS[0] else "")
-            table.expect_ratio("memdb", "LanceDB", at_most=1)
+            table.expect_ratio("memdb", "LanceDB", at_most=0.75)
             table.expect_ratio("langchain-postgres", "memdb", at_least=3)
             table.expect_ratio("LlamaIndex", "memdb", at_least=3)
             table.expect_floor("memdb", OVERLAP, OVERLAP_FLOOR)
@@ -99,8 +102,8 @@ def filtered_vector(run: Run) -> Iterator[Table]:
             contenders = {title: (store, share) for title, store in stores.items()}
             lines = _compare(run, "vector", WORDS[0], contenders, run.turns // 2)
             table = Table(f"Vector search, filter passing {share}", lines, chart=P50 if share == "1%" else None)
-            if share.startswith("1%"):
-                table.expect_ratio("Chroma", "memdb", at_least=5)
+            if share in HELD_FILTERS:
+                table.expect_ratio("memdb", "LanceDB", at_most=1)
             table.expect_floor("memdb", RECALL, RECALL_FLOOR)
             yield table
 
@@ -116,12 +119,13 @@ def filtered(mode: str, run: Run) -> Iterator[Table]:
             lines = _compare(run, mode, words, contenders, run.turns // 2)
             table = Table(f"{mode.capitalize()} search with filters, {words} words", lines)
             for share in FILTERS:
-                table.expect_ratio(f"memdb ({share})", "memdb (no filter)", at_most=3)
+                if share in HELD_FILTERS:
+                    table.expect_ratio(f"memdb ({share})", f"LanceDB ({share})", at_most=1)
                 table.expect_floor(f"memdb ({share})", OVERLAP, OVERLAP_FLOOR)
             yield table
 
 
-def _with_source(timings: Mapping[str, Timing], source: Callable[[int], int]) -> dict[str, dict[str, float]]:
+def with_source(timings: Mapping[str, Timing], source: Callable[[int], int]) -> dict[str, dict[str, float]]:
     return {
         label: timing.figures() | {SOURCE: fmean(source(turn) in found for turn, found in timing.answers.items())}
         for label, timing in timings.items()
@@ -140,7 +144,7 @@ def text_in(run: Run) -> Iterator[Table]:
 
             model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2", device="cpu")
             calls[peer] = lambda turn: stores["Chroma"].search("vector", Query("", model.encode(queries[turn].text), 0))
-        lines = _with_source(interleave(calls, run.turns), lambda turn: queries[turn].source)
+        lines = with_source(interleave(calls, run.turns), lambda turn: queries[turn].source)
     table = Table("Text in, hits out", lines, f"The time includes embedding a query of {WORDS[0]} words.", chart=P50)
     table.expect_ratio(peer, "memdb (vector)", at_least=2)
     yield table
@@ -161,7 +165,7 @@ def lookup(run: Run) -> Iterator[Table]:
         calls = {f"{title} (by key)": partial(get, store) for title, store in stores.items()}
         if "memdb" in stores:
             calls["memdb (exact text)"] = partial(exact, stores["memdb"])
-        table = Table("Lookup", _with_source(interleave(calls, 5 * run.turns), row))
+        table = Table("Lookup", with_source(interleave(calls, 5 * run.turns), row))
     table.expect_ratio("memdb (by key)", "plain SQL (by key)", at_most=3)
     table.expect_ratio("memdb (exact text)", "plain SQL (by key)", at_most=3)
     yield table

@@ -13,7 +13,7 @@ from benchmarks.speed.results import Table
 from benchmarks.speed.rows import Filter, Row, batches, make_filter, recombine
 from benchmarks.speed.run import WORDS
 from benchmarks.speed.stores import BATCH
-from benchmarks.speed.stores.memdb import Adapter
+from benchmarks.speed.stores.memdb import Adapter, migrate
 from benchmarks.speed.timing import WARM_UP, interleave
 from benchmarks.speed.truth import Truth
 
@@ -48,6 +48,7 @@ class Subject:
 
     def load(self) -> None:
         print(f"Loading {self.size:,} rows into {self.store.place.name}", file=sys.stderr)
+        migrate(self.store.place)
         self.store.load(map(self.row, range(self.size)))
 
     def row(self, number: int) -> Row:

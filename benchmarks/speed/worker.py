@@ -10,13 +10,13 @@ import numpy as np
 
 from benchmarks.speed.corpus import Query
 from benchmarks.speed.places import Place
-from benchmarks.speed.rows import extra_rows, stream_corpus
-from benchmarks.speed.stores import WritableStore, open_store
-
-READS_PER_WRITE = 9
+from benchmarks.speed.rows import READS_PER_WRITE, extra_rows, stream_corpus
+from benchmarks.speed.stores import WritableStore, install, open_store
+from benchmarks.speed.visits import load_tenants, make_visits
 
 
 def load(name: str, place: Place, rows: int) -> float:
+    install(name, place)
     store = open_store(name, place)
     start = time.perf_counter()
     store.load(stream_corpus(rows))
@@ -62,7 +62,7 @@ def client(name: str, place: Place, first_id: int, seconds: float) -> float:
     return done / elapsed
 
 
-JOBS: dict[str, Any] = {"load": load, "first_hit": first_hit, "client": client}
+JOBS: dict[str, Any] = {job.__name__: job for job in (load, first_hit, client, load_tenants, make_visits)}
 
 if __name__ == "__main__":
     job, name, server, place, *arguments = json.loads(sys.argv[1])

@@ -20,12 +20,17 @@ def _where(where: Filter | None) -> dict[str, Any] | None:
     return {"$and": [{"position": {"$gte": where.low}}, {"position": {"$lt": where.high}}]}
 
 
-class Adapter:
-    def __init__(self, place: Place) -> None:
-        self.client = chromadb.PersistentClient(place.folder, chromadb.Settings(anonymized_telemetry=False))
-        self.collection = self.client.get_or_create_collection(
-            "passages", configuration={"hnsw": {"space": "cosine"}}, embedding_function=None
-        )
+def _client(place: Place) -> chromadb.ClientAPI:
+    return chromadb.PersistentClient(place.folder, chromadb.Settings(anonymized_telemetry=False))
+
+
+def _created(client: chromadb.ClientAPI, name: str) -> chromadb.Collection:
+    return client.get_or_create_collection(name, configuration={"hnsw": {"space": "cosine"}}, embedding_function=None)
+
+
+class _Collection:
+    def __init__(self, collection: chromadb.Collection) -> None:
+        self.collection = collection
 
     def load(self, rows: Iterable[Row]) -> None:
         for batch in batches(rows, BATCH):
@@ -48,6 +53,33 @@ class Adapter:
 
     def get(self, row: int) -> list[int]:
         return [int(key) for key in self.collection.get(ids=[str(row)])["ids"]]
+
+
+class Adapter(_Collection):
+    def __init__(self, place: Place) -> None:
+        self.client = _client(place)
+        super().__init__(_created(self.client, "passages"))
+
+    def close(self) -> None:
+        self.client.close()
+
+
+class Tenants:
+    """A collection for each tenant."""
+
+    def __init__(self, place: Place) -> None:
+        self.client = _client(place)
+
+    def load(self, tenants: Iterable[tuple[str, Iterable[Row]]]) -> None:
+        for tenant, rows in tenants:
+            _Collection(_created(self.client, tenant)).load(rows)
+
+    def open(self, tenant: str) -> _Collection:
+        return _Collection(self.client.get_collection(tenant, embedding_function=None))
+
+    def remove_extras(self, tenants: Iterable[str]) -> None:
+        for tenant in tenants:
+            self.open(tenant).remove_extras()
 
     def close(self) -> None:
         self.client.close()

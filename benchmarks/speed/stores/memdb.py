@@ -23,18 +23,24 @@ def _record(row: Row) -> memdb.Text:
     return memdb.Text(key=str(row.id), text=row.text, metadata=row.metadata)
 
 
+def migrate(place: Place) -> None:
+    with memdb.connect(place.url) as db:
+        db.migrate()
+
+
 class Adapter:
-    def __init__(self, place: Place, collection: str = "default", db: memdb.Database | None = None) -> None:
+    def __init__(
+        self, place: Place, collection: str = "default", db: memdb.Database | None = None, scope: str | None = None
+    ) -> None:
         self.place, self.collection = place, collection
         self.db = db or memdb.connect(place.url)
-        self.texts = self.db.texts(collection)
+        self.texts = (self.db.scope(scope) if scope else self.db).texts(collection)
 
     def beside(self, collection: str) -> "Adapter":
         """Another collection, through the same connections."""
         return Adapter(self.place, collection, self.db)
 
     def load(self, rows: Iterable[Row]) -> None:
-        self.db.migrate()
         self.add_all(rows)  # which builds the indexes
 
     def add_all(self, rows: Iterable[Row]) -> None:
@@ -58,6 +64,27 @@ class Adapter:
     def get(self, row: int) -> list[int]:
         item = self.texts.get(str(row))
         return [int(item.key)] if item else []
+
+    def close(self) -> None:
+        self.db.close()
+
+
+class Tenants:
+    """A scope for each tenant."""
+
+    def __init__(self, place: Place) -> None:
+        self.place, self.db = place, memdb.connect(place.url)
+
+    def load(self, tenants: Iterable[tuple[str, Iterable[Row]]]) -> None:
+        for tenant, rows in tenants:
+            self.open(tenant).load(rows)
+
+    def open(self, tenant: str) -> Adapter:
+        return Adapter(self.place, db=self.db, scope=tenant)
+
+    def remove_extras(self, tenants: Iterable[str]) -> None:
+        for tenant in tenants:
+            self.open(tenant).remove_extras()
 
     def close(self) -> None:
         self.db.close()
