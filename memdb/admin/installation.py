@@ -55,7 +55,9 @@ def leftover_rows(connection: Connection) -> list[str]:
     columns = {piece.name for piece in expected_pieces() if piece.sort is Sort.COLUMN}
     found = []
     for table in [piece.name for piece in expected_pieces() if f"{piece.name}.collection_id" in columns]:
-        owner = "memdb.collections o where o.id = t.collection_id"
+        owner = "memdb.anchors o where o.collection_id = t.collection_id"
+        if table == "memdb.anchors":
+            owner = "memdb.collections o where o.id = t.collection_id"
         # Feedback outlives its vectors: `optimize` embeds kept queries again.
         if f"{table}.set_id" in columns and table not in {"memdb.feedback", "memdb.kept_queries"}:
             owner = "memdb.vector_sets o where (o.collection_id, o.id) = (t.collection_id, t.set_id)"

@@ -13,7 +13,8 @@ class Connection(Protocol):
     """Runs SQL the same way on psycopg and, through SQLAlchemy, on the caller's own driver.
 
     Parameters are written `:name` and always cast, as in `:ids::bigint[]`. JSON travels as text in both directions,
-    and a numpy array as `real[]`.
+    and a numpy array as `real[]`. A statement that is given `collection`, an id, reads and writes only that
+    collection's rows, and so can run whole on one worker of Citus.
     """
 
     def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
@@ -21,6 +22,11 @@ class Connection(Protocol):
 
     def atomic(self) -> AbstractContextManager[object]:
         """A transaction, or a savepoint inside one."""
+
+
+def ahead(name: str, type_: str, query: str) -> str:
+    """A subquery that only Citus's coordinator can answer. There it runs first, and becomes the parameter `name`."""
+    return f"(/* {name} {type_} */ {query} /* end */)"
 
 
 @lru_cache(maxsize=512)

@@ -5,7 +5,7 @@ import shlex
 from dataclasses import dataclass
 from functools import cached_property
 
-from memdb.connections.connection import Connection, Row
+from memdb.connections.connection import Connection, Row, ahead
 from memdb.engine import values
 from memdb.errors import InvalidInputError
 from memdb.formats.scope_path import spell_scope
@@ -14,7 +14,12 @@ from memdb.records import CollectionInfo
 # The names of a scope, from the outermost. The root has none.
 Scope = tuple[str, ...]
 # SQL for the id of the collection at an `Address.lookup`. Looking it up in each statement leaves no id to go stale.
-COLLECTION_ID = "(select id from memdb.collections where (kind, name) = (:kind::text, :name::text))"
+COLLECTION_ID = ahead(
+    "collection", "bigint", "select id from memdb.collections where (kind, name) = (:kind::text, :name::text)"
+)
+# SQL for the ids of the collections in `:scope` and below it.
+COLLECTIONS_BELOW = ahead("below", "bigint[]", "select memdb.collections_in(:scope::text[], true)") + "::bigint[]"
+_NEW_SET_ID = ahead("new_id", "bigint", "select nextval('memdb.vector_sets_id_seq')")
 # What new collections and `reindex` use. The analyzers are in engine/sql.
 NEWEST_ANALYZER = 2
 _COLUMNS = "id, language, analyzer_version, entries, set_id, embedder, loadable, dimensions, table_name, has_expired"
@@ -125,7 +130,7 @@ def lock_collection(connection: Connection, address: Address, *, exclusive: bool
 def list_collections(connection: Connection, scope: Scope) -> list[CollectionInfo]:
     rows = connection.rows(
         """select split_part(kind, '@', 1) collate "C", name,
-             entries - (select count(*) from memdb.expired where collection_id = id), language, embedder, dimensions
+             entries - case when has_expired then memdb.count_expired(id) else 0 end, language, embedder, dimensions
            from memdb.scoped_catalog where id = any (memdb.collections_in(:scope::text[], false)) order by 1, 2""",
         scope=list(scope),
     )
@@ -139,7 +144,7 @@ def list_addresses(
     rows = connection.rows(
         """select scope, split_part(kind, '@', 1) collate "C", name from memdb.collections
            where id = any (memdb.collections_in(:scope::text[], true))
-             and (not :expired_only::boolean or exists (select from memdb.expired where collection_id = id offset 0))
+             and (not :expired_only::boolean or memdb.count_expired(id) > 0)
              and (not :outdated_only::boolean or analyzer_version < :analyzer::int)
            order by 1, 2, 3""",
         scope=list(scope),
@@ -196,9 +201,10 @@ def create_collection(
 
 def create_vector_set(connection: Connection, collection: int, source: VectorSource, state: str) -> int:
     [(set_id,)] = connection.rows(
-        """insert into memdb.vector_sets (collection_id, embedder, loadable, dimensions, state)
-           values (:collection::bigint, :embedder::text, :loadable::boolean, :dimensions::int, :state::text)
-           returning id""",
+        f"""insert into memdb.vector_sets (collection_id, id, embedder, loadable, dimensions, state)
+            values (:collection::bigint, {_NEW_SET_ID}, :embedder::text, :loadable::boolean, :dimensions::int,
+                    :state::text)
+            returning id""",
         collection=collection,
         embedder=source.embedder,
         loadable=source.loadable,

@@ -77,6 +77,14 @@ class CollectionRow(Base):
     scope: Mapped[list[str]] = mapped_column(ARRAY(ExactText), server_default="{}")
 
 
+class AnchorRow(Base):
+    __tablename__ = "anchors"
+
+    collection_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    language: Mapped[str]
+    analyzer_version: Mapped[int] = mapped_column(Integer)
+
+
 reader_scopes = Table(
     "reader_scopes",
     Base.metadata,
@@ -88,7 +96,9 @@ reader_scopes = Table(
 class ReindexingRow(Base):
     __tablename__ = "reindexing"
 
-    collection_id: Mapped[int] = mapped_column(ForeignKey(CollectionRow.id, ondelete="CASCADE"), primary_key=True)
+    collection_id: Mapped[int] = mapped_column(
+        ForeignKey(AnchorRow.collection_id, ondelete="CASCADE"), primary_key=True
+    )
     language: Mapped[str] = mapped_column(primary_key=True)
     analyzer_version: Mapped[int] = mapped_column(Integer, primary_key=True)
     remaining_through: Mapped[int]
@@ -110,7 +120,9 @@ class EntryRow(Base):
         ),
     )
 
-    collection_id: Mapped[int] = mapped_column(ForeignKey(CollectionRow.id, ondelete="CASCADE"), primary_key=True)
+    collection_id: Mapped[int] = mapped_column(
+        ForeignKey(AnchorRow.collection_id, ondelete="CASCADE"), primary_key=True
+    )
     id: Mapped[int] = mapped_column(primary_key=True, autoincrement=True)
     created_at: Mapped[datetime]
     length: Mapped[int] = mapped_column(SmallInteger)
@@ -181,7 +193,9 @@ class VectorSetRow(Base):
         CheckConstraint("state in ('active', 'building')", name="vector_sets_state_check"),
     )
 
-    collection_id: Mapped[int] = mapped_column(ForeignKey(CollectionRow.id, ondelete="CASCADE"), primary_key=True)
+    collection_id: Mapped[int] = mapped_column(
+        ForeignKey(AnchorRow.collection_id, ondelete="CASCADE"), primary_key=True
+    )
     id: Mapped[int] = mapped_column(primary_key=True, autoincrement=True)
     embedder: Mapped[str | None]
     loadable: Mapped[bool]

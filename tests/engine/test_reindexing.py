@@ -35,7 +35,7 @@ def warnings(db):
 
 
 def stale_entries(sql):
-    return sql("""select count(*) from memdb.entries e join memdb.collections c on c.id = collection_id
+    return sql("""select count(*) from memdb.entries e join memdb.anchors c using (collection_id)
                   where lexemes <> memdb.entry_lexemes(c, text) or length <> memdb.token_count(lexemes)""")[0][0]
 
 

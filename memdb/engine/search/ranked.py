@@ -25,9 +25,9 @@ ANALYZED_CHARACTERS = 32_000
 _GIVEN = """
 given as materialized (
   select query, {filter} as filter, {learned} as learned from (
-    select {query} query from memdb.collections c
-    where c.id = :collection::bigint and :vector_set::bigint is not distinct from (
-      select id from memdb.vector_sets where collection_id = c.id and state = 'active') offset 0) weighed)"""
+    select {query} query from memdb.anchors c
+    where c.collection_id = :collection::bigint and :vector_set::bigint is not distinct from (
+      select id from memdb.vector_sets where collection_id = c.collection_id and state = 'active') offset 0) weighed)"""
 
 _KEYWORD = """
 hits as (
@@ -137,7 +137,7 @@ def _statement(
     kind: Kind[Any], by_text: bool, by_vector: bool, filtered: bool, hybrid: bool, aged: bool, call: str | None
 ) -> str:
     given = _GIVEN.format(
-        query="memdb.weigh_query(c.id, :text::text)" if by_text else "null::memdb.query",
+        query="memdb.weigh_query(c.collection_id, :text::text)" if by_text else "null::memdb.query",
         filter="memdb.size_up_filter(:collection::bigint, :every::text, :among::text, :arguments::jsonb, query)"
         if filtered
         else "memdb.unexpired(:collection::bigint, query)",

@@ -20,10 +20,55 @@ create table memdb.collections (
 -- Statistics would keep samples of names after they are erased.
 alter table memdb.collections alter kind set statistics 0, alter name set statistics 0, alter scope set statistics 0;
 
+-- Whether `memdb distribute` has spread the tables over the workers of a Citus cluster.
+create function memdb.is_distributed() returns boolean language plpgsql stable as $$
+begin
+  if to_regclass('pg_catalog.pg_dist_partition') is null then
+    return false;
+  end if;
+  return exists (select from pg_catalog.pg_dist_partition where logicalrelid = 'memdb.anchors'::regclass);
+end $$;
+
+-- SET LOCAL, on the workers too.
+create function memdb.set_local(setting text, value text) returns void language plpgsql as $$
+begin
+  if memdb.is_distributed() then
+    set local citus.propagate_set_commands = 'local';
+  end if;
+  execute format('set local %s = %L', setting, value);
+end $$;
+
+-- Each collection's row beside its records: on Citus, memdb.collections stays on the coordinator, and this table is
+-- distributed. All that a collection holds refers to this row. Triggers on memdb.collections keep it.
+create table memdb.anchors (
+  collection_id bigint primary key,
+  language text not null,
+  analyzer_version int not null
+);
+
+create function memdb.follow_collections() returns trigger language plpgsql set enable_seqscan = off as $$
+begin
+  if tg_op = 'INSERT' then
+    insert into memdb.anchors values (new.id, new.language, new.analyzer_version);
+  elsif tg_op = 'UPDATE' then
+    update memdb.anchors set language = new.language, analyzer_version = new.analyzer_version
+    where collection_id = old.id;
+  elsif tg_op = 'DELETE' then
+    delete from memdb.anchors where collection_id = old.id;
+  else
+    truncate memdb.anchors cascade;
+  end if;
+  return null;
+end $$;
+
+create trigger anchored after insert or update of language, analyzer_version or delete on memdb.collections
+  for each row execute function memdb.follow_collections();
+create trigger truncated after truncate on memdb.collections for each statement execute function memdb.follow_collections();
+
 -- A vector set is a collection's vectors from one embedder. They are its rows in memdb.embeddings, plus all rows of
 -- the table that table_name names, which a large set gets for its HNSW index.
 create table memdb.vector_sets (
-  collection_id bigint not null references memdb.collections on delete cascade,
+  collection_id bigint not null references memdb.anchors on delete cascade,
   id bigserial,
   embedder text,  -- null where the caller supplies the vectors
   loadable boolean not null,  -- whether `embedder` names a model that memdb may load; false for a caller's own object
@@ -37,8 +82,8 @@ create table memdb.vector_sets (
 -- Advisory locks and clients identify a collection by kind and name, and its stored lexemes depend on its language.
 create function memdb.collection_edited() returns trigger language plpgsql as $$
 begin
-  if (new.scope, new.kind, new.name) <> (old.scope, old.kind, old.name) then
-    raise exception 'A collection cannot change its scope, kind or name. Export it, and add it to a new one.';
+  if (new.id, new.scope, new.kind, new.name) <> (old.id, old.scope, old.kind, old.name) then
+    raise exception 'A collection cannot change its id, scope, kind or name. Export it, and add it to a new one.';
   elsif not exists (select from memdb.reindexing where (collection_id, language, analyzer_version)
                                                      = (old.id, old.language, old.analyzer_version)) then
     raise exception 'A collection cannot change its language or analyzer without its lexemes. Run: memdb reindex';
@@ -47,6 +92,6 @@ begin
 end $$;
 
 create trigger edited before update on memdb.collections for each row
-  when ((new.scope, new.kind, new.name, new.language, new.analyzer_version)
-     <> (old.scope, old.kind, old.name, old.language, old.analyzer_version))
+  when ((new.id, new.scope, new.kind, new.name, new.language, new.analyzer_version)
+     <> (old.id, old.scope, old.kind, old.name, old.language, old.analyzer_version))
   execute function memdb.collection_edited();

@@ -1,7 +1,7 @@
 -- One row for each record of any kind: its key, searched text and metadata.
 -- toast_tuple_target keeps rows uncompressed while they fit a page, because a search reads the lexemes of every candidate.
 create table memdb.entries (
-  collection_id bigint not null references memdb.collections on delete cascade,
+  collection_id bigint not null references memdb.anchors on delete cascade,
   id bigserial,
   created_at timestamptz not null,
   length smallint not null,

@@ -67,6 +67,10 @@ create trigger untouched before update of updated_at on memdb.entries for each r
 create view memdb.expired as
 select collection_id, entry_id from memdb.expiries where expires_at <= statement_timestamp();
 
+create function memdb.count_expired(collection bigint) returns bigint language sql stable as $$
+  select count(*) from memdb.expired where collection_id = collection
+$$;
+
 create view memdb.live_entries as
 select collection_id, id, key, text, metadata, created_at, coalesce(updated_at, created_at) as updated_at, expires_at
 from memdb.entries where expires_at is null or expires_at > statement_timestamp();

@@ -1,7 +1,7 @@
 -- While a collection is reindexed, a row for each language and analyzer that some of its entries may still be in.
 -- There are several if a run was interrupted, and the next asked for another language.
 create table memdb.reindexing (
-  collection_id bigint not null references memdb.collections on delete cascade,
+  collection_id bigint not null references memdb.anchors on delete cascade,
   language text not null,
   analyzer_version int not null,
   remaining_through bigint not null,  -- entries with a higher id are done; the same in all rows of a collection
@@ -14,7 +14,7 @@ return case analyzer_version when 1 then memdb.analyze(language::regconfig, body
   else memdb.analyze_2(language::regconfig, body) end;
 
 -- What an entry with this text is indexed under. Inserts, triggers, repair and reindexing all ask here.
-create function memdb.entry_lexemes(collection memdb.collections, body text) returns tsvector
+create function memdb.entry_lexemes(collection memdb.anchors, body text) returns tsvector
 language plpgsql stable parallel safe as $$
 begin
   return memdb.lexemes(collection.language, collection.analyzer_version, body);

@@ -35,7 +35,7 @@ alter table memdb.counts
 
 -- The lexemes for which a writer had to insert extra rows of counts. A later writer merges those rows.
 create table memdb.unmerged (
-  collection_id bigint references memdb.collections on delete cascade,
+  collection_id bigint references memdb.anchors on delete cascade,
   id bigserial,
   lexemes text[] not null,
   primary key (collection_id, id)
@@ -127,6 +127,6 @@ begin
   exception when serialization_failure then  -- another writer has changed one of those rows since the snapshot
     insert into memdb.counts (collection_id, lexeme, entries, tokens)
     select collection, * from unnest(terms, entry_deltas, token_deltas);
-    insert into memdb.unmerged (collection_id, lexemes) values (collection, terms);
+    insert into memdb.unmerged (collection_id, id, lexemes) values (collection, nextval('memdb.unmerged_id_seq'), terms);
   end;
 end $$;

@@ -16,6 +16,8 @@ from memdb.collections c left join memdb.vector_sets v on v.collection_id = c.id
 -- A function, so that the catalog is read with a snapshot taken after the wait for the lock.
 create function memdb.lock_catalog(of_scope text[], of_kind text, of_name text, exclusive boolean)
 returns setof memdb.scoped_catalog language plpgsql set enable_seqscan = off set jit = off as $$
+declare
+  locked bigint;
 begin
   for depth in 1 .. cardinality(of_scope) loop
     perform pg_advisory_xact_lock_shared(memdb.scope_lock_key(of_scope[:depth]));
@@ -27,9 +29,10 @@ begin
   end if;
   if current_setting('transaction_isolation') <> 'read committed' then
     -- Fails if the vectors have moved since the snapshot, which would otherwise send new ones to the old place.
-    perform from memdb.collections c left join lateral (
-      select from memdb.vector_sets where collection_id = c.id for share) v on true
-    where (c.kind, c.name) = (of_kind, of_name) for share of c;
+    select c.id into locked from memdb.collections c where (c.kind, c.name) = (of_kind, of_name) for share;
+    if found then
+      perform from memdb.vector_sets where collection_id = locked for share;
+    end if;
   end if;
   return query select * from memdb.scoped_catalog c where (c.kind, c.name) = (of_kind, of_name);
 end $$;

@@ -9,7 +9,7 @@ begin
       select from memdb.vector_sets v where (v.collection_id, v.table_name) = (t.collection_id, t.table_name))
   loop
     begin
-      execute format('delete from memdb.%I where not exists (
+      execute format('delete from memdb.%I where collection_id = $1 and not exists (
         select from memdb.entries e where (e.collection_id, e.id) = ($1, entry_id))', idle.table_name)
       using idle.collection_id;
     exception when undefined_table then  -- it has just been dropped
@@ -24,7 +24,7 @@ set enable_seqscan = off set jit = off as $$
 declare
   doomed bigint[];
   records bigint;
-  own text;
+  removed record;
 begin
   -- One lock for all of them, since PostgreSQL has room for only some thousands. It also keeps new ones out.
   for depth in 1 .. cardinality(scope) - 1 loop
@@ -32,12 +32,12 @@ begin
   end loop;
   perform pg_advisory_xact_lock(memdb.scope_lock_key(scope));
   doomed := memdb.collections_in(scope, true);
-  select coalesce(sum(entries - (select count(*) from memdb.expired where collection_id = id)), 0) into records
+  select coalesce(sum(entries - case when has_expired then memdb.count_expired(id) else 0 end), 0) into records
   from memdb.scoped_catalog where id = any (doomed);
   -- A table of vectors is dropped only after the commit, and not while pg_dump holds it, so it is emptied now.
-  for own in delete from memdb.vector_sets where collection_id = any (doomed) returning table_name loop
-    if to_regclass('memdb.' || quote_ident(own)) is not null then
-      execute format('delete from memdb.%I', own);
+  for removed in delete from memdb.vector_sets where collection_id = any (doomed) returning collection_id, table_name loop
+    if to_regclass('memdb.' || quote_ident(removed.table_name)) is not null then
+      execute format('delete from memdb.%I where collection_id = $1', removed.table_name) using removed.collection_id;
     end if;
   end loop;
   delete from memdb.collections where id = any (doomed);

@@ -12,20 +12,22 @@ alter table memdb.vector_tables alter crowds set statistics 0;
 
 -- A crowd is many entries with one vector. In an HNSW graph its members link only to each other, which cuts off the
 -- vectors near them. So the largest crowds get a b-tree instead.
-create function memdb.crowds_in(own regclass) returns bytea[] language plpgsql stable strict as $$
+create function memdb.crowds_in(collection bigint, own text) returns bytea[] language plpgsql stable strict as $$
 declare
   crowds bytea[];
 begin
-  execute format('select array_agg(hash) from (select memdb.vector_hash(embedding) hash from %s
+  execute format('select array_agg(hash) from (select memdb.vector_hash(embedding) hash from memdb.%I
     group by 1 having count(*) > 100 order by count(*) desc, 1 limit 100) largest', own) into crowds;
   return crowds;
 end $$;
 
 -- Whether a set's own table has a crowd that no b-tree holds, as when one has formed since the table was built.
-create function memdb.has_new_crowds(v memdb.vector_sets) returns boolean language sql stable
-return coalesce(not memdb.crowds_in(to_regclass('memdb.' || quote_ident(v.table_name))) <@ coalesce((
-  select crowds from memdb.vector_tables where (collection_id, table_name) = (v.collection_id, v.table_name)
-  and to_regclass('memdb.' || quote_ident(table_name || '_crowds')) is not null), '{}'), false);
+create function memdb.has_new_crowds(v memdb.vector_sets) returns boolean language sql stable as $$
+  select to_regclass('memdb.' || quote_ident(v.table_name)) is not null
+    and coalesce(not memdb.crowds_in(v.collection_id, v.table_name) <@ coalesce((
+      select crowds from memdb.vector_tables where (collection_id, table_name) = (v.collection_id, v.table_name)
+      and to_regclass('memdb.' || quote_ident(table_name || '_crowds')) is not null), '{}'), false)
+$$;
 
 -- The predicate of a table's two partial indexes. A query must repeat it to use either.
 create function memdb.in_crowd(crowds bytea[]) returns text language sql stable
@@ -37,18 +39,19 @@ declare
   own constant regclass := to_regclass('memdb.' || quote_ident(v.table_name));
   waiting bigint;
   indexed bigint;
+  bytes bigint;
 begin
   select count(*) into waiting from (
     select from memdb.embeddings where (collection_id, set_id) = (v.collection_id, v.id) limit from_rows) e;
   if own is null then
     return waiting >= from_rows and v.dimensions <= 4000;  -- the most that HNSW takes
   end if;
-  execute format('select count(*) from %s', own) into indexed;
+  execute format('select count(*), pg_relation_size(''memdb.%1$I'') from memdb.%1$I', v.table_name) into indexed, bytes;
   return waiting > 0
     or not exists (select from pg_index i join pg_class c on c.oid = indexrelid join pg_am a on a.oid = relam
                    where indrelid = own and indisvalid and amname = 'hnsw')
     -- A table far larger than its live rows means a graph full of dead ones. Wide rows leave gaps in any page.
-    or pg_relation_size(own) > 1.25 * 8192 * ceil(indexed / greatest(1, floor(8168.0 / (2 * v.dimensions + 80))))
+    or bytes > 1.25 * 8192 * ceil(indexed / greatest(1, floor(8168.0 / (2 * v.dimensions + 80))))
     or memdb.has_new_crowds(v);
 end $$;
 
@@ -56,6 +59,26 @@ end $$;
 -- another session has waited deadlock_timeout for the table.
 create function memdb.autovacuum_yields_within() returns text language sql stable
 return (select setting::int + 1000 from pg_settings where name = 'deadlock_timeout')::text;
+
+-- Copies a set's vectors into the empty table `own`, and returns how many.
+create function memdb.copy_vectors(v memdb.vector_sets, own text) returns bigint language plpgsql as $$
+declare
+  copied bigint;
+begin
+  execute format('insert into memdb.%I select $1, * from (%s) v', own, memdb.vectors_query(v)) using v.collection_id;
+  get diagnostics copied = row_count;
+  return copied;
+end $$;
+
+-- Whether the set has grown to more than twice the size of its copy in the table `own`.
+create function memdb.outgrew_copy(v memdb.vector_sets, own text) returns boolean language plpgsql stable as $$
+declare
+  outgrown boolean;
+begin
+  execute format('select (select count(*) from (%s) v) > 2 * (select count(*) from memdb.%I)', memdb.vectors_query(v), own)
+  into outgrown;
+  return outgrown;
+end $$;
 
 -- Copies a set into a new table and builds its HNSW index, while writers go on. Returns the table's name.
 create function memdb.build_vector_table(v memdb.vector_sets) returns text language plpgsql as $$
@@ -82,8 +105,10 @@ begin
   execute format('create table memdb.%I (collection_id bigint not null, entry_id bigint not null,
     text_hash bytea not null, embedding %s.halfvec(%s) not null) with (toast_tuple_target = 8160)',
     own, pgvector, v.dimensions);
-  execute format('insert into memdb.%I select $1, * from (%s) v', own, memdb.vectors_query(v)) using v.collection_id;
-  get diagnostics copied = row_count;
+  if memdb.is_distributed() then
+    perform memdb.distribute_table(format('memdb.%I', own)::regclass);
+  end if;
+  copied := memdb.copy_vectors(v, own);
   execute format('alter table memdb.%I add primary key (entry_id), alter embedding set statistics 0', own);
   for privilege in
     select privilege_type, grantee from pg_class, aclexplode(relacl)
@@ -93,23 +118,23 @@ begin
                    case privilege.grantee when 0 then 'public' else privilege.grantee::regrole::text end);
   end loop;
 
-  crowds := memdb.crowds_in(format('memdb.%I', own)::regclass);
+  crowds := memdb.crowds_in(v.collection_id, own);
   if crowds is not null then
     execute format('create index %I on memdb.%I (memdb.vector_hash(embedding), entry_id) where %s',
                    own || '_crowds', own, memdb.in_crowd(crowds));
   end if;
 
   -- A graph that does not fit in memory builds many times slower. shared_buffers says what this server can spare.
-  perform set_config('maintenance_work_mem', least(
+  perform memdb.set_local('maintenance_work_mem', least(
     16384 + copied * (2 * v.dimensions + 1024) / 1024, 2097151,
     (select max(pg_size_bytes(current_setting(s))) / 1024 from unnest('{shared_buffers,maintenance_work_mem}'::text[]) s)
-  )::bigint::text, true);
+  )::bigint::text);
   build := format('create index %I on memdb.%I using hnsw (embedding %s.halfvec_cosine_ops) %s',
                   own || '_hnsw', own, pgvector, 'where not ' || memdb.in_crowd(crowds));
   begin
     execute build;
   exception when disk_full or out_of_memory then  -- a parallel build needs shared memory, of which containers have little
-    perform set_config('max_parallel_maintenance_workers', '0', true);
+    perform memdb.set_local('max_parallel_maintenance_workers', '0');
     execute build;
   end;
   insert into memdb.vector_tables (collection_id, table_name, set_id, crowds) values (v.collection_id, own, v.id, crowds);
@@ -140,8 +165,11 @@ declare
   v memdb.vector_sets;
   own text;
   tried timestamptz;
-  outgrown boolean;
 begin
+  if memdb.is_distributed() then
+    -- With one connection to each worker, a function there sees the table that this transaction creates.
+    set local citus.multi_shard_modify_mode = 'sequential';
+  end if;
   if wait then
     perform pg_advisory_xact_lock(builder);
   elsif not pg_try_advisory_xact_lock(builder) then
@@ -162,9 +190,7 @@ begin
       and database = (select oid from pg_database where datname = current_database())) then
       return false;
     end if;
-    execute format('select (select count(*) from (%s) v) > 2 * (select count(*) from memdb.%I)', memdb.vectors_query(v), own)
-    into outgrown;
-    own := case when not outgrown then own end;  -- building again is quicker than adding that many
+    own := case when not memdb.outgrew_copy(v, own) then own end;  -- building again is quicker than adding that many
   end if;
   if own is null then
     delete from memdb.vector_tables where (collection_id, set_id) = (collection, vector_set) and tried_at is not null;
@@ -197,27 +223,48 @@ begin
 end $$;
 revoke execute on function memdb.index_vectors from public;
 
+-- The rows of memdb.vector_tables whose table is neither in use nor waiting to be.
+create view memdb.retired_vector_tables as
+select t.collection_id, t.table_name from memdb.vector_tables t where not exists (
+  select from memdb.vector_sets v where (v.collection_id, v.id) = (t.collection_id, t.set_id)
+  and (v.table_name = t.table_name or t.tried_at is not null));
+
+create function memdb.forget_retired_tables(collection bigint) returns void language plpgsql as $$
+begin
+  delete from memdb.vector_tables where collection_id = collection and table_name in (
+    select table_name from memdb.vector_tables where collection_id = collection
+    and table_name in (select table_name from memdb.retired_vector_tables where collection_id = collection)
+    for update skip locked);
+end $$;
+
 -- A set's table is dropped only after the transaction that retired it, because dropping it in that transaction
 -- would block readers until the commit.
 create function memdb.drop_retired_tables() returns void language plpgsql
 security definer set search_path = pg_catalog, pg_temp set lock_timeout = '1s' as $$
 declare
-  retired name;
+  tables constant text[] := array(
+    select relname from pg_class where relnamespace = 'memdb'::regnamespace and relkind = 'r' and relname ~ '^vectors_[0-9]+$');
+  kept text[];
+  collection bigint;
+  retired text;
 begin
-  delete from memdb.vector_tables where (collection_id, table_name) in (
-    select collection_id, table_name from memdb.vector_tables t where not exists (
-      select from memdb.vector_sets v where (v.collection_id, v.id) = (t.collection_id, t.set_id)
-      and (v.table_name = t.table_name or t.tried_at is not null))
-    for update skip locked);
-  for retired in
-    select relname from pg_class where relnamespace = 'memdb'::regnamespace and relkind = 'r'
-    and relname ~ '^vectors_[0-9]+$' and not exists (select from memdb.vector_sets where table_name = relname::text collate "default")
-    and not exists (select from memdb.vector_tables where table_name = relname::text collate "default")
-  loop
+  for collection in select distinct collection_id from memdb.retired_vector_tables loop
+    perform memdb.forget_retired_tables(collection);
+  end loop;
+  if tables = '{}' then
+    return;
+  end if;
+  kept := array(select table_name from memdb.vector_sets where table_name is not null
+                union all select table_name from memdb.vector_tables);
+  for retired in select unnest(tables) except select unnest(kept) loop
     begin
-      perform set_config('lock_timeout', memdb.autovacuum_yields_within(), true);
-      execute format('drop table if exists memdb.%I', retired);
-    exception when lock_not_available then  -- a long reader, such as pg_dump; the next call drops it
+      perform memdb.set_local('lock_timeout', memdb.autovacuum_yields_within());
+      -- On Citus a new table shows a moment before its row does. The lock waits for that moment to end.
+      execute format('lock table memdb.%I', retired);
+      if not exists (select from memdb.vector_tables where table_name = retired) then
+        execute format('drop table memdb.%I', retired);
+      end if;
+    exception when lock_not_available or undefined_table then  -- a long reader, such as pg_dump, or another call
       null;
     end;
   end loop;

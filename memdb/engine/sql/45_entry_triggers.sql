@@ -31,7 +31,7 @@ begin
     for part in
       select collection_id, array_agg(id) ids, array_agg(lexemes) vectors, array_agg(length) lengths
       from (select collection_id, id, lexemes, length, sum(greatest(length, 256)) over so_far / 1048576 slice
-            from old_rows where collection_id in (select id from memdb.collections)
+            from old_rows where collection_id in (select collection_id from memdb.anchors)
             window so_far as (rows unbounded preceding)) e
       group by collection_id, slice
     loop
@@ -68,13 +68,13 @@ create trigger removed after delete on memdb.entries referencing old table as ol
 
 create function memdb.text_edited() returns trigger language plpgsql as $$
 declare
-  owner memdb.collections;
+  owner memdb.anchors;
 begin
   if (new.collection_id, new.id) <> (old.collection_id, old.id) then
     raise exception 'An entry cannot move to another id or collection. Add it there, and delete it here.';
   end if;
   new.text_hash := memdb.text_hash(new.text);
-  select * into owner from memdb.collections where id = new.collection_id;
+  select * into owner from memdb.anchors where collection_id = new.collection_id;
   new.analyzer_version := owner.analyzer_version;
   new.lexemes := memdb.entry_lexemes(owner, new.text);
   new.length := memdb.token_count(new.lexemes);
@@ -88,9 +88,9 @@ create trigger edited before update of text, id, collection_id on memdb.entries 
 -- Release 0.1.0 makes lexemes with analyzer 1 whatever the collection uses: when it adds, and when it repairs a hash.
 create function memdb.mend_lexemes() returns trigger language plpgsql as $$
 declare
-  owner memdb.collections;
+  owner memdb.anchors;
 begin
-  select * into owner from memdb.collections where id = new.collection_id;
+  select * into owner from memdb.anchors where collection_id = new.collection_id;
   if owner.analyzer_version <> 1 then
     new.analyzer_version := owner.analyzer_version;
     new.lexemes := memdb.entry_lexemes(owner, new.text);
@@ -118,14 +118,14 @@ create trigger truncated after truncate on memdb.entries for each statement exec
 -- Deletes the index rows of a removed collection or vector set in one range, which is far quicker than entry by entry.
 create function memdb.owner_removed() returns trigger language plpgsql as $$
 begin
-  if tg_table_name = 'collections' then
-    delete from memdb.postings where collection_id = old.id;
-    delete from memdb.counts where collection_id = old.id;
+  if tg_argv[0] = 'collection' then
+    delete from memdb.postings where collection_id = old.collection_id;
+    delete from memdb.counts where collection_id = old.collection_id;
   else
     delete from memdb.embeddings where (collection_id, set_id) = (old.collection_id, old.id);
   end if;
   return null;
 end $$;
 
-create trigger removed after delete on memdb.collections for each row execute function memdb.owner_removed();
-create trigger removed after delete on memdb.vector_sets for each row execute function memdb.owner_removed();
+create trigger removed after delete on memdb.anchors for each row execute function memdb.owner_removed('collection');
+create trigger removed after delete on memdb.vector_sets for each row execute function memdb.owner_removed('set');

@@ -25,7 +25,7 @@ declare
   -- A writer of these entries waits for one batch, which these bounds keep to a fraction of a second.
   most_entries constant int := 500;
   most_tokens constant int := 20000;
-  owner memdb.collections;
+  owner memdb.anchors;
   through bigint;
   due bigint[];
   held bigint[];
@@ -49,7 +49,7 @@ begin
                 for no key update skip locked);
   skipped := (select max(id) from unnest(due) id where id <> all (held));
   held := array(select id from unnest(held) id where id > coalesce(skipped, 0));
-  select * into owner from memdb.collections where id = collection;
+  select * into owner from memdb.anchors where collection_id = collection;
   update memdb.entries e set (lexemes, length, analyzer_version) = (
     select lexemes, memdb.token_count(lexemes), owner.analyzer_version from memdb.entry_lexemes(owner, e.text) lexemes)
   where collection_id = collection and id = any (held);

@@ -56,8 +56,8 @@ return case when pg_column_size(metadata) > 8192 or pg_column_compression(metada
 create function memdb.metadata_changed() returns trigger language plpgsql
 set jit = off set enable_nestloop = off set enable_hashagg = off as $$
 begin
-  if tg_table_name = 'collections' then
-    delete from memdb.numbers where collection_id = old.id;
+  if tg_level = 'ROW' then  -- a collection was removed
+    delete from memdb.numbers where collection_id = old.collection_id;
   elsif tg_op = 'TRUNCATE' then
     delete from memdb.numbers;
   elsif tg_op = 'INSERT' then
@@ -66,7 +66,7 @@ begin
   elsif tg_op = 'DELETE' then
     perform memdb.index_numbers(collection_id, -1, array_agg(id), array_agg(metadata))
     from old_rows where collection_id = any (array(
-      select id from memdb.collections where id = any (array(select distinct collection_id from old_rows))))
+      select collection_id from memdb.anchors where collection_id = any (array(select distinct collection_id from old_rows))))
     and metadata <> '{}' group by collection_id, memdb.metadata_slice(id, metadata);
   else
     perform memdb.index_numbers(collection_id, -1, array_agg(id), array_agg(o.metadata))
@@ -89,4 +89,4 @@ create trigger numbers_removed after delete on memdb.entries referencing old tab
   for each statement execute function memdb.metadata_changed();
 create trigger numbers_truncated after truncate on memdb.entries
   for each statement execute function memdb.metadata_changed();
-create trigger numbers_removed after delete on memdb.collections for each row execute function memdb.metadata_changed();
+create trigger numbers_removed after delete on memdb.anchors for each row execute function memdb.metadata_changed();

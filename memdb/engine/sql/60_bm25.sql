@@ -16,7 +16,7 @@ declare
   merged tsvector;
   earlier record;
 begin
-  select memdb.analyze_query(language, analyzer_version, body) into merged from memdb.collections where id = collection;
+  select memdb.analyze_query(language, analyzer_version, body) into merged from memdb.anchors where collection_id = collection;
   for earlier in select * from memdb.reindexing where collection_id = collection order by language, analyzer_version loop
     merged := merged
       || ts_delete(memdb.analyze_query(earlier.language, earlier.analyzer_version, body), tsvector_to_array(merged));
@@ -38,7 +38,7 @@ begin
           unnest((select case when exists (select from memdb.reindexing where collection_id = collection)
                     then memdb.analyze_query_every_way(collection, body)
                     else memdb.analyze_query(language, analyzer_version, body) end
-                  from memdb.collections where id = collection)) t,
+                  from memdb.anchors where collection_id = collection)) t,
           lateral (select sum(entries)::bigint df from memdb.counts c
                    where c.collection_id = collection and c.lexeme = t.lexeme collate "C") c
         where df > 0 order by df, t.lexeme collate "C") terms;

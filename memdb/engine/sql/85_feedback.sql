@@ -58,7 +58,7 @@ return (helped + 1)::float8 / (helped + failed + 2)::float8;
 create function memdb.query_lexemes(collection bigint, body text) returns text[] language plpgsql stable as $$
 begin
   return (select tsvector_to_array(memdb.analyze_query(language, analyzer_version, body))
-          from memdb.collections where id = collection);
+          from memdb.anchors where collection_id = collection);
 end $$;
 
 -- Hashing with the collection's id gives each collection index keys of its own.

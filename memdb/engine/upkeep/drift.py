@@ -46,7 +46,7 @@ def prepare_to_read_whole(connection: Connection) -> None:
     """Settings for a transaction that reads a whole collection, however long that takes, in bounded memory."""
     lift_time_limits(connection)
     # Hash aggregation would build the arrays of all slices of metadata at once.
-    connection.rows("select set_config('enable_hashagg', 'off', true), set_config('jit', 'off', true)")
+    connection.rows("select 1 from memdb.set_local('enable_hashagg', 'off') a, memdb.set_local('jit', 'off') b")
 
 
 def _halves(table: str) -> list[tuple[str, str, str]]:
@@ -84,8 +84,8 @@ def _find_stale_texts(stale: str, connection: Connection, collection: int) -> st
 
 def _rewrite_texts(stale: str, connection: Connection, collection: int) -> None:
     connection.rows(
-        f"""update memdb.entries set text = due from ({stale}) stale
-            where (collection_id, entries.id) = (:collection::bigint, stale.id)""",
+        f"""update memdb.entries edited set text = due from ({stale}) stale
+            where (collection_id, edited.id) = (:collection::bigint, stale.id)""",
         collection=collection,
     )
 

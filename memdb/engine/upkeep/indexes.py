@@ -104,13 +104,13 @@ def vector_index_state(connection: Connection, collection: int, from_rows: int) 
     """What is wrong with the active set's table or HNSW index, if anything."""
     rows = connection.rows(
         """select case
-             when table_name is null then case when memdb.needs_index(v, :from_rows::int) then 'due' end
+             when table_name is null then case when memdb.needs_index(row(v.*), :from_rows::int) then 'due' end
              when own is null then 'lost'
              when valid is null then 'missing'
              when not valid then 'invalid'
              when exists (select from memdb.embeddings e where (e.collection_id, set_id) = (v.collection_id, v.id))
                then 'due'
-             when memdb.has_new_crowds(v) then 'crowded' end
+             when memdb.has_new_crowds(row(v.*)) then 'crowded' end
            from memdb.vector_sets v, to_regclass('memdb.' || quote_ident(table_name)) own, lateral (
              select bool_or(indisvalid) from pg_catalog.pg_index join pg_catalog.pg_class c on c.oid = indexrelid
                join pg_catalog.pg_am a on a.oid = relam

@@ -33,7 +33,7 @@ def optimize(ref: Reference[Any]) -> None:
     if catalog is not None and catalog.vectors is not None:
         vector_index.build(provider, catalog.id, catalog.vectors.id)
     tasks.drop_retired_tables(provider)
-    provider.write(tasks.analyze_grown_tables)
+    tasks.Analyze(ref.address)(provider)
     # VACUUM cannot run in a transaction, so statement_timeout may end it. Autovacuum then does the rest.
     provider.after_commit(tasks.vacuum)
 

@@ -5,13 +5,15 @@ from datetime import datetime
 from sqlalchemy import ARRAY, ForeignKey, LargeBinary, Text
 from sqlalchemy.orm import Mapped, mapped_column
 
-from memdb.engine.tables import Base, CollectionRow
+from memdb.engine.tables import AnchorRow, Base
 
 
 class UnmergedRow(Base):
     __tablename__ = "unmerged"
 
-    collection_id: Mapped[int] = mapped_column(ForeignKey(CollectionRow.id, ondelete="CASCADE"), primary_key=True)
+    collection_id: Mapped[int] = mapped_column(
+        ForeignKey(AnchorRow.collection_id, ondelete="CASCADE"), primary_key=True
+    )
     id: Mapped[int] = mapped_column(primary_key=True, autoincrement=True)
     lexemes: Mapped[list[str]] = mapped_column(ARRAY(Text))
 

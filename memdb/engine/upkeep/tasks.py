@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from memdb.connections.connection import Connection
 from memdb.connections.provider import Provider
-from memdb.engine.catalog import Catalog
+from memdb.engine.catalog import COLLECTION_ID, Address, Catalog
 from memdb.engine.upkeep import vector_index
 from memdb.engine.vectors import sets
 
@@ -37,6 +37,14 @@ class FinishIndex:
     def __call__(self, provider: Provider) -> None:
         if vector_index.left_waiting(provider, self.vector_set):
             BuildIndex(self.collection, self.vector_set, may_build=False)(provider)
+
+
+@dataclass(frozen=True)
+class Analyze:
+    address: Address
+
+    def __call__(self, provider: Provider) -> None:
+        provider.write(lambda connection: analyze_grown_tables(connection, self.address))
 
 
 def drop_retired_tables(provider: Provider) -> None:
@@ -72,5 +80,6 @@ def _vacuum(connection: Connection) -> None:
     connection.rows("vacuum (skip_locked) memdb.embeddings")
 
 
-def analyze_grown_tables(connection: Connection) -> None:
-    connection.rows("select 1 from memdb.analyze_grown_tables()")
+def analyze_grown_tables(connection: Connection, address: Address) -> None:
+    """On Citus, those on the collection's worker."""
+    connection.rows(f"select 1 from memdb.analyze_grown_tables() where {COLLECTION_ID} is not null", **address.lookup)

@@ -67,7 +67,7 @@ def read_build(connection: Connection, collection: int, vector_set: int) -> Buil
 def lift_time_limits(connection: Connection) -> None:
     """For the rest of this transaction. A role's limits are meant for queries, and upkeep reads whole collections."""
     connection.rows("""
-        select set_config(name, '0', true) from unnest('{statement_timeout,transaction_timeout}'::text[]) name
+        select count(memdb.set_local(name, '0')) from unnest('{statement_timeout,transaction_timeout}'::text[]) name
         where current_setting(name, true) <> '0'""")
 
 
@@ -124,7 +124,7 @@ def _read(provider: Provider, collection: int, vector_set: int) -> Build:
 
 def _is_due(collection: int, vector_set: int, connection: Connection) -> bool:
     sql = """select 1 from memdb.vector_sets v where (collection_id, id) = (:collection::bigint, :vector_set::bigint)
-             and table_name is null and memdb.needs_index(v, :from_rows::int)"""
+             and table_name is null and memdb.needs_index(row(v.*), :from_rows::int)"""
     return bool(connection.rows(sql, collection=collection, vector_set=vector_set, from_rows=sets.INDEX_FROM_ROWS))
 
 

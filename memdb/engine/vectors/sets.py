@@ -60,7 +60,8 @@ def _strays(vectors: str) -> str:
 def _stray_rows(connection: Connection, collection: int) -> list[str]:
     """FROM and WHERE for the stray vectors in each table of the active set."""
     rows = connection.rows(
-        """select id, to_regclass('memdb.' || quote_ident(table_name))::text from memdb.vector_sets
+        """select id, case when to_regclass(own) is not null then own end
+           from memdb.vector_sets, lateral (select 'memdb.' || quote_ident(table_name)) n(own)
            where collection_id = :collection::bigint and state = 'active'""",
         collection=collection,
     )
@@ -100,7 +101,7 @@ def vectors_of_texts(connection: Connection, catalog: Catalog, hashes: list[byte
 def read_vectors(connection: Connection, catalog: Catalog, keys: list[str]) -> dict[str, npt.NDArray[np.float16]]:
     """The vectors of these keys, in the half precision in which they are stored."""
     [(query,)] = connection.rows(
-        """select memdb.vectors_query(v) from memdb.vector_sets v
+        """select memdb.vectors_query(row(v.*)) from memdb.vector_sets v
            where (collection_id, id) = (:collection::bigint, :vector_set::bigint)""",
         collection=catalog.id,
         vector_set=catalog.identity[1],

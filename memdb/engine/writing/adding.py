@@ -101,7 +101,7 @@ def write_spool(
         size = catalog.entries + written
         doubled = size.bit_length() > catalog.entries.bit_length()
         if len(batch) >= _ANALYZE_FROM_ROWS or (doubled and size >= _ANALYZE_FROM_ROWS):
-            tasks.analyze_grown_tables(connection)
+            tasks.analyze_grown_tables(connection, ref.address)
         progress("writing", done, total)
     return written
 

@@ -3,9 +3,14 @@
 from functools import cache
 from typing import Any
 
-from memdb.connections.connection import Connection
+from memdb.connections.connection import Connection, ahead
 from memdb.engine.catalog import Catalog
 from memdb.engine.kind import Kind
+
+# On Citus a worker's own sequence would give ids that fall when the collection moves to another worker.
+_NEW_IDS = ahead(
+    "ids", "bigint[]", "select array(select nextval('memdb.entries_id_seq') from generate_series(1, :count::int))"
+)
 
 
 @cache
@@ -15,7 +20,7 @@ def _upsert_sql(kind: Kind[Any], replace: bool) -> str:
     columns = [f'"{column}"' for column in kind.columns]
 
     # Writing the stored time again would look like a write by a client that knows no times: see memdb.entry_untouched.
-    special = {"updated_at": "nullif(excluded.updated_at, entries.updated_at)"}
+    special = {"updated_at": "nullif(excluded.updated_at, held.updated_at)"}
 
     def overwrite(names: list[str]) -> str:
         return "do update set " + ", ".join(f"{name} = {special.get(name, f'excluded.{name}')}" for name in names)
@@ -36,8 +41,8 @@ def _upsert_sql(kind: Kind[Any], replace: bool) -> str:
             as (key text, body text, metadata jsonb, created_at timestamptz, updated_at timestamptz,
                 expires_at timestamptz {kind.declared_columns})) with ordinality
         ), stored as (
-          insert into memdb.entries (collection_id, key, {", ".join(shared)})
-          select :collection::bigint, key,
+          insert into memdb.entries as held (collection_id, id, key, {", ".join(shared)})
+          select :collection::bigint, ({_NEW_IDS})[row_number() over (order by key collate "C")], key,
             coalesce(created_at, added_at, moment), coalesce(updated_at, moment),
             coalesce(statement_timestamp() + :ttl::float8 * interval '1 second', expires_at),
             memdb.token_count(lexemes), memdb.text_hash(body), metadata, lexemes, body, :analyzer::int
@@ -48,7 +53,8 @@ def _upsert_sql(kind: Kind[Any], replace: bool) -> str:
               where (collection_id, key) = (:collection::bigint, given.key) offset 0) earlier on true,
             lateral (
               select coalesce(indexed, memdb.entry_lexemes(
-                (select c from memdb.collections c where id = :collection::bigint), body)) lexemes offset 0) known
+                (select row(a.*)::memdb.anchors from memdb.anchors a where collection_id = :collection::bigint),
+                body)) lexemes offset 0) known
           order by key collate "C"
           on conflict (collection_id, key) {overwrite(shared) if replace else "do nothing"}
           returning key collate "default" as key, id
@@ -65,6 +71,7 @@ def upsert_entries(
         collection=catalog.id,
         analyzer=catalog.analyzer,
         rows=f"[{','.join(rows)}]",
+        count=len(rows),
         ttl=ttl,
     )
     return {row[0]: row[1] for row in stored}

@@ -6,7 +6,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from memdb.connections.connection import Connection
 from memdb.engine import values
-from memdb.engine.catalog import Catalog, Scope
+from memdb.engine.catalog import COLLECTIONS_BELOW, Catalog, Scope
 from memdb.engine.hooks import Attached, Attachment, Hooks
 from memdb.engine.reads import ENTRIES_BY_KEY
 from memdb.kinds.facts.history import sameness
@@ -36,13 +36,13 @@ class FactHooks(Hooks):
 
     def after_write(self, connection: Connection, collection: int, ids: list[int]) -> None:
         connection.rows(
-            "select memdb.settle_facts(:collection::bigint, :ids::bigint[])", collection=collection, ids=ids
+            "select 1 from memdb.settle_facts(:collection::bigint, :ids::bigint[])", collection=collection, ids=ids
         )
 
     def sweep(self, connection: Connection, scope: Scope) -> int:
         [(swept,)] = connection.rows(
-            """with gone as (
-                 delete from memdb.past_facts where collection_id = any (memdb.collections_in(:scope::text[], true))
+            f"""with gone as (
+                 delete from memdb.past_facts where collection_id = any ({COLLECTIONS_BELOW})
                  and expires_at <= statement_timestamp() returning 1)
                select count(*) from gone""",
             scope=list(scope),
@@ -101,6 +101,7 @@ def _restore_history(connection: Connection, collection: int, history: list[_Pas
         """select count(memdb.keep_past(p)) from jsonb_populate_recordset(null::memdb.past_facts, :past::jsonb) p
            where exists (
              select from memdb.facts where (collection_id, topic) = (p.collection_id, p.topic) and settled)""",
+        collection=collection,
         past=values.to_json(rows),
     )
     sql = "select 1 from memdb.follow_history(:collection::bigint, :topic::text)"

@@ -5,7 +5,7 @@ from sqlalchemy import JSON, ForeignKey, Index, Integer, text
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
-from memdb.engine.tables import Base, CollectionRow, ExactText, KindRow, belongs_to_entry
+from memdb.engine.tables import AnchorRow, Base, ExactText, KindRow, belongs_to_entry
 
 
 class FactRow(KindRow):
@@ -42,7 +42,9 @@ class PastFactRow(Base):
         Index("past_facts_expiry_idx", "collection_id", "expires_at", postgresql_where=text("expires_at is not null")),
     )
 
-    collection_id: Mapped[int] = mapped_column(ForeignKey(CollectionRow.id, ondelete="CASCADE"), primary_key=True)
+    collection_id: Mapped[int] = mapped_column(
+        ForeignKey(AnchorRow.collection_id, ondelete="CASCADE"), primary_key=True
+    )
     topic: Mapped[str] = mapped_column(ExactText, primary_key=True)
     created_at: Mapped[datetime] = mapped_column(primary_key=True)
     place: Mapped[int] = mapped_column(Integer, primary_key=True)
@@ -57,5 +59,7 @@ class PastFactRow(Base):
 class ExtractedRow(Base):
     __tablename__ = "extracted"
 
-    collection_id: Mapped[int] = mapped_column(ForeignKey(CollectionRow.id, ondelete="CASCADE"), primary_key=True)
+    collection_id: Mapped[int] = mapped_column(
+        ForeignKey(AnchorRow.collection_id, ondelete="CASCADE"), primary_key=True
+    )
     digest: Mapped[str] = mapped_column(ExactText, primary_key=True)

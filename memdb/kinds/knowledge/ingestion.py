@@ -9,7 +9,6 @@ from typing import Any, Literal
 
 from memdb.arguments import Progress, no_progress
 from memdb.connections.connection import Connection
-from memdb.connections.provider import Provider
 from memdb.documents import DEFAULT_WINDOW, Document, estimate_tokens, read_document, read_text, split_passages
 from memdb.documents.decoding import check_encoding
 from memdb.documents.finding import Listing, holds_file, is_folder
@@ -67,10 +66,6 @@ def passage_key(source: str, number: int) -> str:
     return f"{source}#{number:06}"
 
 
-def _analyze(provider: Provider) -> None:
-    provider.write(tasks.analyze_grown_tables)
-
-
 class Ingestion:
     """One call of `ingest` or `add_text`."""
 
@@ -117,7 +112,7 @@ class Ingestion:
                     written += 1
                     # A small document runs no ANALYZE, so without this many would be planned for an empty table.
                     if written >= 16 and written.bit_count() == 1:
-                        self._ref.provider.after_commit(_analyze)
+                        self._ref.provider.after_commit(tasks.Analyze(self._ref.address))
             self._progress("files", done, len(listing.files))
         report.failed = [IngestFailure(source=source, reason=reason) for source, reason in sorted(failures.items())]
         # Last, so that a renamed file has taken over the vectors of its old name.

@@ -7,7 +7,7 @@ from sqlalchemy import ForeignKey, Index, Integer, literal_column
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
-from memdb.engine.tables import INDEXED_PREFIX, Base, CollectionRow, KindRow, belongs_to_entry
+from memdb.engine.tables import INDEXED_PREFIX, AnchorRow, Base, KindRow, belongs_to_entry
 
 
 class PassageRow(KindRow):
@@ -26,7 +26,9 @@ class PassageRow(KindRow):
 class DocumentRow(Base):
     __tablename__ = "documents"
 
-    collection_id: Mapped[int] = mapped_column(ForeignKey(CollectionRow.id, ondelete="CASCADE"), primary_key=True)
+    collection_id: Mapped[int] = mapped_column(
+        ForeignKey(AnchorRow.collection_id, ondelete="CASCADE"), primary_key=True
+    )
     source_hash: Mapped[bytes] = mapped_column(primary_key=True)
     source: Mapped[str]
     content_hash: Mapped[str]

@@ -31,7 +31,7 @@ class MessageHooks(Hooks):
 
     def after_write(self, connection: Connection, collection: int, ids: list[int]) -> None:
         connection.rows(
-            "select memdb.place_messages(:collection::bigint, :ids::bigint[])", collection=collection, ids=ids
+            "select 1 from memdb.place_messages(:collection::bigint, :ids::bigint[])", collection=collection, ids=ids
         )
 
     def rescoring(self, read: Read, collection: int, query: str) -> Rescoring:
@@ -52,7 +52,8 @@ class MessageHooks(Hooks):
         places = ((key, place.added_at) for key, place in attached if key is not None and place.added_at)
         while batch := dict(itertools.islice(places, _RESTORE_BATCH)):
             connection.rows(
-                "select memdb.put_messages_back(:collection::bigint, :keys::text[], :times::text[]::timestamptz[])",
+                """select 1 from memdb.put_messages_back(
+                     :collection::bigint, :keys::text[], :times::text[]::timestamptz[])""",
                 collection=catalog.id,
                 keys=list(batch),
                 times=[values.clean_time(time, "added_at").isoformat() for time in batch.values()],

@@ -37,7 +37,7 @@ def session_names(connection: Connection, address: Address) -> list[str]:
 
 
 def pop(connection: Connection, kind: Kind[Message], address: Address, collection: int, session: str) -> Message | None:
-    sql = "select memdb.lock_names(:collection::bigint, array[:session::text])"
+    sql = "select 1 from memdb.lock_names(:collection::bigint, array[:session::text])"
     connection.rows(sql, collection=collection, session=session)
     # A delete or an update does not take the session's lock, so the last message is read again once it is locked.
     locked: dict[str, list[int]] = {}

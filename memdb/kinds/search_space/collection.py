@@ -259,6 +259,8 @@ class Nodes(Collection[Node]):
         # Tokens are random, so about one claim in this many sweeps, with no counter shared between workers.
         if ended.token.int % _CLAIMS_PER_SWEEP == 0:
             self._ref.provider.after_commit(_sweep)
+            # A search space grows by small adds, none of which runs ANALYZE by itself.
+            self._ref.provider.after_commit(tasks.Analyze(self._ref.address))
 
     def _read(self, query: Callable[..., T], *arguments: object, **options: object) -> T:
         return self._ref.provider.read(lambda connection: query(connection, self._ref.address, *arguments, **options))
@@ -294,5 +296,3 @@ def _check_claim(claim: object) -> None:
 
 def _sweep(provider: Provider) -> None:
     provider.read(claims.sweep, primary=True)
-    # A search space grows by small adds, none of which runs ANALYZE by itself.
-    provider.write(tasks.analyze_grown_tables)

@@ -7,7 +7,7 @@ from uuid import UUID
 from sqlalchemy import JSON, ForeignKey, Index, Integer, text
 from sqlalchemy.orm import Mapped, mapped_column
 
-from memdb.engine.tables import Base, CollectionRow, KindRow, belongs_to_entry
+from memdb.engine.tables import AnchorRow, Base, KindRow, belongs_to_entry
 
 
 class NodeRow(KindRow):
@@ -28,7 +28,9 @@ class EdgeRow(Base):
     __tablename__ = "edges"
     __table_args__ = (Index("edges_child_idx", "collection_id", "child_id", "parent_id"),)
 
-    collection_id: Mapped[int] = mapped_column(ForeignKey(CollectionRow.id, ondelete="CASCADE"), primary_key=True)
+    collection_id: Mapped[int] = mapped_column(
+        ForeignKey(AnchorRow.collection_id, ondelete="CASCADE"), primary_key=True
+    )
     parent_id: Mapped[int] = mapped_column(primary_key=True)
     child_id: Mapped[int] = mapped_column(primary_key=True)
 
@@ -36,7 +38,9 @@ class EdgeRow(Base):
 class GraphRow(Base):
     __tablename__ = "graphs"
 
-    collection_id: Mapped[int] = mapped_column(ForeignKey(CollectionRow.id, ondelete="CASCADE"), primary_key=True)
+    collection_id: Mapped[int] = mapped_column(
+        ForeignKey(AnchorRow.collection_id, ondelete="CASCADE"), primary_key=True
+    )
     changed_by: Mapped[str]
 
 

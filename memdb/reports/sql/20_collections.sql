@@ -1,9 +1,12 @@
 create view memdb_report.collections with (security_barrier) as
-select c.name as collection, c.kind, s.entries - (select count(*) from memdb.expired where collection_id = c.id) as count,
-  s.language, s.embedder, s.dimensions,
+select c.name as collection, c.kind,
+  (select coalesce(sum(entries), 0)::bigint from memdb.counts where collection_id = c.id and lexeme = '')
+    - (select count(*) from memdb.expired where collection_id = c.id) as count,
+  a.language, v.embedder, v.dimensions,
   (select min(created_at) from memdb.live_entries where collection_id = c.id) as oldest_at,
   (select max(created_at) from memdb.live_entries where collection_id = c.id) as newest_at, c.scope
-from memdb.readable_collections c join memdb.scoped_catalog s using (id);
+from memdb.readable_collections c join memdb.anchors a on a.collection_id = c.id
+left join memdb.vector_sets v on v.collection_id = c.id and v.state = 'active';
 
 comment on view memdb_report.collections is 'One row for each collection, empty ones included.';
 comment on column memdb_report.collections.collection is 'The name. It is unique within a scope and a kind.';

@@ -29,7 +29,7 @@ def cost(db, url):
 
 
 def test_small_steps_stay_small_in_a_graph_that_was_tiny_when_analyzed(db, sql, cost, monkeypatch):
-    monkeypatch.setattr("memdb.engine.upkeep.tasks.analyze_grown_tables", lambda connection: None)
+    monkeypatch.setattr("memdb.engine.upkeep.tasks.analyze_grown_tables", lambda connection, address: None)
     space, fresh = db.search_space(), (f"new {i}" for i in itertools.count())
 
     def new_root(space, child):

@@ -25,7 +25,7 @@ create trigger truncated after truncate on memdb.facts
   for each statement execute function memdb.records_removed('facts');
 
 create table memdb.past_facts (
-  collection_id bigint references memdb.collections on delete cascade,
+  collection_id bigint references memdb.anchors on delete cascade,
   topic text collate "C",
   created_at timestamptz,
   place int,  -- among the topic's facts of the same time
@@ -90,7 +90,7 @@ create trigger history_moved after update on memdb.facts referencing old table a
 
 -- A hash of each message that `extract` has read. It outlives the facts, so that a deleted one is not drawn again.
 create table memdb.extracted (
-  collection_id bigint references memdb.collections on delete cascade,
+  collection_id bigint references memdb.anchors on delete cascade,
   digest text collate "C",
   primary key (collection_id, digest)
 );

@@ -26,7 +26,7 @@ create trigger edited after update of heading, text on memdb.passages for each r
 
 -- What a source's passages were made from. Passages that were added directly have no row here.
 create table memdb.documents (
-  collection_id bigint not null references memdb.collections on delete cascade,
+  collection_id bigint not null references memdb.anchors on delete cascade,
   source_hash bytea not null,  -- a source may be too long for a b-tree
   source text not null,
   content_hash text not null,

@@ -37,7 +37,7 @@ begin
   else
     for part in
       select collection_id, array_agg(distinct source) sources from old_rows
-      where collection_id in (select id from memdb.collections) group by 1
+      where collection_id in (select collection_id from memdb.anchors) group by 1
     loop
       perform memdb.forget_documents(part.collection_id, part.sources);
     end loop;

@@ -30,7 +30,7 @@ create trigger edited after update of instruction, content on memdb.nodes for ea
 -- The trigger function memdb.nodes_removed replaces foreign keys to the nodes. Their cascades
 -- would be planned by statistics, and on a table that was empty when analyzed would read a whole index for each node.
 create table memdb.edges (
-  collection_id bigint references memdb.collections on delete cascade,
+  collection_id bigint references memdb.anchors on delete cascade,
   parent_id bigint,
   child_id bigint,
   primary key (collection_id, parent_id, child_id)
@@ -41,6 +41,6 @@ alter table memdb.edges
 
 -- The last transaction to change a space's edges. See memdb.mark_graph.
 create table memdb.graphs (
-  collection_id bigint primary key references memdb.collections on delete cascade,
+  collection_id bigint primary key references memdb.anchors on delete cascade,
   changed_by text not null
 );

@@ -87,7 +87,7 @@ begin
     return null;
   end if;
   for part in select collection_id, array_agg(entry_id) ids from old_rows group by 1 loop
-    if exists (select from memdb.collections where id = part.collection_id) then
+    if exists (select from memdb.anchors where collection_id = part.collection_id) then
       perform memdb.unlink_nodes(part.collection_id, part.ids);
     end if;
   end loop;
