@@ -19,7 +19,7 @@ CORE := tests/admin tests/backup tests/cli tests/connections tests/documents tes
 OLDER ?= 15 16
 FLOORS_VENV := .venv-floors
 
-.PHONY: revision demo lint test test-all test-older test-floors soak test-newest test-metagpt lock bench
+.PHONY: revision demo lint test test-all test-older test-citus test-floors soak test-newest test-metagpt lock bench
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/assistant.py
@@ -46,6 +46,11 @@ test-older: $(VENV)/.installed-dev
 		MEMDB_TEST_POSTGRES=$$major env -u MEMDB_TEST_URL \
 			$(PYTEST) -m "not system and not released" $(addprefix --ignore=,$(NO_DATABASE)) || exit 1; \
 	done
+
+# The database tests and the model test on a running Citus cluster, whose coordinator MEMDB_TEST_URL names.
+test-citus: $(VENV)/.installed-dev
+	$(BIN)/python -m tests.support.citus
+	$(PYTEST) -m "not system" $(addprefix --ignore=,$(NO_DATABASE))
 
 # Tries the oldest versions that pyproject.toml allows.
 test-floors: $(FLOORS_VENV)/.installed

@@ -1,5 +1,33 @@
 # docker compose up --detach --wait
 # export MEMDB_URL=postgresql://agent:memdb@127.0.0.1:5432/memdb && memdb migrate
+#
+# Or a Citus cluster of a coordinator and two workers:
+# docker compose up --detach --wait coordinator
+# export MEMDB_URL=postgresql://agent:memdb@127.0.0.1:5433/memdb && memdb migrate && memdb distribute
+x-citus-node: &citus-node
+  profiles: [citus]
+  build:
+    # Citus's image has no pgvector.
+    dockerfile_inline: |
+      FROM citusdata/citus:14.0.0-pg17
+      RUN apt-get update && apt-get install -y postgresql-17-pgvector && rm -rf /var/lib/apt/lists/*
+  restart: unless-stopped
+  environment:
+    POSTGRES_USER: agent
+    POSTGRES_PASSWORD: ${MEMDB_PASSWORD:-memdb}
+    POSTGRES_DB: memdb
+    # With this one, the nodes log in to each other.
+    PGPASSWORD: ${MEMDB_PASSWORD:-memdb}
+  # Shards move by logical replication.
+  command: postgres -c wal_level=logical -c jit=off -c random_page_cost=1.1 -c work_mem=32MB -c maintenance_work_mem=256MB
+  shm_size: 1g
+  healthcheck: &healthcheck
+    # Over TCP, because the temporary server that sets up a new volume listens only on a socket.
+    test: [CMD, pg_isready, --host=127.0.0.1, --username=agent, --dbname=memdb]
+    interval: 2s
+    timeout: 5s
+    retries: 30
+
 services:
   postgres:
     image: pgvector/pgvector:pg18
@@ -17,12 +45,38 @@ services:
       - data:/var/lib/postgresql
     # A parallel HNSW build needs maintenance_work_mem of shared memory, and Docker's default is 64 MB.
     shm_size: 1g
-    healthcheck:
-      # Over TCP, because the temporary server that sets up a new volume listens only on a socket.
-      test: [CMD, pg_isready, --host=127.0.0.1, --username=agent, --dbname=memdb]
-      interval: 2s
-      timeout: 5s
-      retries: 30
+    healthcheck: *healthcheck
+
+  coordinator:
+    <<: *citus-node
+    ports:
+      - 127.0.0.1:${MEMDB_CITUS_PORT:-5433}:5432
+    volumes:
+      - coordinator:/var/lib/postgresql/data
+    configs:
+      - source: add-workers
+        target: /docker-entrypoint-initdb.d/100-add-workers.sql
+    depends_on:
+      worker-1: {condition: service_healthy}
+      worker-2: {condition: service_healthy}
+  worker-1:
+    <<: *citus-node
+    volumes:
+      - worker-1:/var/lib/postgresql/data
+  worker-2:
+    <<: *citus-node
+    volumes:
+      - worker-2:/var/lib/postgresql/data
+
+configs:
+  add-workers:
+    content: |
+      SELECT citus_set_coordinator_host('coordinator', 5432);
+      SELECT citus_add_node('worker-1', 5432);
+      SELECT citus_add_node('worker-2', 5432);
 
 volumes:
   data:
+  coordinator:
+  worker-1:
+  worker-2:

@@ -7,6 +7,7 @@ from sqlalchemy import URL, Engine
 
 from memdb import settings
 from memdb.admin.diagnosis import Finding, diagnose
+from memdb.admin.distribution import distribute
 from memdb.admin.schema import Confirm, migrate_pool
 from memdb.connections import requirements
 from memdb.connections.bounds import Bounds
@@ -51,6 +52,13 @@ class Database(Handle):
         `confirm` is told what a downgrade would destroy, and raises to keep it.
         """
         return migrate_pool(self._pool, to, confirm)
+
+    def distribute(self) -> dict[str, int]:
+        """On a Citus coordinator, spread the collections over the workers. Returns how many shards each has.
+
+        It is one transaction, and running it again does no harm.
+        """
+        return distribute(self._pool)
 
     def check_schema(self) -> str:
         """Raise `SchemaError` unless this release works on the schema as it is. Returns its state, in words."""

@@ -1,6 +1,7 @@
 """Every name that `memdb` offers. The package imports this module when the first of them is used."""
 
 from memdb.admin.diagnosis import Finding
+from memdb.admin.distribution import distribution_sql
 from memdb.admin.grants import grants_sql
 from memdb.admin.schema import migrate, migration_sql
 from memdb.arguments import Mode, Where
@@ -170,6 +171,7 @@ __all__ = [
     "Usage",
     "Where",
     "connect",
+    "distribution_sql",
     "exp_cache",
     "get_exp_manager",
     "grants_sql",

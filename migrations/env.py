@@ -35,9 +35,23 @@ begin
     -- Until pgvector is loaded, only a superuser may name its settings in a function.
     perform '[1]'::vector;
   end if;
+  if exists (select from pg_extension where extname = 'citus') then
+    -- Citus takes changes to functions and tables in one transaction only over one connection to each worker.
+    perform set_config('citus.multi_shard_modify_mode', 'sequential', true);
+    perform set_config('citus.enable_unsafe_triggers', 'on', true);
+  end if;
   -- CREATE SCHEMA IF NOT EXISTS would need the right to create one even when it is there.
   if not exists (select from pg_namespace where nspname = 'memdb') then
     create schema memdb;
+  end if;
+end $$"""
+
+# A revision is written for plain PostgreSQL. In a distributed database, this distributes what it has made or replaced.
+EPILOGUE = """
+do $$
+begin
+  if to_regproc('memdb.distribute_schema') is not null then
+    perform memdb.distribute_schema();
   end if;
 end $$"""
 
@@ -79,6 +93,7 @@ def print_script() -> None:
         context.execute(text(PREAMBLE))
         context.execute(text(START_OF_SCRIPT.format(start=context.get_starting_revision_argument() or "base")))
         context.run_migrations()
+        context.execute(text(EPILOGUE))
 
 
 def run(connection: Connection) -> None:
@@ -87,10 +102,13 @@ def run(connection: Connection) -> None:
         context.execute(text(PREAMBLE))
         database, head = migrating_database(connection, Bounds.of()), str(context.get_head_revision())
         # In a rolling deploy a newer release may have been here first, and Alembic does not know its revision.
-        if current_revision(database) > head and context.get_context().opts.get("destination_rev") in {"head", head}:
+        before = current_revision(database)
+        if before > head and context.get_context().opts.get("destination_rev") in {"head", head}:
             check_schema(database)
         else:
             context.run_migrations()
+            if current_revision(database) != before:
+                context.execute(text(EPILOGUE))
 
 
 def run_on_configured_server() -> None:

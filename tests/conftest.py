@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 
 pytest_plugins = [
     "tests.support.releases",
+    "tests.support.citus",
     "tests.support.databases",
     "tests.support.command_fixtures",
     "tests.support.thresholds",

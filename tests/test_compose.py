@@ -45,3 +45,17 @@ def test_port_and_password_can_be_chosen():
     service = compose_config(MEMDB_PORT="6543", MEMDB_PASSWORD="other")["services"]["postgres"]
     assert service["ports"][0]["published"] == "6543"
     assert service["environment"]["POSTGRES_PASSWORD"] == "other"
+
+
+def test_the_citus_profile_has_a_coordinator_that_adds_two_workers():
+    assert list(compose_config()["services"]) == ["postgres"]
+    config = compose_config(COMPOSE_PROFILES="citus")
+    coordinator = config["services"]["coordinator"]
+    assert [(port["host_ip"], port["published"]) for port in coordinator["ports"]] == [("127.0.0.1", "5433")]
+    assert list(coordinator["depends_on"]) == ["worker-1", "worker-2"]
+    for name in coordinator["depends_on"]:
+        worker = config["services"][name]
+        assert f"citus_add_node('{name}', 5432)" in config["configs"][coordinator["configs"][0]["source"]]["content"]
+        assert "ports" not in worker and "wal_level=logical" in worker["command"]
+        assert worker["environment"]["PGPASSWORD"] == coordinator["environment"]["POSTGRES_PASSWORD"]
+        assert [volume["source"] for volume in worker["volumes"]] == [name]

@@ -15,6 +15,7 @@ COMMANDS = {
     "add": "add:add",
     "ask": "ask:ask",
     "sources": "ask:sources",
+    "distribute": "distribute:distribute",
     "doctor": "doctor:doctor",
     "grants": "grants:grants",
     "mcp": "mcp:mcp",

@@ -8,6 +8,9 @@ from typing import Any, Protocol
 Row = tuple[Any, ...]
 PARAMETER = re.compile(r"(?<![:\w]):([a-z_]+)")
 
+# What `ahead` writes.
+AHEAD = re.compile(r"\(/\* (\w+) (\S+) \*/ (.*?) /\* end \*/\)")
+
 
 class Connection(Protocol):
     """Runs SQL the same way on psycopg and, through SQLAlchemy, on the caller's own driver.

@@ -19,6 +19,7 @@ from memdb.connections import failures
 from memdb.connections.bounds import Bounds, ServerTimeoutError
 from memdb.connections.connection import PARAMETER, Row, numbered
 from memdb.connections.probing import USER_SETS_LOCK_TIMEOUT, Session
+from memdb.connections.routing import ROUTING, Router
 from memdb.connections.watching import Watch
 from memdb.errors import MemdbError
 from memdb.inference.cancellation import shielded
@@ -78,7 +79,10 @@ class PsycopgConnection:
         # A cursor that runs the same statement again keeps its adapters, which saves a third of a lookup by key.
         self._cursors: dict[str, psycopg.RawCursor[Any]] = {}
         self._savepoints = itertools.count()
-        [(pid, user_sets_lock_timeout)] = self.rows(f"select pg_backend_pid(), {USER_SETS_LOCK_TIMEOUT}")
+        [(pid, user_sets_lock_timeout, routing)] = self._rows(
+            f"select pg_backend_pid(), {USER_SETS_LOCK_TIMEOUT}, {ROUTING}", {}
+        )
+        self._router = None if routing is None else Router(routing, bounds)
         self._session.identify(pid)
         self._tag = self._session.tag.encode()
         # Behind a pooler, a prepared statement would be left on a session that the next call does not get.
@@ -89,6 +93,9 @@ class PsycopgConnection:
             self._begin += b"; set local lock_timeout = %d" % (1000 * (bounds.lock_timeout + _BACKSTOP_SECONDS))
 
     def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
+        return self._router.rows(self._rows, sql, parameters) if self._router else self._rows(sql, parameters)
+
+    def _rows(self, sql: str, parameters: dict[str, Any]) -> list[Row]:
         short = len(sql) <= _LONGEST_CACHED
         statement, names = (numbered if short else numbered.__wrapped__)(sql)
         values = [parameters[name] for name in names]
@@ -152,10 +159,21 @@ class AlchemyConnection:
         self._identified = known is not None
 
     def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
+        info = self._connection.info
         if not self._identified:
-            self._session.identify(self._rows("select pg_backend_pid()", {})[0][0])
-            self._connection.info["memdb session"], self._identified = self._session, True
-        return self._rows(self._session.tag + sql, parameters)
+            [(pid, routing)] = self._rows(f"select pg_backend_pid(), {ROUTING}", {})
+            self._session.identify(pid)
+            info["memdb session"], self._identified = self._session, True
+            info["memdb router"] = None if routing is None else Router(routing, self._bounds)
+        try:
+            router: Router | None = info.get("memdb router")
+            return router.rows(self._rows, sql, parameters) if router else self._rows(sql, parameters)
+        except failures.DRIVER_ERRORS as error:
+            if failures.is_stale_statement(error):
+                # Citus refuses a statement in the same way, so the next one asks whether the database is distributed.
+                info.pop("memdb session", None)
+                self._identified = False
+            raise
 
     def atomic(self) -> AbstractContextManager[object]:
         # A borrowed connection gets a savepoint even if it has no transaction yet: committing is the caller's.
@@ -180,7 +198,7 @@ class AlchemyConnection:
     def _rows(self, sql: str, parameters: dict[str, Any]) -> list[Row]:
         plain = {name: v.ravel().tolist() if isinstance(v, np.ndarray) else v for name, v in parameters.items()}
         short = len(sql) <= _LONGEST_CACHED
-        statement = (_as_text if short else _as_text.__wrapped__)(sql)
+        statement = (_as_text if short else _as_text.__wrapped__)(self._session.tag + sql)
         options: dict[str, Any] = {} if short else {"compiled_cache": None}
         with Watch(self._session, self._bounds, parameters):
             result = self._connection.execute(statement, plain, execution_options=options)

@@ -87,3 +87,9 @@ def migrate(
         if target is None:
             requirements.check_schema(database)
         return before, requirements.current_revision(database)
+
+
+def run_script(connection: sqlalchemy.Connection, bounds: Bounds, script: str) -> None:
+    database = migrating_database(connection, bounds)
+    with database.atomic(), database.watched():
+        connection.exec_driver_sql(script, execution_options={"no_parameters": True})

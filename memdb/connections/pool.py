@@ -7,6 +7,8 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
+import sqlalchemy
+
 from memdb.connections import failures, migrating, requirements
 from memdb.connections.bounds import Bounds
 from memdb.connections.connection import Connection
@@ -129,16 +131,27 @@ class Pool:
 
     def migrate(self, target: str | None = None, consent: migrating.Consent | None = None) -> tuple[str, str]:
         """Move the schema to `target`, or else bring it up to date. Returns the revisions before and after."""
-        try:
-            with self._lender.engine_apart() as engine, migrating.migration_connection(engine, self.bounds) as opened:
-                return migrating.migrate(opened, self.bounds, target, consent)
-        finally:
-            self._checked = False
+        with self._for_migrating() as opened:
+            return migrating.migrate(opened, self.bounds, target, consent)
+
+    def run_script(self, script: str) -> None:
+        """Change the schema as a migration does. The idle connections are closed, since they remember what it was."""
+        with self._for_migrating() as opened:
+            migrating.run_script(opened, self.bounds, script)
+        self._lender.discard_idle()
 
     def close(self) -> None:
         self._lender.close()
         if self._replica is not None:
             self._replica.close()
+
+    @contextmanager
+    def _for_migrating(self) -> Iterator[sqlalchemy.Connection]:
+        try:
+            with self._lender.engine_apart() as engine, migrating.migration_connection(engine, self.bounds) as opened:
+                yield opened
+        finally:
+            self._checked = False
 
     def _acquire(self, *, transactional: bool, reserve: bool = False) -> Loan:
         if not self._checked or (transactional and time.monotonic() > self._checked_at + _RECHECK_SECONDS):

@@ -11,6 +11,7 @@ import pytest
 import sqlalchemy
 
 import memdb
+from tests.support import citus
 from tests.support.embedders import WordEmbedder
 from tests.support.servers import reachable_folder, scratch_server
 
@@ -35,17 +36,19 @@ def admin_url():
 
 
 def _databases(admin_url):
-    made = []
+    made, nodes = [], [admin_url, *citus.worker_urls(admin_url)]
 
     def create(options=""):
         name = f"test_{uuid.uuid4().hex[:16]}"
-        run_sql(admin_url, f"create database {name} {options}")
         made.append(name)
-        return sqlalchemy.make_url(admin_url).set(database=name).render_as_string(hide_password=False)
+        for node in nodes:
+            run_sql(node, f"create database {name} {options}")
+        return citus.in_database(admin_url, name)
 
     yield create
     for name in made:
-        run_sql(admin_url, f"drop database if exists {name} with (force)")
+        for node in nodes:
+            run_sql(node, f"drop database if exists {name} with (force)")
 
 
 @pytest.fixture(scope="session")
@@ -61,12 +64,19 @@ def create_database(admin_url):
 
 
 @pytest.fixture(scope="session")
-def migrated(create_lasting_database):
+def migrated(admin_url, create_lasting_database):
     """The CREATE DATABASE option that gives a migrated database."""
     url = create_lasting_database()
+    name = sqlalchemy.make_url(url).database
+    if citus.on_citus():
+        citus.form_cluster(admin_url, name)
     with memdb.connect(url) as db:
         db.migrate()
-    return f"template {sqlalchemy.make_url(url).database}"
+        if citus.on_citus():
+            db.distribute()
+    if citus.on_citus():
+        citus.close_template(admin_url, name)
+    return f"template {name}"
 
 
 @pytest.fixture

@@ -1,0 +1,66 @@
+
+-- Whether a function must run on the coordinator, which alone has the collections' names and may create tables.
+create or replace function memdb.needs_coordinator(source text) returns boolean language sql immutable
+return source ~* '\mmemdb\.(collections|readable_collections|scoped_catalog|catalog)\M|\mcreate table\M';
+
+-- What a client must know to send a statement through memdb.run_statement: the types of its result's columns, and
+-- whether it may write. There is no row if it must run on the coordinator.
+create or replace function memdb.describe_statement(statement text) returns table (types text[], writes boolean)
+language plpgsql as $$
+declare
+  called constant oid[] := array(
+    select p.oid from pg_catalog.pg_proc p where pronamespace = 'memdb'::regnamespace
+    and proname = any (array(select (regexp_matches(statement, 'memdb\.(\w+)\(', 'g'))[1]::name)));
+begin
+  if memdb.needs_coordinator(statement)
+     or exists (select from pg_catalog.pg_proc where oid = any (called) and memdb.needs_coordinator(prosrc)) then
+    return;
+  end if;
+  writes := statement ~* '\m(insert into|update memdb|delete from)\M'
+    or exists (select from pg_catalog.pg_proc where oid = any (called) and provolatile = 'v');
+  if exists (select from pg_catalog.pg_prepared_statements where name = 'memdb_described') then
+    deallocate memdb_described;  -- left by a call that was cancelled
+  end if;
+  execute 'prepare memdb_described as ' || statement;
+  select coalesce(result_types::text[], '{}') into types from pg_catalog.pg_prepared_statements where name = 'memdb_described';
+  deallocate memdb_described;
+  return next;
+end $$;
+
+-- Runs a client's statement on the collection's shard. The plan is kept in Citus's own connection to the worker.
+create or replace function memdb.run_statement(
+  collection bigint, statement text, arguments text[], has_rows boolean, lock_timeout text)
+returns setof record language plpgsql as $$
+declare
+  -- Each filter is a statement of its own, so their number and size have a limit.
+  most_kept constant int := 200;
+  longest_kept constant int := 65536;
+  shard constant bigint := memdb.shard_here(collection);
+  prepared constant text := 'memdb_' || encode(substr(sha256(convert_to(statement, 'UTF8')), 1, 16), 'hex') || '_' || shard;
+  kept text[] := array(select name from pg_catalog.pg_prepared_statements);
+  other text;
+  call text;
+begin
+  if prepared <> all (kept) then
+    if cardinality(kept) >= most_kept then
+      for other in select name from unnest(kept) name where name ~ '^memdb_\w{32}_[0-9]+$' loop
+        execute 'deallocate ' || other;
+      end loop;
+    end if;
+    execute 'prepare ' || prepared || ' as ' || memdb.on_shard(shard, statement);
+  end if;
+  -- The client cannot see a wait on a worker, so the worker ends it.
+  if current_setting('lock_timeout') = '0' then
+    other := set_config('lock_timeout', lock_timeout, true);
+  end if;
+  call := 'execute ' || prepared
+    || coalesce('(' || (select string_agg(quote_nullable(argument), ',') from unnest(arguments) argument) || ')', '');
+  if has_rows then
+    return query execute call;
+  else
+    execute call;
+  end if;
+  if octet_length(statement) > longest_kept then
+    execute 'deallocate ' || prepared;
+  end if;
+end $$;

@@ -1,0 +1,51 @@
+
+-- Distributes a table by collection, beside the others. memdb.anchors comes first, with citus.shard_count shards.
+create or replace function memdb.distribute_table(own regclass) returns void language plpgsql as $$
+begin
+  -- A table of vectors belongs to one collection, so its key need not name the collection.
+  set local citus.allow_unsafe_constraints = on;
+  perform pg_catalog.create_distributed_table(
+    own, 'collection_id', colocate_with => case when own = 'memdb.anchors'::regclass then 'none' else 'memdb.anchors' end);
+end $$;
+
+-- The tables that have a collection_id and are not distributed, each after those that it refers to.
+create or replace function memdb.tables_to_distribute() returns regclass[] language sql stable as $$
+  with recursive ranked (own, depth) as (
+    select c.oid, (relname <> 'anchors')::int from pg_catalog.pg_class c join pg_catalog.pg_attribute on attrelid = c.oid
+    where relnamespace = 'memdb'::regnamespace and relkind = 'r' and attname = 'collection_id'
+    and c.oid not in (select logicalrelid from pg_catalog.pg_dist_partition)
+    union all
+    select conrelid, depth + 1 from ranked join pg_catalog.pg_constraint on confrelid = own and conrelid <> own
+    where connamespace = 'memdb'::regnamespace)
+  select array(select own::regclass from ranked group by own order by max(depth), own)
+$$;
+
+create or replace function memdb.distribute_tables() returns void language plpgsql as $$
+declare
+  tables constant regclass[] := memdb.tables_to_distribute();
+  -- Copying the rows must not index them a second time, and emptying the coordinator must not reach the copies.
+  switches constant text[] := array(
+    select format('alter table %s %%s trigger %I', tgrelid::regclass, tgname) from pg_catalog.pg_trigger
+    where tgrelid = any (tables) and not tgisinternal and tgenabled = 'O');
+  switch text;
+  own regclass;
+begin
+  if tables = '{}' then
+    return;
+  end if;
+  execute format('lock table memdb.collections, %s', array_to_string(tables, ', '));
+  foreach switch in array switches loop
+    execute format(switch, 'disable');
+  end loop;
+  foreach own in array tables loop
+    perform memdb.distribute_table(own);
+  end loop;
+  foreach own in array tables loop
+    if pg_relation_size(own) > 0 then
+      perform pg_catalog.truncate_local_data_after_distributing_table(own);
+    end if;
+  end loop;
+  foreach switch in array switches loop
+    execute format(switch, 'enable');
+  end loop;
+end $$;

@@ -1,0 +1,50 @@
+"""Spreading the collections over the workers of a Citus cluster. The SQL is in the folder `citus`."""
+
+from pathlib import Path
+
+from memdb.connections import requirements
+from memdb.connections.connection import Connection
+from memdb.connections.pool import Pool
+from memdb.errors import ServerError
+
+
+def _statements() -> str:
+    return "".join(file.read_text("utf-8-sig") for file in sorted(Path(__file__).with_name("citus").glob("*.sql")))
+
+
+def distribution_sql() -> str:
+    """A script for psql that does what `Database.distribute` does."""
+    return f"\\set ON_ERROR_STOP on\nbegin isolation level read committed;\n\n{_statements()}\ncommit;\n"
+
+
+def distribute(pool: Pool) -> dict[str, int]:
+    with pool.unchecked() as connection:
+        _check_citus(connection)
+        requirements.check_schema(connection)
+    pool.run_script(_statements())
+    with pool.unchecked() as connection:
+        return shards_by_worker(connection)
+
+
+def _check_citus(connection: Connection) -> None:
+    [(created, installed)] = connection.rows("""
+        select exists (select from pg_catalog.pg_extension where extname = 'citus'),
+          exists (select from pg_catalog.pg_available_extensions where name = 'citus')""")
+    if not installed:
+        raise ServerError._with_remedy(
+            "This server has no Citus, so the database cannot be distributed.", "Connect to a Citus coordinator."
+        )
+    if not created:
+        raise ServerError._with_remedy(
+            "Citus is not set up in this database.",
+            "Run CREATE EXTENSION citus in it on each node, and add the workers with citus_add_node.",
+        )
+
+
+def shards_by_worker(connection: Connection) -> dict[str, int]:
+    rows = connection.rows("""
+        select nodename || ':' || nodeport, (
+          select count(*) from pg_catalog.pg_dist_placement p
+          where p.groupid = n.groupid and shardid = any (memdb.all_shards()))
+        from pg_catalog.pg_dist_node n where noderole = 'primary' order by nodename, nodeport""")
+    return {worker: shards for worker, shards in rows if shards}

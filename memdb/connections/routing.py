@@ -1,0 +1,70 @@
+"""Sending a statement about one collection to the Citus worker that holds it. The server's part is in admin/citus."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from memdb.connections.bounds import Bounds
+from memdb.connections.connection import AHEAD, PARAMETER, Row, numbered
+from memdb.connections.probing import USER_SETS_LOCK_TIMEOUT
+
+# Runs a statement as it is.
+Run = Callable[[str, dict[str, Any]], list[Row]]
+
+# SQL for null or, in a distributed database, for the lock_timeout that the user has set, if any.
+ROUTING = f"""(select case when {USER_SETS_LOCK_TIMEOUT} then current_setting('lock_timeout') else '' end
+  from pg_catalog.pg_proc p join pg_catalog.pg_namespace n on n.oid = pronamespace
+  where (nspname, proname) = ('memdb', 'run_statement'))"""
+
+_CAST = re.compile(rf"{PARAMETER.pattern}::(\w+(?:\[\])?)")
+_MOST_REMEMBERED = 512
+_LONGEST_REMEMBERED = 65_536
+_OWN_ANCHOR = "memdb.anchors where collection_id = :shard_key::bigint"
+# It deletes nothing. Citus would take a SELECT for a read: it would not commit it in two phases, and would let the
+# shard move meanwhile.
+_AS_A_WRITE = f"with held as (delete from {_OWN_ANCHOR} and language is null)"
+
+
+class Router:
+    """One lasts as long as its driver's connection."""
+
+    def __init__(self, users_lock_timeout: str, bounds: Bounds) -> None:
+        self._lock_timeout = users_lock_timeout or str(max(1, int(min(1000 * bounds.lock_timeout, 2**31 - 1))))
+        # For each statement, the one that carries it to a worker, or None if it runs on the coordinator.
+        self._carriers: dict[str, str | None] = {}
+
+    def rows(self, run: Run, sql: str, parameters: dict[str, Any]) -> list[Row]:
+        if early := {name: query for name, _, query in AHEAD.findall(sql)}:
+            [answers] = run(f"select {', '.join(f'({query})' for query in early.values())}", parameters)
+            sql, parameters = AHEAD.sub(r"(:\1::\2)", sql), parameters | dict(zip(early, answers, strict=True))
+        if "collection" not in parameters:
+            return run(sql, parameters)
+        statement, names = (numbered if len(sql) <= _LONGEST_REMEMBERED else numbered.__wrapped__)(sql)
+        if sql in self._carriers:
+            carrier = self._carriers[sql]
+        else:
+            carrier = _carrier(run, sql, statement.decode(), names)
+            if len(self._carriers) >= _MOST_REMEMBERED:
+                self._carriers.clear()
+            if len(sql) <= _LONGEST_REMEMBERED:
+                self._carriers[sql] = carrier
+        if carrier is None:
+            return run(sql, parameters)
+        # A collection that does not exist has no rows in any shard.
+        carried = {"shard_key": parameters["collection"] or 0, "statement": statement.decode()}
+        return run(carrier, parameters | carried | {"lock_timeout": self._lock_timeout})
+
+
+def _carrier(run: Run, sql: str, statement: str, names: tuple[str, ...]) -> str | None:
+    described = run("select * from memdb.describe_statement(:statement::text)", {"statement": statement})
+    if not described:
+        return None
+    [(types, writes)] = described
+    casts = dict(reversed(_CAST.findall(sql)))
+    arguments = ", ".join(f":{name}::{casts[name]}::text" for name in names)
+    columns = ", ".join(f"c{n} {type_}" for n, type_ in enumerate(types or ["int"]))
+    # The condition always holds. It tells Citus the worker.
+    return f"""{_AS_A_WRITE if writes else ""}
+        select * from memdb.run_statement(:shard_key::bigint, :statement::text, array[{arguments}]::text[],
+                                          {bool(types)}, :lock_timeout::text) result({columns})
+        where (select count(*) from {_OWN_ANCHOR}) >= 0"""
