@@ -14,6 +14,7 @@ from memdb.connections.bounds import Bounds
 from memdb.connections.pool import Pool
 from memdb.embedded import default_server
 from memdb.engine import scopes
+from memdb.engine.vectors import copies
 from memdb.engine.vectors.choice import EmbedderArgument, EmbedderChoice
 from memdb.errors import InvalidInputError
 from memdb.handle import Handle
@@ -40,6 +41,7 @@ class Database(Handle):
     def close(self) -> None:
         """Close memdb's own connections. An Engine that was passed in, and the embedded server, stay up."""
         self._pool.close()
+        copies.forget(self._pool)
 
     @property
     def url(self) -> str:
@@ -95,6 +97,7 @@ def connect(
         server_timeout=server_timeout,
         statement_timeout=statement_timeout,
     )
+    settings.cache_bytes()  # so that a bad value is named now, and not by some later search
     choice = EmbedderChoice.of(embedder)
     source = settings.configured_url() if url is None else url
     if source is None and not settings.embedded_allowed():

@@ -61,6 +61,13 @@ def embedding_window() -> int | None:
     return _whole_number("MEMDB_EMBEDDING_WINDOW", least=16)
 
 
+def cache_bytes() -> int:
+    """`MEMDB_CACHE_MB`: the memory that a process may use for copies of vectors."""
+    megabytes = _whole_number("MEMDB_CACHE_MB", least=0)
+    # The default holds eight sets of the default model at the size where a set gets an index instead.
+    return 2**20 * (128 if megabytes is None else megabytes)
+
+
 def bound(name: str, given: float | None, default: float) -> float:
     """The seconds that a wait may last: the argument `name`, else the variable MEMDB_NAME, else the default."""
     if given is None:

@@ -4,10 +4,11 @@ import pytest
 
 import memdb
 from tests.model.clients import run_clients
+from tests.support.thresholds import SMALL
 
 
 def test_the_database_agrees_with_the_model(url, thresholds):
-    thresholds(index_from_rows=40)
+    thresholds(**SMALL)
     tally = run_clients(url, seed=1, turns=lambda: range(70))
     assert {"alone", "transaction", "atransaction", "using", "using async", "cancelled", "add"} <= tally.keys()
 

@@ -85,6 +85,8 @@ class Catalog:
     vectors: VectorSet | None
     # Whether some of the entries have expired, and are not deleted yet.
     has_expired: bool
+    # Whether the transaction that read it has just created it, so that no other can see it yet.
+    created: bool = False
 
     @property
     def source(self) -> VectorSource | None:
@@ -184,8 +186,8 @@ def clean_language(language: str | None) -> str | None:
 
 def create_collection(
     connection: Connection, address: Address, language: str, analyzer: int, source: VectorSource | None
-) -> None:
-    """Create the collection, unless another writer just has."""
+) -> bool:
+    """Create the collection, unless another writer just has. Returns whether it did."""
     created = connection.rows(
         """insert into memdb.collections (kind, name, language, analyzer_version, scope)
            values (:kind::text, :name::text, :language::text, :analyzer::int, :scope::text[])
@@ -197,6 +199,7 @@ def create_collection(
     )
     if created and source is not None:
         create_vector_set(connection, created[0][0], source, "active")
+    return bool(created)
 
 
 def create_vector_set(connection: Connection, collection: int, source: VectorSource, state: str) -> int:

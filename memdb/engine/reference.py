@@ -1,7 +1,7 @@
 """One collection, as one handle opened it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic
 
 from memdb.connections.connection import Connection
@@ -59,11 +59,12 @@ class Reference(Generic[R]):
         return catalogs.lock_collection(connection, self.address, exclusive=exclusive or self.kind.single_writer)
 
     def lock_or_create(self, connection: Connection, source: VectorSource | None, *, exclusive: bool) -> Catalog:
+        created = False
         while (catalog := self.lock(connection, exclusive=exclusive)) is None:
             language = catalogs.resolve_language(connection, self.language or DEFAULT_LANGUAGE)
-            catalogs.create_collection(connection, self.address, language, self.analyzer, source)
+            created = catalogs.create_collection(connection, self.address, language, self.analyzer, source)
         self.check_language(catalog)
-        return catalog
+        return replace(catalog, created=True) if created else catalog
 
     def write(self, change: Callable[[Connection, Catalog], T], *, exclusive: bool) -> T | None:
         """Run a change in one transaction, under the collection's lock. None if there is no such collection."""

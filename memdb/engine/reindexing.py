@@ -12,7 +12,7 @@ from memdb.connections.connection import Connection
 from memdb.engine import catalog as catalogs
 from memdb.engine.catalog import NEWEST_ANALYZER, Catalog
 from memdb.engine.reference import Reference
-from memdb.engine.upkeep import tasks
+from memdb.engine.upkeep import packing, tasks
 from memdb.errors import ConflictError, NotFoundError
 
 
@@ -43,6 +43,7 @@ def finish(ref: Reference[Any], begun: Catalog, progress: Progress) -> None:
         done += converted
         progress("reindexing", done, max(done, total))
     # Every entry was rewritten, so searches would otherwise read as many dead postings as live ones.
+    ref.provider.after_commit(partial(packing.pack_all, address=ref.address))
     ref.provider.after_commit(tasks.vacuum)
 
 

@@ -164,6 +164,17 @@ class PostingRow(Base):
     lexeme: Mapped[str] = mapped_column(ExactText)
 
 
+class PostingBlockRow(Base):
+    __tablename__ = "posting_blocks"
+    __table_args__ = (PrimaryKeyConstraint("collection_id", "lexeme", "dilution", "first"),)
+
+    collection_id: Mapped[int]
+    first: Mapped[int]
+    dilution: Mapped[int] = mapped_column(SmallInteger)
+    lexeme: Mapped[str] = mapped_column(ExactText)
+    postings: Mapped[list[int]] = mapped_column(ARRAY(BigInteger))
+
+
 # A lexeme may have several rows, so there is no key to map a class by.
 counts = Table(
     "counts",
@@ -212,6 +223,16 @@ class EmbeddingRow(Base):
     entry_id: Mapped[int] = mapped_column(primary_key=True)
     text_hash: Mapped[bytes]
     embedding: Mapped[Any] = mapped_column(HALFVEC())
+
+
+stamps = Table(
+    "stamps",
+    Base.metadata,
+    Column("collection_id", BigInteger, nullable=False),
+    Column("set_id", BigInteger, nullable=False),
+    Column("stamp", BigInteger, nullable=False),
+    Index("stamps_set_idx", "collection_id", "set_id"),
+)
 
 
 class KindRow(Base):

@@ -20,7 +20,7 @@ import memdb
 from tests.model.clients import run_clients
 from tests.support.databases import run_sql
 from tests.support.servers import scratch_server
-from tests.support.thresholds import set_thresholds
+from tests.support.thresholds import SMALL, set_thresholds
 
 
 def kill_connections(server):
@@ -71,7 +71,7 @@ def main():
     arguments = parser.parse_args()
     print(f"Seed {arguments.seed}, for {arguments.minutes:g} minutes", flush=True)
     logging.disable(logging.ERROR)  # the drivers log each lost connection
-    set_thresholds(pytest.MonkeyPatch(), index_from_rows=40)
+    set_thresholds(pytest.MonkeyPatch(), **SMALL)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o755)  # under root, the server runs as another account
         server = scratch_server(Path(folder), int(os.environ.get("MEMDB_TEST_POSTGRES", "18")), fsync="off")

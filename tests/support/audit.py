@@ -4,7 +4,9 @@ import psycopg
 
 _EXPECTED_POSTINGS = """select collection_id, id, lexeme collate "C", cardinality(positions), length
                         from memdb.entries, unnest(lexemes)"""
-_POSTINGS = "select collection_id, entry_id, lexeme, tf, length from memdb.postings"
+_ROWS = "select collection_id, entry_id, lexeme, tf, length from memdb.postings"
+_PACKED = """select collection_id, p % (2 ^ 39)::bigint, lexeme, p >> 54, (p >> 39) % 32768
+             from memdb.posting_blocks, unnest(postings) p"""
 _EXPECTED_COUNTS = """
     select collection_id, lexeme collate "C", count(*), 0 from memdb.entries, unnest(lexemes) group by 1, 2
     union all select collection_id, '', count(*), sum(length) from memdb.entries group by 1"""
@@ -28,9 +30,12 @@ def faults(url):
         vectors = " union all ".join(
             f"select collection_id, entry_id, text_hash from memdb.{table}" for (table,) in [("embeddings",), *own]
         )
+        [(has_blocks,)] = connection.execute("select to_regclass('memdb.posting_blocks') is not null")
+        postings = f"{_ROWS} where dilution > 0 union all {_PACKED}" if has_blocks else _ROWS
+        retracted = f"{_EXPECTED_POSTINGS} union all {_ROWS} where dilution < 0"
         differences = {
-            "missing postings": (_EXPECTED_POSTINGS, _POSTINGS),
-            "stray postings": (_POSTINGS, _EXPECTED_POSTINGS),
+            "missing postings": (retracted, postings),
+            "stray postings": (postings, retracted),
             "missing counts": (_EXPECTED_COUNTS, _COUNTS),
             "stray counts": (_COUNTS, _EXPECTED_COUNTS),
             "missing numbers": (_EXPECTED_NUMBERS, _NUMBERS),

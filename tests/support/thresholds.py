@@ -5,6 +5,10 @@ import pytest
 # For each threshold, the module constant that holds it.
 THRESHOLDS = {
     "index_from_rows": "memdb.engine.vectors.sets.INDEX_FROM_ROWS",
+    "pack_from_rows": "memdb.engine.upkeep.packing.PACK_FROM_ROWS",
+    "rows_per_packing_step": "memdb.engine.upkeep.packing.ROWS_PER_STEP",
+    "copy_from_rows": "memdb.engine.vectors.copies.COPY_FROM_ROWS",
+    "scans_before_copy": "memdb.engine.vectors.copies.SCANS_BEFORE_COPY",
     "long_seconds": "memdb.admin.diagnosis._LONG_SECONDS",
     "index_pause_seconds": "memdb.engine.upkeep.vector_index._PAUSE_SECONDS",
     "filling_bytes": "memdb.engine.vectors.filling._BATCH_BYTES",
@@ -16,6 +20,15 @@ THRESHOLDS = {
     "pdf_memory_bytes": "memdb.documents.pdf.process.MAX_PDF_MEMORY_BYTES",
     "pdf_page_seconds": "memdb.documents.pdf.process.MAX_PDF_PAGE_SECONDS",
     "recheck_seconds": "memdb.connections.pool._RECHECK_SECONDS",
+}
+
+# For a few dozen records to be indexed, packed and copied.
+SMALL = {
+    "index_from_rows": 40,
+    "pack_from_rows": 3,
+    "rows_per_packing_step": 4,
+    "copy_from_rows": 4,
+    "scans_before_copy": 1,
 }
 
 

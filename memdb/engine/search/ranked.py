@@ -14,6 +14,7 @@ from memdb.engine.hooks import Rescoring
 from memdb.engine.kind import Kind
 from memdb.engine.learning.queries import kept_part
 from memdb.engine.search.rescored import rescoring_steps
+from memdb.engine.vectors.copies import Shortlist
 from memdb.records import Hit, R
 
 # Hybrid search takes at least this many candidates from each side.
@@ -24,7 +25,7 @@ ANALYZED_CHARACTERS = 32_000
 # No row, and so no hit, if the ids that the client remembered are stale.
 _GIVEN = """
 given as materialized (
-  select query, {filter} as filter, {learned} as learned from (
+  select query, {filter} as filter, {learned} as learned, {shortlist} as shortlist from (
     select {query} query from memdb.anchors c
     where c.collection_id = :collection::bigint and :vector_set::bigint is not distinct from (
       select id from memdb.vector_sets where collection_id = c.collection_id and state = 'active') offset 0) weighed)"""
@@ -51,7 +52,7 @@ _VECTOR = """
 hits as (
   select entry_id, score, null::float8 keyword_score, score vector_score
   from given, memdb.vector_hits(:collection::bigint, :vector_set::bigint, :vector::real[], :k::int,
-    greatest(100, :k::int + 40), filter)
+    greatest(100, :k::int + 40), filter, shortlist)
   where score >= :min_similarity::float8)"""
 
 # Every candidate gets both scores. Each score is scaled to 0..1 over the candidates, and the two are averaged.
@@ -60,7 +61,7 @@ _HYBRID = """
 near as materialized (
   select entry_id, score
   from given, memdb.vector_hits(:collection::bigint, :vector_set::bigint, :vector::real[], :candidates::int,
-    :candidates::int + 20, filter)
+    :candidates::int + 20, filter, shortlist)
 ), scored as materialized (
   select entry_id, key collate "C" as key, score from given, memdb.keyword_scores(:collection::bigint, query,
     memdb.keyword_candidates(:collection::bigint, query, :candidates::int, filter) || array(select entry_id from near))
@@ -98,6 +99,9 @@ _LEARNED = """, {name} as (
       filter, ids, keywords, cosines, :weight::float8, :least::float8, :kept::int) hit
   where (select learned from given))"""
 
+_SHORTLIST = """memdb.shortlist(
+  :collection::bigint, :vector_set::bigint, :stamp::bigint, :through::bigint, :nearest::text::bigint[])"""
+
 # From 1 for a new record down to 0.4. The exponent is bounded because PostgreSQL refuses an underflow.
 _BY_AGE = """hits.score * case when hits.score <= 0 then 1 else 0.4::float8 + 0.6::float8 * 0.5::float8 ^ least(100,
   greatest(0, extract(epoch from statement_timestamp() - e.created_at))::float8 / :half_life::float8) end"""
@@ -123,6 +127,16 @@ class Query:
     # The vector of `text`, if `vector` is that of the rescoring's text. A hit's `vector_score` goes by this one.
     whole_vector: npt.NDArray[np.float32] | None = None
 
+    @property
+    def ranked(self) -> int:
+        """How many of the best are kept for the last ranking."""
+        return self.k if self.half_life is None else max(_AGED_CANDIDATES, self.k)
+
+    @property
+    def candidates(self) -> int:
+        """How many are taken from each side."""
+        return max(HYBRID_CANDIDATES, self.k) if self.hybrid else self.ranked
+
 
 def latin_share(text: str) -> float:
     """How much of a text an English model can be expected to understand."""
@@ -141,6 +155,7 @@ def _statement(
         filter="memdb.size_up_filter(:collection::bigint, :every::text, :among::text, :arguments::jsonb, query)"
         if filtered
         else "memdb.unexpired(:collection::bigint, query)",
+        shortlist=_SHORTLIST if by_vector else "null::bigint[]",
         learned=f"{_HAS_FEEDBACK} is not null" if hybrid else "false",
     )
     hits = _KEYWORD if by_text else _VECTOR
@@ -149,19 +164,20 @@ def _statement(
         hits += f", {rescoring_steps(call)}" if call else ""
     return f"""
         with {given}, {hits}
-        select {kind.selection}, {_BY_AGE if aged else "hits.score"} as hit_score, keyword_score, vector_score
+        select {kind.selection}, {_BY_AGE if aged else "hits.score"} as hit_score, keyword_score, vector_score,
+          (select cardinality(shortlist) from given)
         from hits, lateral (select * from memdb.entries
                             where (collection_id, id) = (:collection::bigint, hits.entry_id) offset 0) e {kind.join}
         order by hit_score desc, keyword_score desc, vector_score desc, e.key limit (select :wanted::int)"""
 
 
 def search_ranked(
-    connection: Connection, kind: Kind[R], identity: tuple[int, int | None], query: Query
+    connection: Connection, kind: Kind[R], identity: tuple[int, int | None], query: Query, shortlist: Shortlist | None
 ) -> list[Hit[R]]:
     """The hits in the collection and vector set that `identity` names, or none if those are not current."""
     where, aged, rescoring = query.where, query.half_life is not None, query.rescoring
     call, text = (rescoring.call, rescoring.text) if rescoring else (None, query.text)
-    k, candidates = max(_AGED_CANDIDATES, query.k) if aged else query.k, max(HYBRID_CANDIDATES, query.k)
+    k, candidates = query.ranked, query.candidates
     min_similarity = -1.0 if query.min_similarity is None else query.min_similarity
     rows = connection.rows(
         _statement(kind, text is not None, query.vector is not None, where is not None, query.hybrid, aged, call),
@@ -184,5 +200,11 @@ def search_ranked(
         every=where and where.every,
         among=where and where.among,
         arguments=where and where.arguments,
+        stamp=shortlist and shortlist.stamp,
+        through=shortlist and shortlist.through,
+        # As text, because psycopg would prepare the statement again for each width of integer in a list.
+        nearest=shortlist and f"{{{','.join(map(str, shortlist.ids))}}}",
     )
-    return [Hit(item=kind.to_record(row), score=row[-3], keyword_score=row[-2], vector_score=row[-1]) for row in rows]
+    if shortlist and rows:
+        shortlist.answered(rows[0][-1])
+    return [Hit(item=kind.to_record(row), score=row[-4], keyword_score=row[-3], vector_score=row[-2]) for row in rows]

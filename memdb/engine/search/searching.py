@@ -12,6 +12,7 @@ from memdb.engine.filters import Filter, compile_filter
 from memdb.engine.reference import Reference, StaleCatalog
 from memdb.engine.search.exact import search_exact
 from memdb.engine.search.ranked import Query, latin_share, search_ranked
+from memdb.engine.vectors import copies
 from memdb.engine.vectors.embedding import Vector, embed_query, unit_vector
 from memdb.errors import EmbedderMismatchError, InvalidInputError
 from memdb.inference.embedders import DEFAULT_MODEL
@@ -96,7 +97,7 @@ def _search_current(ref: Reference[R], request: _Request) -> list[Hit[R]]:
             query = _query(ref, used, request)
         except (EmbedderMismatchError, InvalidInputError) as error:
             query, refusal = None, error
-        if query and (hits := ref.provider.read(lambda c: search_ranked(c, ref.kind, used.identity, query))):
+        if query and (hits := _run(ref, used, query)):
             return hits
         current = ref.refresh()
         if current is not None and (current.identity, current.language) == (used.identity, used.language):
@@ -107,6 +108,13 @@ def _search_current(ref: Reference[R], request: _Request) -> list[Hit[R]]:
         return []
 
     return retry(attempt, after(StaleCatalog, attempts=_ATTEMPTS))
+
+
+def _run(ref: Reference[R], catalog: Catalog, query: Query) -> list[Hit[R]]:
+    shortlist = None
+    if query.vector is not None and query.where is None:
+        shortlist = copies.shortlist(ref, catalog, query.vector, query.candidates)
+    return ref.provider.read(lambda c: search_ranked(c, ref.kind, catalog.identity, query, shortlist))
 
 
 def _query(ref: Reference[R], catalog: Catalog, request: _Request) -> Query | None:

@@ -1,5 +1,5 @@
--- One row for each lexeme of each entry; tf is how often it occurs there. The primary key puts a lexeme's
--- highest-scoring postings first, so a search can stop reading early.
+-- A posting is one lexeme of one entry; tf is how often it occurs there. It starts as a row here, and is later packed
+-- into memdb.posting_blocks. The primary key puts a lexeme's highest-scoring postings first, so a search can stop early.
 create table memdb.postings (
   collection_id bigint,
   entry_id bigint,
@@ -33,7 +33,7 @@ alter table memdb.counts
   alter collection_id set statistics 0, alter lexeme set statistics 0,
   alter entries set statistics 0, alter tokens set statistics 0;
 
--- The lexemes for which a writer had to insert extra rows of counts. A later writer merges those rows.
+-- The lexemes for which a writer had to insert extra rows of counts, or retractions. A later writer merges those.
 create table memdb.unmerged (
   collection_id bigint references memdb.anchors on delete cascade,
   id bigserial,
@@ -41,6 +41,11 @@ create table memdb.unmerged (
   primary key (collection_id, id)
 );
 alter table memdb.unmerged alter collection_id set statistics 0, alter lexemes set statistics 0;
+
+create function memdb.leave_unmerged(collection bigint, terms text[]) returns void language plpgsql as $$
+begin
+  insert into memdb.unmerged (collection_id, id, lexemes) values (collection, nextval('memdb.unmerged_id_seq'), terms);
+end $$;
 
 -- Leaves one row of counts for each of these lexemes, and none if no entry has it. It passes over rows that are held.
 create function memdb.merge_counts(collection bigint, terms text[]) returns void language plpgsql
@@ -56,7 +61,7 @@ begin
 end $$;
 
 -- Adds to a row of counts that nobody holds, or else inserts one, so writers never wait for each other.
--- It relies on the planner settings of its caller, memdb.index_entries.
+-- It relies on the planner settings of its caller.
 create function memdb.fold_counts(collection bigint, terms text[], entry_deltas bigint[], token_deltas bigint[])
 returns void language plpgsql as $$
 declare
@@ -81,38 +86,57 @@ begin
   select collection, lexeme, entries, tokens from delta where free_row is null;
 
   if exists (select from memdb.unmerged where collection_id = collection) then
-    -- The limit bounds what one write does for others.
+    -- The limits bound what one write does for others.
     with taken as (
       delete from memdb.unmerged where collection_id = collection and id = any (array(
         select id from memdb.unmerged where collection_id = collection limit 256 for update skip locked))
       returning lexemes)
     select array_agg(distinct lexeme) into backlog from taken, unnest(lexemes) lexeme;
     perform memdb.merge_counts(collection, backlog);
+    perform memdb.apply_retractions(collection, backlog, 2000);
   end if;
 end $$;
 
 -- Adds entries to the BM25 index (sign 1) or takes them out (sign -1).
 -- Its lookups need nested loops, which its caller memdb.entries_changed turns off.
-create function memdb.index_entries(collection bigint, sign int, ids bigint[], vectors tsvector[], lengths smallint[])
+create function memdb.index_words(collection bigint, sign int, ids bigint[], vectors tsvector[], lengths smallint[])
 returns void language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off
 set work_mem = '32MB' set enable_nestloop = on as $$
 declare
+  loading_after constant bigint := (select after_id from memdb.loads where collection_id = collection);
   terms text[];
+  packed bigint[];
   entry_deltas bigint[];
   token_deltas bigint[];
 begin
+  if loading_after is not null then
+    select array_agg(id), array_agg(lexemes), array_agg(length) into ids, vectors, lengths
+    from unnest(ids, vectors, lengths) e(id, lexemes, length) where id <= loading_after or id > memdb.highest_packed_id();
+    if ids is null then
+      return;
+    end if;
+  end if;
   if sign = 1 then
     insert into memdb.postings (collection_id, lexeme, dilution, tf, length, entry_id)
     select collection, lexeme collate "C", memdb.dilution(cardinality(positions), length), cardinality(positions), length, id
     from unnest(ids, vectors, lengths) e(id, lexemes, length), unnest(lexemes) order by 2, 3, 4, 5, 6;
   else
-    delete from memdb.postings where collection_id = collection and ctid = any (array(
-      select p.ctid from unnest(ids, vectors, lengths) e(id, lexemes, length), unnest(lexemes) t,
-        lateral (select ctid from memdb.postings p
-                 where (p.collection_id, p.lexeme, p.dilution, p.tf, p.length, p.entry_id)
-                     = (collection, t.lexeme collate "C", memdb.dilution(cardinality(positions), e.length),
-                        cardinality(positions), e.length, e.id) limit 1) p));
+    with sought as materialized (
+      select t.lexeme, cardinality(positions) tf, e.length, e.id, (
+        select ctid from memdb.postings p
+        where (p.collection_id, p.lexeme, p.dilution, p.tf, p.length, p.entry_id)
+            = (collection, t.lexeme collate "C", memdb.dilution(cardinality(positions), e.length),
+               cardinality(positions), e.length, e.id)) place
+      from unnest(ids, vectors, lengths) e(id, lexemes, length), unnest(lexemes) t
+    ), gone as (
+      delete from memdb.postings where ctid = any (array(select place from sought where place is not null)) returning ctid place)
+    -- A row that was seen but not deleted has just been packed.
+    select array_agg(lexeme), array_agg(memdb.packed(tf, length, id)) into terms, packed from sought
+    where id <= memdb.highest_packed_id() and (place is null or place not in (select place from gone));
+    if terms is not null then
+      perform memdb.remove_from_blocks(collection, terms, packed);
+    end if;
   end if;
   select array_agg(lexeme), array_agg(entries), array_agg(coalesce(tokens, 0)) into terms, entry_deltas, token_deltas
   from (select lexeme collate "C" lexeme, sign * count(*) entries, sign * sum(length) filter (where lexeme = '') tokens
@@ -127,6 +151,14 @@ begin
   exception when serialization_failure then  -- another writer has changed one of those rows since the snapshot
     insert into memdb.counts (collection_id, lexeme, entries, tokens)
     select collection, * from unnest(terms, entry_deltas, token_deltas);
-    insert into memdb.unmerged (collection_id, id, lexemes) values (collection, nextval('memdb.unmerged_id_seq'), terms);
+    perform memdb.leave_unmerged(collection, terms);
   end;
+end $$;
+
+-- Release 0.1.0 calls this to build the index anew, after it has deleted the rows but not the blocks.
+create function memdb.index_entries(collection bigint, sign int, ids bigint[], vectors tsvector[], lengths smallint[])
+returns void language plpgsql set enable_seqscan = off as $$
+begin
+  delete from memdb.posting_blocks where collection_id = collection;
+  perform memdb.index_words(collection, sign, ids, vectors, lengths);
 end $$;

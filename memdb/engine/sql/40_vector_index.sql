@@ -6,6 +6,8 @@ create table memdb.vector_tables (
   set_id bigint not null,
   crowds bytea[],  -- the hashes of the vectors that its HNSW index leaves out
   tried_at timestamptz,  -- the last attempt to bring it into use; null once that has succeeded
+  effort int,  -- see memdb.measure_effort; null in a table that an earlier release built
+  measured_rows bigint,  -- how many rows it had then
   primary key (collection_id, table_name)
 );
 alter table memdb.vector_tables alter crowds set statistics 0;
@@ -52,6 +54,9 @@ begin
                    where indrelid = own and indisvalid and amname = 'hnsw')
     -- A table far larger than its live rows means a graph full of dead ones. Wide rows leave gaps in any page.
     or bytes > 1.25 * 8192 * ceil(indexed / greatest(1, floor(8168.0 / (2 * v.dimensions + 80))))
+    -- Only a build can measure the effort.
+    or indexed > 4 * greatest(10000, (select measured_rows from memdb.vector_tables
+                                      where (collection_id, table_name) = (v.collection_id, v.table_name)))
     or memdb.has_new_crowds(v);
 end $$;
 
@@ -60,12 +65,13 @@ end $$;
 create function memdb.autovacuum_yields_within() returns text language sql stable
 return (select setting::int + 1000 from pg_settings where name = 'deadlock_timeout')::text;
 
--- Copies a set's vectors into the empty table `own`, and returns how many.
-create function memdb.copy_vectors(v memdb.vector_sets, own text) returns bigint language plpgsql as $$
+-- Copies a set's vectors, but for those of `held_out`, into the empty table `own`, and returns how many.
+create function memdb.copy_vectors(v memdb.vector_sets, own text, held_out bigint[]) returns bigint language plpgsql as $$
 declare
   copied bigint;
 begin
-  execute format('insert into memdb.%I select $1, * from (%s) v', own, memdb.vectors_query(v)) using v.collection_id;
+  execute format('insert into memdb.%I select $1, * from (%s) v where entry_id <> all ($2)', own, memdb.vectors_query(v))
+  using v.collection_id, held_out;
   get diagnostics copied = row_count;
   return copied;
 end $$;
@@ -81,13 +87,16 @@ begin
 end $$;
 
 -- Copies a set into a new table and builds its HNSW index, while writers go on. Returns the table's name.
+-- The table lacks the vectors that it was measured with, until memdb.catch_up_vector_table.
 create function memdb.build_vector_table(v memdb.vector_sets) returns text language plpgsql as $$
 declare
   pgvector constant regnamespace := (select extnamespace from pg_extension where extname = 'vector');
+  held_out constant bigint[] := memdb.sample_vectors(v);
   own text;
   copied bigint;
   crowds bytea[];
   build text;
+  effort int;
   privilege record;
 begin
   -- The old table is about to go. This keeps autovacuum from mending its graph, which is slower than building one.
@@ -108,7 +117,7 @@ begin
   if memdb.is_distributed() then
     perform memdb.distribute_table(format('memdb.%I', own)::regclass);
   end if;
-  copied := memdb.copy_vectors(v, own);
+  copied := memdb.copy_vectors(v, own, held_out);
   execute format('alter table memdb.%I add primary key (entry_id), alter embedding set statistics 0', own);
   for privilege in
     select privilege_type, grantee from pg_class, aclexplode(relacl)
@@ -137,7 +146,9 @@ begin
     perform memdb.set_local('max_parallel_maintenance_workers', '0');
     execute build;
   end;
-  insert into memdb.vector_tables (collection_id, table_name, set_id, crowds) values (v.collection_id, own, v.id, crowds);
+  effort := memdb.measure_effort(v, own, crowds, held_out);
+  insert into memdb.vector_tables (collection_id, table_name, set_id, crowds, effort, measured_rows)
+  values (v.collection_id, own, v.id, crowds, effort, copied);
   return own;
 end $$;
 

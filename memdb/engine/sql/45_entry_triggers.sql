@@ -3,7 +3,7 @@ returns void language plpgsql set enable_seqscan = off set jit = off as $$
 declare
   v memdb.vector_sets;
 begin
-  perform memdb.index_entries(collection, -1, ids, vectors, lengths);
+  perform memdb.index_words(collection, -1, ids, vectors, lengths);
   for v in select * from memdb.vector_sets where collection_id = collection loop
     delete from memdb.embeddings where (collection_id, set_id) = (collection, v.id) and entry_id = any (ids);
     if v.table_name is not null then
@@ -25,7 +25,7 @@ begin
             from new_rows window so_far as (rows unbounded preceding)) e
       group by collection_id, slice
     loop
-      perform memdb.index_entries(part.collection_id, 1, part.ids, part.vectors, part.lengths);
+      perform memdb.index_words(part.collection_id, 1, part.ids, part.vectors, part.lengths);
     end loop;
   elsif tg_op = 'DELETE' then
     for part in
@@ -51,9 +51,9 @@ begin
       if part.new_text then
         perform memdb.forget_entries(part.collection_id, part.ids, part.old_vectors, part.old_lengths);
       else
-        perform memdb.index_entries(part.collection_id, -1, part.ids, part.old_vectors, part.old_lengths);
+        perform memdb.index_words(part.collection_id, -1, part.ids, part.old_vectors, part.old_lengths);
       end if;
-      perform memdb.index_entries(part.collection_id, 1, part.ids, part.vectors, part.lengths);
+      perform memdb.index_words(part.collection_id, 1, part.ids, part.vectors, part.lengths);
     end loop;
   end if;
   return null;
@@ -107,8 +107,10 @@ create trigger mend_repaired before update of text_hash on memdb.entries for eac
 create function memdb.entries_truncated() returns trigger language plpgsql as $$
 begin
   delete from memdb.postings;
+  delete from memdb.posting_blocks;
   delete from memdb.counts;
   delete from memdb.embeddings;
+  delete from memdb.stamps;
   update memdb.vector_sets set table_name = null;
   return null;
 end $$;
@@ -120,9 +122,11 @@ create function memdb.owner_removed() returns trigger language plpgsql as $$
 begin
   if tg_argv[0] = 'collection' then
     delete from memdb.postings where collection_id = old.collection_id;
+    delete from memdb.posting_blocks where collection_id = old.collection_id;
     delete from memdb.counts where collection_id = old.collection_id;
   else
     delete from memdb.embeddings where (collection_id, set_id) = (old.collection_id, old.id);
+    delete from memdb.stamps where (collection_id, set_id) = (old.collection_id, old.id);
   end if;
   return null;
 end $$;

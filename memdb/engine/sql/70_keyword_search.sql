@@ -1,5 +1,6 @@
 -- The entries that score highest on at most `budget` postings, best first. Rare terms are read whole, and common
--- ones from their best posting on. Where all postings fit the budget, the order is exact.
+-- ones from their best posting on, in their blocks and in their rows.
+-- Where all postings fit the budget, the order is exact.
 create function memdb.best_by_postings(collection bigint, query memdb.query, budget float8, most int)
 returns bigint[] language plpgsql stable
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
@@ -9,6 +10,7 @@ declare
   frequencies constant bigint[] := query.frequencies;
   mean_length constant float8 := query.mean_length;
   quotas bigint[];
+  allowed bigint;
   claims_left float8 := 0;
   postings_left bigint := 0;
   ties int := 0;
@@ -22,19 +24,26 @@ begin
     ties := 200;  -- so that keys decide between equal entries, and not the order in which they were added
   end if;
   for i in 1 .. cardinality(terms) loop
-    quotas[i] := case when postings_left <= budget then frequencies[i]
+    allowed := case when postings_left <= budget then frequencies[i]
       else least(frequencies[i], ceil(budget * least(1, weights[i] ^ 3 / greatest(claims_left, 1e-60)))) end;
-    budget := greatest(0, budget - quotas[i]);
+    quotas[i] := nullif(allowed, frequencies[i]);  -- a whole list may be longer than that, by its retractions
+    budget := greatest(0, budget - allowed);
     postings_left := postings_left - frequencies[i];
     claims_left := claims_left - weights[i] ^ 3;
   end loop;
   return array(
     select entry_id from (
-      select entry_id, sum(weight * memdb.saturation(tf, length, mean_length)) score
-      from unnest(terms, weights, quotas) q(term, weight, quota),
-        lateral (select entry_id, tf, length from memdb.postings
-                 where collection_id = collection and lexeme = term collate "C"
-                 order by dilution, tf, length, entry_id limit quota) p
+      select entry_id, sum(score) score
+      from unnest(terms, weights, quotas) q(term, weight, quota), lateral (
+        select memdb.entry_of(posting) entry_id,
+          weight * memdb.saturation(memdb.tf_of(posting), memdb.length_of(posting), mean_length) score
+        from (select unnest(postings) posting
+              from (select postings from memdb.posting_blocks where collection_id = collection and lexeme = term collate "C"
+                    order by dilution, first) blocks limit quota) packed
+        union all (
+          select entry_id, case when dilution < 0 then -weight else weight end * memdb.saturation(tf, length, mean_length)
+          from memdb.postings where collection_id = collection and lexeme = term collate "C"
+          order by dilution, tf, length, entry_id limit quota)) p
       group by entry_id order by score desc, entry_id limit most + ties) best
     order by score desc fetch first (most) rows with ties);
 end $$;

@@ -17,8 +17,10 @@ begin
 end $$;
 
 -- At least the `most` nearest vectors of a set, in no order: exactly from embeddings, by HNSW from its own table.
--- `effort` is the ef_search for up to 100,000 entries. An entry may be returned more than once.
-create function memdb.nearest(collection bigint, vector_set bigint, numbers real[], most int, effort int)
+-- `effort` is the ef_search for a graph that needs no more than the usual 100. An entry may be returned more than once.
+-- With a memdb.shortlist, only those entries of embeddings are read.
+create function memdb.nearest(
+  collection bigint, vector_set bigint, numbers real[], most int, effort int, shortlist bigint[] = null)
 returns table (entry_id bigint, score float8) language plpgsql stable
 set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set plan_cache_mode = force_generic_plan
 set jit = off set max_parallel_workers_per_gather = 0 as $$
@@ -26,7 +28,7 @@ declare
   query constant memdb.embeddings.embedding%type := memdb.as_vector(numbers);
   own text;
   crowds bytea[];
-  size float8;
+  stretch float8;
   uncrowded text;
   walk text;
   found_rows bigint := 0;
@@ -35,16 +37,28 @@ declare
   ignored text;
 begin
   -- Entries that tie at the cut are kept, up to a point, so that their keys decide and not the order of adding.
-  return query
-  select best.entry_id, 1 - distance from (
-    select e.entry_id, memdb.distance(e.embedding, query) distance from memdb.embeddings e
-    where (e.collection_id, e.set_id) = (collection, vector_set) order by 2, 1 limit most + 200) best
-  order by distance fetch first (most) rows with ties;
-  select table_name, (select t.crowds from memdb.vector_tables t
-                      where (t.collection_id, t.table_name) = (collection, v.table_name)),
-    (select sum(entries) from memdb.counts where collection_id = collection and lexeme = '')
-  into own, crowds, size from memdb.vector_sets v
-  where (collection_id, id) = (collection, vector_set) and table_name is not null;
+  if shortlist is null then
+    return query
+    select best.entry_id, 1 - distance from (
+      select e.entry_id, memdb.distance(e.embedding, query) distance from memdb.embeddings e
+      where (e.collection_id, e.set_id) = (collection, vector_set) order by 2, 1 limit most + 200) best
+    order by distance fetch first (most) rows with ties;
+  else
+    return query
+    select best.entry_id, 1 - distance from (
+      select e.entry_id, memdb.distance(e.embedding, query) distance from memdb.embeddings e
+      where (e.collection_id, e.set_id) = (collection, vector_set) and e.entry_id = any (shortlist)
+      order by 2, 1 limit most + 200) best
+    order by distance fetch first (most) rows with ties;
+  end if;
+  -- A graph that has grown since it was measured needs a longer walk for the same recall.
+  select v.table_name, t.crowds, coalesce(t.effort, 100) / 100::float8 * greatest(1, (
+    select sum(entries) from memdb.counts where collection_id = collection and lexeme = '')::float8
+    / greatest(100000, t.measured_rows)) ^ 0.25
+  into own, crowds, stretch
+  from memdb.vector_sets v left join lateral (
+    select * from memdb.vector_tables where (collection_id, table_name) = (collection, v.table_name) offset 0) t on true
+  where (v.collection_id, v.id) = (collection, vector_set) and v.table_name is not null;
   if own is null then
     return;
   end if;
@@ -68,10 +82,9 @@ begin
   if callers_scan <> 'off' then
     ignored := set_config('hnsw.iterative_scan', 'off', true);
   end if;
-  -- A larger graph needs a longer walk for the same recall. Resetting ef_search tells what the server, database,
-  -- role or connection asks for, which counts if it is more.
+  -- Resetting ef_search tells what the server, database, role or connection asks for, which counts if it is more.
   ignored := set_config('hnsw.ef_search', least(1000, greatest(
-    effort * greatest(1, size / 100000) ^ 0.25, set_config('hnsw.ef_search', null, true)::int))::int::text, true);
+    effort * stretch, set_config('hnsw.ef_search', null, true)::int))::int::text, true);
   -- A walk that can be resumed keeps every vector that it rejects, which takes an eighth longer.
   if most < 1000 then
     return query execute walk using query, most;
@@ -93,7 +106,8 @@ end $$;
 
 -- The `wanted` entries most similar to a vector, and any that tie with the last.
 create function memdb.vector_hits(
-  collection bigint, vector_set bigint, numbers real[], wanted int, effort int, filter memdb.filter)
+  collection bigint, vector_set bigint, numbers real[], wanted int, effort int, filter memdb.filter,
+  shortlist bigint[] = null)
 returns table (entry_id bigint, score float8) language plpgsql stable set jit = off as $$
 declare
   ids bigint[] := filter.ids;
@@ -101,7 +115,7 @@ declare
   near bigint[];
 begin
   if filter.every is null then
-    return query select distinct * from memdb.nearest(collection, vector_set, numbers, wanted, effort) n
+    return query select distinct * from memdb.nearest(collection, vector_set, numbers, wanted, effort, shortlist) n
     order by n.score desc fetch first (wanted) rows with ties;
     return;
   end if;

@@ -22,8 +22,15 @@ def agrees_with_rows(connection: Connection, collection: int) -> bool:
                coalesce(sum(hashtextextended(lexeme collate "C", 0)), 0) counts
              from memdb.entries e, unnest(e.lexemes) where collection_id = :collection::bigint
            ), posted as (
-             select coalesce(sum(hash_record_extended((lexeme, entry_id, tf, length, dilution), 0)), 0) postings
-             from memdb.postings where collection_id = :collection::bigint
+             select coalesce(sum(sign(dilution)::int::numeric
+                      * hash_record_extended((lexeme, entry_id, tf, length, abs(dilution)), 0)), 0) postings
+             from (select lexeme, entry_id, tf, length, dilution from memdb.postings
+                   where collection_id = :collection::bigint
+                   union all
+                   select lexeme, memdb.entry_of(p), memdb.tf_of(p)::smallint, memdb.length_of(p)::smallint,
+                     memdb.dilution_of(p)
+                   from (select lexeme, unnest(postings) p from memdb.posting_blocks
+                         where collection_id = :collection::bigint) packed) every
            ), numbers_due as (
              select coalesce(sum(hash_record_extended((path, value, entry_id), 0)), 0) numbers
              from (select array_agg(id) ids, array_agg(metadata) documents from memdb.entries
@@ -54,7 +61,7 @@ def rebuild(connection: Connection, collection: int) -> None:
            where collection_id = :collection::bigint and text_hash <> memdb.text_hash(text)""",
         collection=collection,
     )
-    for table in ("postings", "counts", "unmerged", "numbers"):
+    for table in ("postings", "posting_blocks", "counts", "unmerged", "numbers"):
         connection.rows(f"delete from memdb.{table} where collection_id = :collection::bigint", collection=collection)
     connection.rows(
         """select count(memdb.index_numbers(:collection::bigint, 1, ids, documents))
@@ -64,7 +71,7 @@ def rebuild(connection: Connection, collection: int) -> None:
     )
     last = 0
     while rows := connection.rows(
-        """select max(id), memdb.index_entries(
+        """select max(id), memdb.index_words(
                :collection::bigint, 1, array_agg(id), array_agg(lexemes), array_agg(length)) is null
            from (select id, lexemes, length, sum(length) over (order by id) tokens from memdb.entries
                  where collection_id = :collection::bigint and id > :last::bigint order by id limit :most::int) batch
@@ -78,7 +85,7 @@ def rebuild(connection: Connection, collection: int) -> None:
 
 
 def merge_counts(connection: Connection, collection: int) -> None:
-    """Leave one row of BM25 statistics for each lexeme, and none for a lexeme that no entry has."""
+    """Leave one row of BM25 statistics for each lexeme, none for a lexeme that no entry has, and no retraction."""
     connection.rows(
         """delete from memdb.unmerged where collection_id = :collection::bigint and id = any (array(
              select id from memdb.unmerged where collection_id = :collection::bigint for update skip locked))""",
@@ -88,5 +95,11 @@ def merge_counts(connection: Connection, collection: int) -> None:
         """select 1 from memdb.merge_counts(:collection::bigint, array(
              select lexeme from memdb.counts where collection_id = :collection::bigint
              group by lexeme having count(*) > 1 or sum(entries) = 0))""",
+        collection=collection,
+    )
+    connection.rows(
+        """select 1 from memdb.apply_retractions(:collection::bigint, array(
+             select distinct lexeme from memdb.postings
+             where collection_id = :collection::bigint and dilution < 0), null)""",
         collection=collection,
     )

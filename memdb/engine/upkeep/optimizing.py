@@ -10,7 +10,7 @@ from memdb.connections.provider import Provider
 from memdb.engine.catalog import Catalog, VectorSet
 from memdb.engine.learning import queries
 from memdb.engine.reference import Reference, StaleCatalog
-from memdb.engine.upkeep import drift, indexes, keyword_index, tasks, vector_index
+from memdb.engine.upkeep import drift, indexes, keyword_index, packing, tasks, vector_index
 from memdb.engine.vectors import filling, sets
 from memdb.errors import EmbedderMismatchError
 
@@ -30,6 +30,7 @@ def optimize(ref: Reference[Any]) -> None:
         return catalog
 
     catalog = ref.write(tidy, exclusive=False)
+    packing.pack_all(provider, ref.address)
     if catalog is not None and catalog.vectors is not None:
         vector_index.build(provider, catalog.id, catalog.vectors.id)
     tasks.drop_retired_tables(provider)

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sqlalchemy import ARRAY, ForeignKey, LargeBinary, Text
+from sqlalchemy import ARRAY, ForeignKey, Integer, LargeBinary, Text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from memdb.engine.tables import AnchorRow, Base
@@ -18,6 +18,13 @@ class UnmergedRow(Base):
     lexemes: Mapped[list[str]] = mapped_column(ARRAY(Text))
 
 
+class LoadRow(Base):
+    __tablename__ = "loads"
+
+    collection_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    after_id: Mapped[int]
+
+
 class VectorTableRow(Base):
     __tablename__ = "vector_tables"
 
@@ -26,3 +33,5 @@ class VectorTableRow(Base):
     set_id: Mapped[int]
     crowds: Mapped[list[bytes] | None] = mapped_column(ARRAY(LargeBinary))
     tried_at: Mapped[datetime | None]
+    effort: Mapped[int | None] = mapped_column(Integer)
+    measured_rows: Mapped[int | None]

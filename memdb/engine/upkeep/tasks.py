@@ -1,4 +1,4 @@
-"""Work that follows a commit: building a vector index, dropping a retired one, vacuuming."""
+"""Work that follows a commit: building a vector index, dropping a retired one, packing postings, vacuuming."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from memdb.connections.connection import Connection
 from memdb.connections.provider import Provider
 from memdb.engine.catalog import COLLECTION_ID, Address, Catalog
-from memdb.engine.upkeep import vector_index
+from memdb.engine.upkeep import packing, vector_index
 from memdb.engine.vectors import sets
 
 # A smaller add leaves vacuuming to autovacuum.
@@ -55,11 +55,14 @@ def vacuum(provider: Provider) -> None:
     provider.read(_vacuum, primary=True)
 
 
-def after_add(catalog: Catalog, written: int, *, deferred: bool) -> Iterator[Callable[[Provider], None]]:
+def after_add(
+    address: Address, catalog: Catalog, written: int, *, deferred: bool
+) -> Iterator[Callable[[Provider], None]]:
     """What an add calls for. `catalog` is from before it, and `deferred` says that its vectors skipped the index."""
-    vectors = catalog.vectors
+    vectors, size = catalog.vectors, catalog.entries + written
+    if steps := packing.steps_after(size, written):
+        yield packing.Pack(address, steps)
     if vectors is not None and vectors.source.dimensions <= sets.MAX_INDEXED_DIMENSIONS:
-        size = catalog.entries + written
         if deferred if vectors.table_name else size >= sets.INDEX_FROM_ROWS:
             # A small add does not pay for indexing a collection that is far past the threshold.
             yield BuildIndex(catalog.id, vectors.id, may_build=deferred or size < 2 * sets.INDEX_FROM_ROWS)
@@ -74,10 +77,12 @@ def _vacuum(connection: Connection) -> None:
 
     For a role that may not maintain the tables PostgreSQL passes over this, and autovacuum does it a little later.
     """
-    connection.rows("vacuum (skip_locked, truncate false) memdb.postings, memdb.counts, memdb.numbers, memdb.entries")
-    # Truncating may wait a few seconds for readers. It pays only here: a set that gets its own table
-    # leaves many empty pages.
-    connection.rows("vacuum (skip_locked) memdb.embeddings")
+    kept = "memdb.posting_blocks, memdb.counts, memdb.numbers, memdb.entries"
+    connection.rows(f"vacuum (skip_locked, truncate false) {kept}")
+    # Truncating may wait a few seconds for readers. It pays only here: packing leaves many empty pages, and so does
+    # a set that gets its own table.
+    connection.rows("vacuum (skip_locked) memdb.postings, memdb.embeddings")
+    connection.rows("select 1 from memdb.shrink_emptied_indexes()")
 
 
 def analyze_grown_tables(connection: Connection, address: Address) -> None:

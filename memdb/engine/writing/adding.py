@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from memdb.connections.connection import Connection
 from memdb.engine import expiry
 from memdb.engine.catalog import Catalog
 from memdb.engine.reference import Reference, StaleCatalog
-from memdb.engine.upkeep import tasks
+from memdb.engine.upkeep import packing, tasks
 from memdb.engine.vectors import sets
 from memdb.engine.writing.embedding import embed_spool
 from memdb.engine.writing.inserting import upsert_entries
@@ -66,7 +67,7 @@ def store(
         return ref.provider.write(transaction)
 
     catalog, written = retry(attempt, after(StaleCatalog, attempts=_ATTEMPTS))
-    for task in tasks.after_add(catalog, written, deferred=_defers_vectors(ref, catalog, spool)):
+    for task in tasks.after_add(ref.address, catalog, written, deferred=_defers_vectors(ref, catalog, spool)):
         ref.provider.after_commit(task)
     expiry.sweep_after_write(ref.provider, ref.address, catalog, written)
     return written
@@ -83,6 +84,24 @@ def write_spool(
     restoring: bool = False,
 ) -> int:
     """Store the rows and their vectors, and return how many were written. `wanted` is given each row as JSON."""
+    rows = spool.count().rows
+    packed = packing.packs_at_once(catalog, rows, alone=rows > SHARED_ROWS)
+    with packing.loading(connection, catalog.id, spool.size()) if packed else nullcontext():
+        written = _write_batches(connection, catalog, ref, spool, progress, wanted, restoring)
+    if packed:
+        tasks.analyze_grown_tables(connection, ref.address)
+    return written
+
+
+def _write_batches(
+    connection: Connection,
+    catalog: Catalog,
+    ref: Reference[Any],
+    spool: Spool,
+    progress: Progress,
+    wanted: Callable[[str], bool] | None,
+    restoring: bool,
+) -> int:
     deferred, total = _defers_vectors(ref, catalog, spool), spool.count().rows
     after_batch = ref.kind.hooks.after_restored_batch if restoring else ref.kind.hooks.after_write
     written = done = 0

@@ -68,6 +68,10 @@ class Spool:
         sql = "select count(*), count(length(vector)), total(not blank and length(vector) is null) from waiting"
         return Counts._make(map(int, self._db.execute(sql).fetchone()))
 
+    def size(self) -> int:
+        """About how many bytes the rows have, without their vectors."""
+        return int(self._db.execute("select total(length(json)) from waiting").fetchone()[0])
+
     def set_vectors(self, rows: list[Waiting], vectors: list[Vector | None]) -> None:
         pairs = [(v.tobytes(), row.position) for row, v in zip(rows, vectors, strict=True) if v is not None]
         self._db.executemany("update waiting set vector = ? where rowid = ?", pairs)

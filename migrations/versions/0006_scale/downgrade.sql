@@ -5,12 +5,46 @@ alter table memdb.edges drop constraint edges_collection_id_fkey;
 alter table memdb.documents drop constraint documents_collection_id_fkey;
 alter table memdb.extracted drop constraint extracted_collection_id_fkey;
 alter table memdb.past_facts drop constraint past_facts_collection_id_fkey;
+drop function memdb.shrink_emptied_indexes();
+drop function memdb.vector_hits(bigint,bigint,real[],integer,integer,memdb.filter,bigint[]);
+drop function memdb.nearest(bigint,bigint,real[],integer,integer,bigint[]);
 drop trigger removed on memdb.vector_sets;
+drop function memdb.measure_effort(memdb.vector_sets,text,bytea[],bigint[]);
+drop function memdb.sample_vectors(memdb.vector_sets);
 drop function memdb.forget_retired_tables(bigint);
 drop view memdb.retired_vector_tables;
 drop function memdb.outgrew_copy(memdb.vector_sets,text);
-drop function memdb.copy_vectors(memdb.vector_sets,text);
+drop function memdb.copy_vectors(memdb.vector_sets,text,bigint[]);
 drop function memdb.crowds_in(bigint,text);
+drop function memdb.shortlist(bigint,bigint,bigint,bigint,bigint[]);
+drop function memdb.stamped_vectors(bigint,bigint,integer);
+drop function memdb.vector_bytes(halfvec);
+drop trigger removed on memdb.embeddings;
+drop trigger changed on memdb.embeddings;
+drop trigger added on memdb.embeddings;
+drop function memdb.embeddings_changed();
+drop function memdb.change_stamp(bigint,bigint,bigint);
+drop function memdb.fold_stamp(bigint,bigint,bigint);
+drop function memdb.random_stamp();
+drop function memdb.stamp_of(bigint,bytea);
+drop table memdb.stamps;
+drop function memdb.end_load(bigint);
+drop function memdb.begin_load(bigint,bigint);
+drop table memdb.loads;
+drop function memdb.pack_postings(bigint,text,boolean);
+drop function memdb.pack_lexemes(bigint,text[],bigint);
+drop function memdb.apply_retractions(bigint,text[],integer);
+drop function memdb.remove_from_blocks(bigint,text[],bigint[]);
+drop function memdb.hold_blocks(bigint,text[],bigint[]);
+drop function memdb.dilution_of(bigint);
+drop function memdb.entry_of(bigint);
+drop function memdb.length_of(bigint);
+drop function memdb.tf_of(bigint);
+drop function memdb.packed(integer,integer,bigint);
+drop function memdb.highest_packed_id();
+drop table memdb.posting_blocks;
+drop function memdb.index_words(bigint,integer,bigint[],tsvector[],smallint[]);
+drop function memdb.leave_unmerged(bigint,text[]);
 alter table memdb.unmerged drop constraint unmerged_collection_id_fkey;
 drop function memdb.entry_lexemes(memdb.anchors,text);
 alter table memdb.reindexing drop constraint reindexing_collection_id_fkey;
@@ -23,6 +57,8 @@ drop trigger anchored on memdb.collections;
 drop function memdb.follow_collections();
 drop function memdb.set_local(text,text);
 drop function memdb.is_distributed();
+alter table memdb.vector_tables drop column measured_rows;
+alter table memdb.vector_tables drop column effort;
 alter table memdb.entries add constraint entries_collection_id_fkey FOREIGN KEY (collection_id) REFERENCES memdb.collections(id) ON DELETE CASCADE;
 alter table memdb.vector_sets add constraint vector_sets_collection_id_fkey FOREIGN KEY (collection_id) REFERENCES memdb.collections(id) ON DELETE CASCADE;
 
@@ -68,6 +104,24 @@ begin
     select collection, * from unnest(terms, entry_deltas, token_deltas);
     insert into memdb.unmerged (collection_id, lexemes) values (collection, terms);
   end;
+end $function$;
+
+CREATE OR REPLACE FUNCTION memdb.forget_entries(collection bigint, ids bigint[], vectors tsvector[], lengths smallint[])
+ RETURNS void
+ LANGUAGE plpgsql
+ SET enable_seqscan TO 'off'
+ SET jit TO 'off'
+AS $function$
+declare
+  v memdb.vector_sets;
+begin
+  perform memdb.index_entries(collection, -1, ids, vectors, lengths);
+  for v in select * from memdb.vector_sets where collection_id = collection loop
+    delete from memdb.embeddings where (collection_id, set_id) = (collection, v.id) and entry_id = any (ids);
+    if v.table_name is not null then
+      execute format('delete from memdb.%I where entry_id = any ($1)', v.table_name) using ids;
+    end if;
+  end loop;
 end $function$;
 
 CREATE OR REPLACE FUNCTION memdb.entries_changed()
@@ -136,6 +190,18 @@ begin
   new.lexemes := memdb.entry_lexemes(owner, new.text);
   new.length := memdb.token_count(new.lexemes);
   return new;
+end $function$;
+
+CREATE OR REPLACE FUNCTION memdb.entries_truncated()
+ RETURNS trigger
+ LANGUAGE plpgsql
+AS $function$
+begin
+  delete from memdb.postings;
+  delete from memdb.counts;
+  delete from memdb.embeddings;
+  update memdb.vector_sets set table_name = null;
+  return null;
 end $function$;
 
 CREATE OR REPLACE FUNCTION memdb.owner_removed()
@@ -320,6 +386,169 @@ begin
   return weighed;
 end $function$;
 
+CREATE OR REPLACE FUNCTION memdb.best_by_postings(collection bigint, query memdb.query, budget double precision, most integer)
+ RETURNS bigint[]
+ LANGUAGE plpgsql
+ STABLE
+ SET enable_seqscan TO 'off'
+ SET enable_bitmapscan TO 'off'
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET jit TO 'off'
+AS $function$
+declare
+  terms constant text[] := query.terms;
+  weights constant float8[] := query.weights;
+  frequencies constant bigint[] := query.frequencies;
+  mean_length constant float8 := query.mean_length;
+  quotas bigint[];
+  claims_left float8 := 0;
+  postings_left bigint := 0;
+  ties int := 0;
+begin
+  -- A term's claim on the budget rises steeply with its weight. What a rare term cannot use passes to the next.
+  for i in 1 .. cardinality(terms) loop
+    claims_left := claims_left + weights[i] ^ 3;
+    postings_left := postings_left + frequencies[i];
+  end loop;
+  if postings_left <= budget then
+    ties := 200;  -- so that keys decide between equal entries, and not the order in which they were added
+  end if;
+  for i in 1 .. cardinality(terms) loop
+    quotas[i] := case when postings_left <= budget then frequencies[i]
+      else least(frequencies[i], ceil(budget * least(1, weights[i] ^ 3 / greatest(claims_left, 1e-60)))) end;
+    budget := greatest(0, budget - quotas[i]);
+    postings_left := postings_left - frequencies[i];
+    claims_left := claims_left - weights[i] ^ 3;
+  end loop;
+  return array(
+    select entry_id from (
+      select entry_id, sum(weight * memdb.saturation(tf, length, mean_length)) score
+      from unnest(terms, weights, quotas) q(term, weight, quota),
+        lateral (select entry_id, tf, length from memdb.postings
+                 where collection_id = collection and lexeme = term collate "C"
+                 order by dilution, tf, length, entry_id limit quota) p
+      group by entry_id order by score desc, entry_id limit most + ties) best
+    order by score desc fetch first (most) rows with ties);
+end $function$;
+
+CREATE OR REPLACE FUNCTION memdb.nearest(collection bigint, vector_set bigint, numbers real[], most integer, effort integer)
+ RETURNS TABLE(entry_id bigint, score double precision)
+ LANGUAGE plpgsql
+ STABLE
+ SET enable_seqscan TO 'off'
+ SET enable_bitmapscan TO 'off'
+ SET enable_sort TO 'off'
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET jit TO 'off'
+ SET max_parallel_workers_per_gather TO '0'
+AS $function$
+declare
+  query constant memdb.embeddings.embedding%type := memdb.as_vector(numbers);
+  own text;
+  crowds bytea[];
+  size float8;
+  uncrowded text;
+  walk text;
+  found_rows bigint := 0;
+  callers_effort text;
+  callers_scan text;
+  ignored text;
+begin
+  -- Entries that tie at the cut are kept, up to a point, so that their keys decide and not the order of adding.
+  return query
+  select best.entry_id, 1 - distance from (
+    select e.entry_id, memdb.distance(e.embedding, query) distance from memdb.embeddings e
+    where (e.collection_id, e.set_id) = (collection, vector_set) order by 2, 1 limit most + 200) best
+  order by distance fetch first (most) rows with ties;
+  select table_name, (select t.crowds from memdb.vector_tables t
+                      where (t.collection_id, t.table_name) = (collection, v.table_name)),
+    (select sum(entries) from memdb.counts where collection_id = collection and lexeme = '')
+  into own, crowds, size from memdb.vector_sets v
+  where (collection_id, id) = (collection, vector_set) and table_name is not null;
+  if own is null then
+    return;
+  end if;
+  if crowds is not null then
+    uncrowded := 'where not ' || memdb.in_crowd(crowds);
+    -- One member tells how near its crowd is, so only the nearest crowds are read.
+    return query execute format($sql$
+      select member.entry_id, 1 - crowd.distance from (
+        select hash, (select memdb.distance(embedding, $1) from memdb.%1$I
+                      where %2$s and memdb.vector_hash(embedding) = hash limit 1) distance
+        from unnest($3) hash order by 2) crowd,
+        lateral (select entry_id from memdb.%1$I
+                 where %2$s and memdb.vector_hash(embedding) = hash order by entry_id limit $2) member
+      order by crowd.distance limit $2$sql$, own, memdb.in_crowd(crowds)) using query, most, crowds;
+  end if;
+  walk := format('select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%I %s
+    order by memdb.distance(embedding, $1) limit $2', own, uncrowded);
+  -- These two are set and put back by hand. With a SET clause for them, only a superuser could restore this function.
+  callers_effort := current_setting('hnsw.ef_search');
+  callers_scan := current_setting('hnsw.iterative_scan');
+  if callers_scan <> 'off' then
+    ignored := set_config('hnsw.iterative_scan', 'off', true);
+  end if;
+  -- A larger graph needs a longer walk for the same recall. Resetting ef_search tells what the server, database,
+  -- role or connection asks for, which counts if it is more.
+  ignored := set_config('hnsw.ef_search', least(1000, greatest(
+    effort * greatest(1, size / 100000) ^ 0.25, set_config('hnsw.ef_search', null, true)::int))::int::text, true);
+  -- A walk that can be resumed keeps every vector that it rejects, which takes an eighth longer.
+  if most < 1000 then
+    return query execute walk using query, most;
+    get diagnostics found_rows = row_count;
+  end if;
+  if found_rows < most then
+    perform set_config('hnsw.iterative_scan', 'relaxed_order', true);
+    return query execute walk using query, most;
+    get diagnostics found_rows = row_count;
+  end if;
+  ignored := set_config('hnsw.ef_search', callers_effort, true);
+  ignored := set_config('hnsw.iterative_scan', callers_scan, true);
+  -- A graph with many dead or equal vectors can come up short; then nothing but reading them all will do.
+  if found_rows < most then
+    return query execute format(
+      'select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%I order by 2 desc, 1 limit $2', own) using query, most;
+  end if;
+end $function$;
+
+CREATE OR REPLACE FUNCTION memdb.vector_hits(collection bigint, vector_set bigint, numbers real[], wanted integer, effort integer, filter memdb.filter)
+ RETURNS TABLE(entry_id bigint, score double precision)
+ LANGUAGE plpgsql
+ STABLE
+ SET jit TO 'off'
+AS $function$
+declare
+  ids bigint[] := filter.ids;
+  reach int;
+  near bigint[];
+begin
+  if filter.every is null then
+    return query select distinct * from memdb.nearest(collection, vector_set, numbers, wanted, effort) n
+    order by n.score desc fetch first (wanted) rows with ties;
+    return;
+  end if;
+  if ids is null then
+    reach := ceil((1.3 * wanted + 10) / filter.share);
+  end if;
+  while ids is null loop
+    if reach > 5000 then  -- from here, scoring all that pass is quicker than walking the graph
+      ids := memdb.passing(collection, filter.every, filter.arguments);
+    else
+      near := array(
+        select n.entry_id
+        from (select distinct * from memdb.nearest(collection, vector_set, numbers, reach, greatest(160, reach + 40))) n
+        order by n.score desc fetch first (reach) rows with ties);
+      ids := memdb.passing(collection, filter.among, filter.arguments, near);
+      if cardinality(ids) < wanted and cardinality(near) >= reach then
+        ids := null;
+        reach := reach * 4;
+      end if;
+    end if;
+  end loop;
+  return query select * from memdb.vector_scores(collection, vector_set, numbers, ids) s
+  order by s.score desc fetch first (wanted) rows with ties;
+end $function$;
+
 CREATE OR REPLACE FUNCTION memdb.metadata_changed()
  RETURNS trigger
  LANGUAGE plpgsql
@@ -432,6 +661,42 @@ begin
 end $function$;
 
 alter table memdb.unmerged add constraint unmerged_collection_id_fkey FOREIGN KEY (collection_id) REFERENCES memdb.collections(id) ON DELETE CASCADE;
+
+CREATE OR REPLACE FUNCTION memdb.fold_counts(collection bigint, terms text[], entry_deltas bigint[], token_deltas bigint[])
+ RETURNS void
+ LANGUAGE plpgsql
+AS $function$
+declare
+  -- An open transaction keeps every old version of a row, and the newest is usually last in the index. BETWEEN makes
+  -- the scan run backward: with =, the planner would drop the ORDER BY.
+  free_rows constant tid[] := array(
+    select (select ctid from memdb.counts c where c.collection_id = collection and c.lexeme between term and term
+            order by c.lexeme desc limit 1 for update skip locked)
+    from unnest(terms) term);
+  backlog text[];
+begin
+  -- A statement of its own: the one above may have locked a version of a row that is newer than its snapshot.
+  with delta as materialized (
+    select d.*, (select c.entries + d.entries = 0 and c.tokens + d.tokens = 0 from memdb.counts c where ctid = free_row) spent
+    from unnest(terms, entry_deltas, token_deltas, free_rows) d(lexeme, entries, tokens, free_row)
+  ), folded as (
+    update memdb.counts c set entries = c.entries + d.entries, tokens = c.tokens + d.tokens
+    from delta d where c.ctid = d.free_row and not spent
+  ), emptied as (
+    delete from memdb.counts where ctid = any (array(select free_row from delta where spent)))
+  insert into memdb.counts (collection_id, lexeme, entries, tokens)
+  select collection, lexeme, entries, tokens from delta where free_row is null;
+
+  if exists (select from memdb.unmerged where collection_id = collection) then
+    -- The limit bounds what one write does for others.
+    with taken as (
+      delete from memdb.unmerged where collection_id = collection and id = any (array(
+        select id from memdb.unmerged where collection_id = collection limit 256 for update skip locked))
+      returning lexemes)
+    select array_agg(distinct lexeme) into backlog from taken, unnest(lexemes) lexeme;
+    perform memdb.merge_counts(collection, backlog);
+  end if;
+end $function$;
 
 CREATE OR REPLACE FUNCTION memdb.lock_catalog(of_scope text[], of_kind text, of_name text, exclusive boolean)
  RETURNS SETOF memdb.scoped_catalog

@@ -10,6 +10,8 @@ alter table memdb.documents drop constraint documents_collection_id_fkey;
 alter table memdb.graphs drop constraint graphs_collection_id_fkey;
 alter table memdb.edges drop constraint edges_collection_id_fkey;
 drop trigger numbers_removed on memdb.collections;
+drop function memdb.vector_hits(bigint,bigint,real[],integer,integer,memdb.filter);
+drop function memdb.nearest(bigint,bigint,real[],integer,integer);
 drop trigger removed on memdb.vector_sets;
 drop trigger removed on memdb.collections;
 alter table memdb.vector_sets drop constraint vector_sets_collection_id_fkey;
@@ -88,28 +90,88 @@ end $$;
 
 alter table memdb.unmerged add constraint unmerged_collection_id_fkey FOREIGN KEY (collection_id) REFERENCES memdb.anchors(collection_id) ON DELETE CASCADE;
 
+create function memdb.leave_unmerged(collection bigint, terms text[]) returns void language plpgsql as $$
+begin
+  insert into memdb.unmerged (collection_id, id, lexemes) values (collection, nextval('memdb.unmerged_id_seq'), terms);
+end $$;
+
+-- Adds to a row of counts that nobody holds, or else inserts one, so writers never wait for each other.
+-- It relies on the planner settings of its caller.
+create or replace function memdb.fold_counts(collection bigint, terms text[], entry_deltas bigint[], token_deltas bigint[])
+returns void language plpgsql as $$
+declare
+  -- An open transaction keeps every old version of a row, and the newest is usually last in the index. BETWEEN makes
+  -- the scan run backward: with =, the planner would drop the ORDER BY.
+  free_rows constant tid[] := array(
+    select (select ctid from memdb.counts c where c.collection_id = collection and c.lexeme between term and term
+            order by c.lexeme desc limit 1 for update skip locked)
+    from unnest(terms) term);
+  backlog text[];
+begin
+  -- A statement of its own: the one above may have locked a version of a row that is newer than its snapshot.
+  with delta as materialized (
+    select d.*, (select c.entries + d.entries = 0 and c.tokens + d.tokens = 0 from memdb.counts c where ctid = free_row) spent
+    from unnest(terms, entry_deltas, token_deltas, free_rows) d(lexeme, entries, tokens, free_row)
+  ), folded as (
+    update memdb.counts c set entries = c.entries + d.entries, tokens = c.tokens + d.tokens
+    from delta d where c.ctid = d.free_row and not spent
+  ), emptied as (
+    delete from memdb.counts where ctid = any (array(select free_row from delta where spent)))
+  insert into memdb.counts (collection_id, lexeme, entries, tokens)
+  select collection, lexeme, entries, tokens from delta where free_row is null;
+
+  if exists (select from memdb.unmerged where collection_id = collection) then
+    -- The limits bound what one write does for others.
+    with taken as (
+      delete from memdb.unmerged where collection_id = collection and id = any (array(
+        select id from memdb.unmerged where collection_id = collection limit 256 for update skip locked))
+      returning lexemes)
+    select array_agg(distinct lexeme) into backlog from taken, unnest(lexemes) lexeme;
+    perform memdb.merge_counts(collection, backlog);
+    perform memdb.apply_retractions(collection, backlog, 2000);
+  end if;
+end $$;
+
 -- Adds entries to the BM25 index (sign 1) or takes them out (sign -1).
 -- Its lookups need nested loops, which its caller memdb.entries_changed turns off.
-create or replace function memdb.index_entries(collection bigint, sign int, ids bigint[], vectors tsvector[], lengths smallint[])
+create function memdb.index_words(collection bigint, sign int, ids bigint[], vectors tsvector[], lengths smallint[])
 returns void language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off
 set work_mem = '32MB' set enable_nestloop = on as $$
 declare
+  loading_after constant bigint := (select after_id from memdb.loads where collection_id = collection);
   terms text[];
+  packed bigint[];
   entry_deltas bigint[];
   token_deltas bigint[];
 begin
+  if loading_after is not null then
+    select array_agg(id), array_agg(lexemes), array_agg(length) into ids, vectors, lengths
+    from unnest(ids, vectors, lengths) e(id, lexemes, length) where id <= loading_after or id > memdb.highest_packed_id();
+    if ids is null then
+      return;
+    end if;
+  end if;
   if sign = 1 then
     insert into memdb.postings (collection_id, lexeme, dilution, tf, length, entry_id)
     select collection, lexeme collate "C", memdb.dilution(cardinality(positions), length), cardinality(positions), length, id
     from unnest(ids, vectors, lengths) e(id, lexemes, length), unnest(lexemes) order by 2, 3, 4, 5, 6;
   else
-    delete from memdb.postings where collection_id = collection and ctid = any (array(
-      select p.ctid from unnest(ids, vectors, lengths) e(id, lexemes, length), unnest(lexemes) t,
-        lateral (select ctid from memdb.postings p
-                 where (p.collection_id, p.lexeme, p.dilution, p.tf, p.length, p.entry_id)
-                     = (collection, t.lexeme collate "C", memdb.dilution(cardinality(positions), e.length),
-                        cardinality(positions), e.length, e.id) limit 1) p));
+    with sought as materialized (
+      select t.lexeme, cardinality(positions) tf, e.length, e.id, (
+        select ctid from memdb.postings p
+        where (p.collection_id, p.lexeme, p.dilution, p.tf, p.length, p.entry_id)
+            = (collection, t.lexeme collate "C", memdb.dilution(cardinality(positions), e.length),
+               cardinality(positions), e.length, e.id)) place
+      from unnest(ids, vectors, lengths) e(id, lexemes, length), unnest(lexemes) t
+    ), gone as (
+      delete from memdb.postings where ctid = any (array(select place from sought where place is not null)) returning ctid place)
+    -- A row that was seen but not deleted has just been packed.
+    select array_agg(lexeme), array_agg(memdb.packed(tf, length, id)) into terms, packed from sought
+    where id <= memdb.highest_packed_id() and (place is null or place not in (select place from gone));
+    if terms is not null then
+      perform memdb.remove_from_blocks(collection, terms, packed);
+    end if;
   end if;
   select array_agg(lexeme), array_agg(entries), array_agg(coalesce(tokens, 0)) into terms, entry_deltas, token_deltas
   from (select lexeme collate "C" lexeme, sign * count(*) entries, sign * sum(length) filter (where lexeme = '') tokens
@@ -124,8 +186,252 @@ begin
   exception when serialization_failure then  -- another writer has changed one of those rows since the snapshot
     insert into memdb.counts (collection_id, lexeme, entries, tokens)
     select collection, * from unnest(terms, entry_deltas, token_deltas);
-    insert into memdb.unmerged (collection_id, id, lexemes) values (collection, nextval('memdb.unmerged_id_seq'), terms);
+    perform memdb.leave_unmerged(collection, terms);
   end;
+end $$;
+
+-- Release 0.1.0 calls this to build the index anew, after it has deleted the rows but not the blocks.
+create or replace function memdb.index_entries(collection bigint, sign int, ids bigint[], vectors tsvector[], lengths smallint[])
+returns void language plpgsql set enable_seqscan = off as $$
+begin
+  delete from memdb.posting_blocks where collection_id = collection;
+  perform memdb.index_words(collection, sign, ids, vectors, lengths);
+end $$;
+
+-- Settled postings, many to a row, at a tenth of the disk. A lexeme's blocks do not overlap, and have the order of
+-- memdb.postings. `dilution` and `first` are those of the first posting that a block was made with.
+create table memdb.posting_blocks (
+  collection_id bigint,
+  first bigint,
+  dilution smallint,
+  lexeme text collate "C",
+  postings bigint[] not null,
+  primary key (collection_id, lexeme, dilution, first)
+) with (autovacuum_vacuum_scale_factor = 0.05);
+
+alter table memdb.posting_blocks alter collection_id set statistics 0;
+alter table memdb.posting_blocks alter first set statistics 0;
+alter table memdb.posting_blocks alter dilution set statistics 0;
+alter table memdb.posting_blocks alter lexeme set statistics 0;
+alter table memdb.posting_blocks alter postings set statistics 0;
+
+-- A packed posting has 9 bits of tf, 15 of length and 39 of the entry's id. Those of higher ids stay rows.
+create function memdb.highest_packed_id() returns bigint language sql immutable parallel safe
+return (1::bigint << 39) - 1;
+
+create function memdb.packed(tf int, length int, entry_id bigint) returns bigint language sql immutable parallel safe
+return (tf::bigint << 54) | (length::bigint << 39) | entry_id;
+
+create function memdb.tf_of(posting bigint) returns int language sql immutable parallel safe
+return (posting >> 54)::int;
+
+create function memdb.length_of(posting bigint) returns int language sql immutable parallel safe
+return (posting >> 39)::int & 32767;
+
+create function memdb.entry_of(posting bigint) returns bigint language sql immutable parallel safe
+return posting & memdb.highest_packed_id();
+
+create function memdb.dilution_of(posting bigint) returns smallint language sql immutable parallel safe
+return memdb.dilution(memdb.tf_of(posting), memdb.length_of(posting));
+
+-- Locks the block of each posting, and returns its place. That is null if another writer holds the block.
+-- It relies on the planner settings of its caller.
+create function memdb.hold_blocks(collection bigint, terms text[], packed bigint[]) returns tid[] language plpgsql as $$
+begin
+  return array(
+    select (select ctid from memdb.posting_blocks b
+            where (b.collection_id, b.lexeme, b.dilution, b.first) = (collection, term collate "C", k.dilution, k.first)
+            and posting = any (b.postings) for update skip locked)
+    from unnest(terms, packed) given(term, posting) left join lateral (
+      select dilution, first from memdb.posting_blocks where collection_id = collection and lexeme = term collate "C"
+      and (dilution, first) <= (memdb.dilution_of(posting), posting) order by dilution desc, first desc limit 1) k on true);
+end $$;
+
+-- Takes postings out of their blocks. Where another writer holds the block it does not wait, but leaves a retraction:
+-- a row of memdb.postings with a negative dilution, which cancels the posting until a later writer removes both.
+create function memdb.remove_from_blocks(collection bigint, terms text[], packed bigint[]) returns void language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off
+set enable_hashjoin = off set enable_mergejoin = off as $$
+declare
+  places tid[];
+  retracted text[];
+begin
+  if current_setting('transaction_isolation') = 'read committed' then
+    places := memdb.hold_blocks(collection, terms, packed);
+  else
+    begin
+      places := memdb.hold_blocks(collection, terms, packed);
+    exception when serialization_failure then  -- another writer has changed one of those blocks since the snapshot
+      null;
+    end;
+  end if;
+  -- A statement of its own: the one above may have locked a version of a block that is newer than its snapshot.
+  with changed as materialized (
+    select place, array(select posting from (select unnest(postings) posting from memdb.posting_blocks where ctid = place) p
+                        where posting <> all (gone)) rest
+    from (select place, array_agg(posting) gone from unnest(places, packed) given(place, posting)
+          where place is not null group by place) held
+  ), shortened as (
+    update memdb.posting_blocks b set postings = rest from changed where b.ctid = place and rest <> '{}'
+  ), emptied as (
+    delete from memdb.posting_blocks where ctid = any (array(select place from changed where rest = '{}'))
+  ), retractions as (
+    insert into memdb.postings (collection_id, lexeme, dilution, tf, length, entry_id)
+    select collection, term, -memdb.dilution_of(posting), memdb.tf_of(posting), memdb.length_of(posting), memdb.entry_of(posting)
+    from unnest(terms, packed, places) given(term, posting, place)
+    -- A posting that no block has was lost to damage, and there is nothing to cancel.
+    where place is null and (
+      select posting = any (postings) from memdb.posting_blocks where collection_id = collection and lexeme = term collate "C"
+      and (dilution, first) <= (memdb.dilution_of(posting), posting) order by dilution desc, first desc limit 1)
+    returning lexeme)
+  select array_agg(distinct lexeme) into retracted from retractions;
+  if retracted is not null then
+    perform memdb.leave_unmerged(collection, retracted);
+  end if;
+end $$;
+
+-- Removes up to `most` retractions of these lexemes, each with the posting that it cancels.
+create function memdb.apply_retractions(collection bigint, terms text[], most int) returns void language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+declare
+  held constant tid[] := array(
+    select ctid from memdb.postings where collection_id = collection and lexeme = any (terms) and dilution < 0
+    limit most for update skip locked);
+  retracted text[];
+  packed bigint[];
+begin
+  if held = '{}' then
+    return;
+  end if;
+  with taken as (delete from memdb.postings where ctid = any (held) returning *)
+  select array_agg(lexeme), array_agg(memdb.packed(tf, length, entry_id)) into retracted, packed from taken;
+  perform memdb.remove_from_blocks(collection, retracted, packed);
+  if cardinality(held) = most then
+    perform memdb.leave_unmerged(collection, terms);
+  end if;
+end $$;
+
+-- Makes the blocks of these lexemes anew, from their blocks and their rows. It also takes in the entries with an id
+-- above `after_id`, which must not be in the index yet; `terms` must then be all the lexemes that are.
+create function memdb.pack_lexemes(collection bigint, terms text[], after_id bigint) returns void language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off
+set enable_sort = off set work_mem = '64MB' as $$
+declare
+  -- Removing a posting rewrites its block. At this size, a block's key and header add a fifth to its postings.
+  size constant int := 64;
+  new_terms text[];
+  new_postings bigint[];
+  entries bigint;
+  tokens bigint;
+begin
+  -- One statement, so that it sees each other writer's changes to both tables, or to neither.
+  with blocks as (
+    delete from memdb.posting_blocks where collection_id = collection and lexeme = any (terms) returning lexeme, postings
+  ), loose as (
+    delete from memdb.postings where collection_id = collection and lexeme = any (terms)
+    and dilution > 0 and entry_id <= memdb.highest_packed_id()
+    -- A block never holds a posting twice, so one that was retracted and added again stays a row for now.
+    and (lexeme, entry_id) not in (
+      select lexeme, entry_id from memdb.postings where collection_id = collection and lexeme = any (terms) and dilution < 0)
+    returning lexeme, memdb.packed(tf, length, entry_id) posting
+  ), lists as materialized (
+    -- Sorting each lexeme's postings apart takes a third of the time of sorting them all.
+    select lexeme, added, case when cardinality(postings) = 1 then postings else array(
+      select posting from (select unnest(postings) posting) p order by memdb.dilution_of(posting), posting) end postings
+    from (select lexeme, array_agg(posting) postings, sum(added) added
+          from (select lexeme, unnest(postings) posting, 0 added from blocks
+                union all select lexeme, posting, 0 from loose
+                union all select (term).lexeme collate "C", memdb.packed(cardinality((term).positions), length, id), 1
+                from (select id, length, unnest(lexemes) term from memdb.entries
+                      where collection_id = collection and id > after_id and id <= memdb.highest_packed_id()) e) every
+          group by lexeme order by lexeme) unsorted
+  ), stored as (
+    insert into memdb.posting_blocks (collection_id, lexeme, dilution, first, postings)
+    select collection, lexeme, memdb.dilution_of(postings[n]), postings[n], postings[n : n + size - 1]
+    from (select *, generate_series(1, cardinality(postings), size) n from lists) starts)
+  select array_agg(lexeme), array_agg(added) into new_terms, new_postings from lists where added > 0;
+
+  select count(*), sum(length) into entries, tokens from memdb.entries
+  where collection_id = collection and id > after_id and id <= memdb.highest_packed_id();
+  if entries > 0 then
+    perform memdb.fold_counts(collection, ''::text || new_terms, entries || new_postings,
+                              tokens || array_fill(0::bigint, array[coalesce(cardinality(new_terms), 0)]));
+  end if;
+end $$;
+
+-- Packs the lexemes after `after` that have an eighth or more of their postings in rows, or with `all_rows` any.
+-- It reads about as many rows as 1,500 entries have, and returns the last lexeme that it read, or null at the end.
+-- Without `after` it starts at a random word. Call it in a transaction of its own that shares the collection's lock.
+create function memdb.pack_postings(collection bigint, after text, all_rows boolean) returns text language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off
+-- Less than deadlock_timeout, so that where it meets a writer's rows, it is never the writer that fails.
+set lock_timeout = '100ms' as $$
+declare
+  most constant bigint := (
+    select 1500 * sum(tokens) / greatest(1, sum(entries)) from memdb.counts where collection_id = collection and lexeme = '');
+  through text;
+  seen bigint;
+  due text[];
+begin
+  if after is null then
+    select lexeme into after from unnest((
+      select lexemes from memdb.entries where collection_id = collection order by id desc limit 1)) order by random() limit 1;
+  end if;
+  select max(lexeme), count(*) into through, seen from (
+    select lexeme from memdb.postings where collection_id = collection and lexeme > coalesce(after, '') collate "C"
+    order by lexeme limit greatest(1, most)) stretch;
+  due := array(
+    select lexeme from (
+      select lexeme, count(*) loose from memdb.postings
+      where collection_id = collection and lexeme > coalesce(after, '') collate "C" and lexeme <= through collate "C"
+      and dilution > 0 and entry_id <= memdb.highest_packed_id() group by lexeme offset 0) p
+    -- So a posting is rewritten about eight times in all, however long its lexeme's list grows.
+    where all_rows or 8 * loose >= (
+      select sum(entries) from memdb.counts c where c.collection_id = collection and c.lexeme = p.lexeme));
+  if due <> '{}' then
+    begin
+      -- Two at once could make blocks that overlap.
+      perform memdb.lock_names(collection, array[chr(1) || 'packing']);
+      perform memdb.pack_lexemes(collection, due, null);
+    exception when lock_not_available or deadlock_detected then  -- a later call gets these lexemes
+      null;
+    end;
+  end if;
+  return case when seen >= most then through end;
+end $$;
+
+-- While a transaction has a row here, the triggers leave the words of its entries above after_id out of the index.
+-- The row is never committed: memdb.end_load packs those words at once, which is far quicker than rows and then blocks.
+create table memdb.loads (
+  collection_id bigint primary key,
+  after_id bigint not null
+);
+
+-- No other writer may be able to add to the collection. Returns false, and does nothing, if memdb.end_load could meet
+-- a newer version of a block or outlast statement_timeout, given the size of the texts to come.
+create function memdb.begin_load(collection bigint, bytes bigint) returns boolean language plpgsql
+set enable_seqscan = off set jit = off as $$
+declare
+  -- A tenth of the rate that was measured. A token takes about eight bytes of text.
+  tokens_per_second constant int := 100000;
+  allowed constant float8 := nullif(extract(epoch from current_setting('statement_timeout')::interval), 0);
+begin
+  if current_setting('transaction_isolation') <> 'read committed' or allowed * tokens_per_second < bytes / 8 + (
+    select coalesce(sum(tokens), 0) from memdb.counts where collection_id = collection and lexeme = '') then
+    return false;
+  end if;
+  insert into memdb.loads (collection_id, after_id)
+  select collection, coalesce(max(id), 0) from memdb.entries where collection_id = collection on conflict do nothing;
+  return found;
+end $$;
+
+create function memdb.end_load(collection bigint) returns void language plpgsql set enable_seqscan = off set jit = off as $$
+declare
+  loaded_after bigint;
+begin
+  delete from memdb.loads where collection_id = collection returning after_id into loaded_after;
+  perform memdb.pack_lexemes(collection, array(
+    select lexeme from memdb.counts where collection_id = collection and lexeme <> ''), loaded_after);
 end $$;
 
 -- A function, so that the catalog is read with a snapshot taken after the wait for the lock.
@@ -199,6 +505,118 @@ begin
   return records;
 end $$;
 
+-- A set's stamp, the XOR of its rows here, tells a client whether its copy of the set's rows in memdb.embeddings is
+-- current. A new vector changes the stamp by a hash that a search can check, and any other change by a random number.
+-- Concurrent writers may each insert a row, so that none waits for another.
+create table memdb.stamps (
+  collection_id bigint not null,
+  set_id bigint not null,
+  stamp bigint not null
+) with (fillfactor = 70);
+
+alter table memdb.stamps alter collection_id set statistics 0;
+alter table memdb.stamps alter set_id set statistics 0;
+alter table memdb.stamps replica identity full;
+create index stamps_set_idx on memdb.stamps (collection_id, set_id);
+
+create function memdb.stamp_of(entry_id bigint, text_hash bytea) returns bigint language sql stable parallel safe
+return hashtextextended(encode(text_hash, 'hex') collate "C", entry_id);
+
+-- Not random(), which a session can make repeat with setseed.
+create function memdb.random_stamp() returns bigint language sql
+return uuid_hash_extended(gen_random_uuid(), 0);
+
+-- Folds `change` into a row that nobody holds, and returns whether there was one.
+-- It relies on the planner settings of its caller.
+create function memdb.fold_stamp(collection bigint, vector_set bigint, change bigint) returns boolean language plpgsql as $$
+declare
+  -- Backward, as in memdb.fold_counts. Now and then it takes all free rows, which merges them.
+  held constant tid[] := array(
+    select ctid from memdb.stamps where collection_id = collection and set_id between vector_set and vector_set
+    order by set_id desc limit case when change & 63 <> 0 then 1 end for update skip locked);
+begin
+  if cardinality(held) > 1 then
+    with merged as (delete from memdb.stamps where ctid = any (held[2:]) returning stamp)
+    select change # bit_xor(stamp) into change from merged;
+  end if;
+  update memdb.stamps set stamp = stamp # change where ctid = held[1];
+  return found;
+end $$;
+
+create function memdb.change_stamp(collection bigint, vector_set bigint, change bigint) returns void language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+declare
+  folded boolean := false;
+begin
+  if current_setting('transaction_isolation') = 'read committed' then
+    folded := memdb.fold_stamp(collection, vector_set, change);
+  else
+    begin
+      folded := memdb.fold_stamp(collection, vector_set, change);
+    exception when serialization_failure then  -- another writer has changed that row since the snapshot
+      null;
+    end;
+  end if;
+  if not folded then
+    -- A set starts at random, so that one with the same ids in a database made anew has another stamp.
+    insert into memdb.stamps (collection_id, set_id, stamp) values (collection, vector_set, change # case when exists (
+      select from memdb.stamps where (collection_id, set_id) = (collection, vector_set)) then 0 else memdb.random_stamp() end);
+  end if;
+end $$;
+
+create function memdb.embeddings_changed() returns trigger language plpgsql set jit = off as $$
+declare
+  part record;
+begin
+  for part in
+    select collection_id, set_id, bit_xor(memdb.stamp_of(entry_id, text_hash)) change from changed_rows group by 1, 2
+  loop
+    perform memdb.change_stamp(part.collection_id, part.set_id,
+                               case when tg_op = 'INSERT' then part.change else memdb.random_stamp() end);
+  end loop;
+  return null;
+end $$;
+
+create trigger added after insert on memdb.embeddings referencing new table as changed_rows
+  for each statement execute function memdb.embeddings_changed();
+
+create trigger changed after update on memdb.embeddings referencing old table as changed_rows
+  for each statement execute function memdb.embeddings_changed();
+
+create trigger removed after delete on memdb.embeddings referencing old table as changed_rows
+  for each statement execute function memdb.embeddings_changed();
+
+-- It resolves pgvector's function when it is created, so its callers do not depend on search_path.
+create function memdb.vector_bytes(v halfvec) returns bytea language sql immutable parallel safe
+return halfvec_send(v);
+
+-- For a client to copy: the first `most` vectors of a set, end to end, with the stamp that goes with them.
+create function memdb.stamped_vectors(collection bigint, vector_set bigint, most int)
+returns table (stamp bigint, ids bytea, vectors bytea) language plpgsql stable
+set enable_seqscan = off set enable_bitmapscan = off set jit = off set max_parallel_workers_per_gather = 0 as $$
+begin
+  return query
+  select (select coalesce(bit_xor(s.stamp), 0) from memdb.stamps s where (collection_id, set_id) = (collection, vector_set)),
+    string_agg(int8send(entry_id), ''), string_agg(memdb.vector_bytes(embedding), '')
+  from (select * from memdb.embeddings where (collection_id, set_id) = (collection, vector_set) order by entry_id limit most) e;
+end $$;
+
+-- A client has found `ids` nearest in a copy that has this stamp, and whose highest id is `through`. If the set has only
+-- gained higher ids since, this returns them and `ids`, and so all that can be nearest. Otherwise it returns null.
+create function memdb.shortlist(collection bigint, vector_set bigint, copied_stamp bigint, through bigint, ids bigint[])
+returns bigint[] language plpgsql stable strict
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+begin
+  return (
+    select ids || array_agg(entry_id) from memdb.embeddings
+    where (collection_id, set_id) = (collection, vector_set) and entry_id > through
+    having copied_stamp # coalesce(bit_xor(memdb.stamp_of(entry_id, text_hash)), 0) = (
+      select coalesce(bit_xor(stamp), 0) from memdb.stamps where (collection_id, set_id) = (collection, vector_set)));
+end $$;
+
+alter table memdb.vector_tables add column effort integer;
+alter table memdb.vector_tables add column measured_rows bigint;
+
 -- A crowd is many entries with one vector. In an HNSW graph its members link only to each other, which cuts off the
 -- vectors near them. So the largest crowds get a b-tree instead.
 create function memdb.crowds_in(collection bigint, own text) returns bytea[] language plpgsql stable strict as $$
@@ -237,15 +655,19 @@ begin
                    where indrelid = own and indisvalid and amname = 'hnsw')
     -- A table far larger than its live rows means a graph full of dead ones. Wide rows leave gaps in any page.
     or bytes > 1.25 * 8192 * ceil(indexed / greatest(1, floor(8168.0 / (2 * v.dimensions + 80))))
+    -- Only a build can measure the effort.
+    or indexed > 4 * greatest(10000, (select measured_rows from memdb.vector_tables
+                                      where (collection_id, table_name) = (v.collection_id, v.table_name)))
     or memdb.has_new_crowds(v);
 end $$;
 
--- Copies a set's vectors into the empty table `own`, and returns how many.
-create function memdb.copy_vectors(v memdb.vector_sets, own text) returns bigint language plpgsql as $$
+-- Copies a set's vectors, but for those of `held_out`, into the empty table `own`, and returns how many.
+create function memdb.copy_vectors(v memdb.vector_sets, own text, held_out bigint[]) returns bigint language plpgsql as $$
 declare
   copied bigint;
 begin
-  execute format('insert into memdb.%I select $1, * from (%s) v', own, memdb.vectors_query(v)) using v.collection_id;
+  execute format('insert into memdb.%I select $1, * from (%s) v where entry_id <> all ($2)', own, memdb.vectors_query(v))
+  using v.collection_id, held_out;
   get diagnostics copied = row_count;
   return copied;
 end $$;
@@ -261,13 +683,16 @@ begin
 end $$;
 
 -- Copies a set into a new table and builds its HNSW index, while writers go on. Returns the table's name.
+-- The table lacks the vectors that it was measured with, until memdb.catch_up_vector_table.
 create or replace function memdb.build_vector_table(v memdb.vector_sets) returns text language plpgsql as $$
 declare
   pgvector constant regnamespace := (select extnamespace from pg_extension where extname = 'vector');
+  held_out constant bigint[] := memdb.sample_vectors(v);
   own text;
   copied bigint;
   crowds bytea[];
   build text;
+  effort int;
   privilege record;
 begin
   -- The old table is about to go. This keeps autovacuum from mending its graph, which is slower than building one.
@@ -288,7 +713,7 @@ begin
   if memdb.is_distributed() then
     perform memdb.distribute_table(format('memdb.%I', own)::regclass);
   end if;
-  copied := memdb.copy_vectors(v, own);
+  copied := memdb.copy_vectors(v, own, held_out);
   execute format('alter table memdb.%I add primary key (entry_id), alter embedding set statistics 0', own);
   for privilege in
     select privilege_type, grantee from pg_class, aclexplode(relacl)
@@ -317,7 +742,9 @@ begin
     perform memdb.set_local('max_parallel_maintenance_workers', '0');
     execute build;
   end;
-  insert into memdb.vector_tables (collection_id, table_name, set_id, crowds) values (v.collection_id, own, v.id, crowds);
+  effort := memdb.measure_effort(v, own, crowds, held_out);
+  insert into memdb.vector_tables (collection_id, table_name, set_id, crowds, effort, measured_rows)
+  values (v.collection_id, own, v.id, crowds, effort, copied);
   return own;
 end $$;
 
@@ -436,6 +863,72 @@ begin
   end loop;
 end $$;
 
+-- How far a graph must be walked depends on its vectors, so each is measured when it is built.
+
+-- Up to 100 entries of a set, and at most one in a hundred, to serve as queries. They are left out of the graph until
+-- it is measured, since a vector that is in it leads straight to its own neighbours.
+create function memdb.sample_vectors(v memdb.vector_sets) returns bigint[] language plpgsql stable as $$
+declare
+  sample bigint[];
+begin
+  execute format('select array(select entry_id from (%1$s) v order by hashint8(entry_id)
+    limit (select least(100, count(*) / 100) from (%1$s) v))', memdb.vectors_query(v)) into sample;
+  return sample;
+end $$;
+
+-- The ef_search, from 100 to 1,000, at which the graph of `own` gives 97% of the ten nearest to the sample's vectors.
+create function memdb.measure_effort(v memdb.vector_sets, own text, crowds bytea[], sample bigint[]) returns int
+language plpgsql set enable_seqscan = off set enable_nestloop = on set jit = off set max_parallel_workers_per_gather = 0 as $$
+declare
+  goal constant float8 := 0.97;
+  graph constant text := format('memdb.%I %s', own, 'where not ' || memdb.in_crowd(crowds));
+  callers_effort text;
+  queries memdb.embeddings[];
+  tenths float8[];
+  recall float8;
+  effort int := 100;
+begin
+  -- Adding 0 keeps the graph out of the exact search.
+  execute format($sql$
+    with uncrowded as not materialized (select embedding from %s)
+    select array_agg(row($1, $2, entry_id, text_hash, embedding)::memdb.embeddings), array_agg(tenth)
+    from (select * from (%s) v where entry_id = any ($3)) q, lateral (
+      select memdb.distance(g.embedding, q.embedding) + 0 tenth from uncrowded g order by 1 offset 9 limit 1) exact$sql$,
+    graph, memdb.vectors_query(v))
+  into queries, tenths using v.collection_id, v.id, sample;
+  if queries is null then
+    return effort;
+  end if;
+  callers_effort := current_setting('hnsw.ef_search');
+  while effort < 1000 loop
+    perform set_config('hnsw.ef_search', effort::text, true);
+    execute format($sql$
+      select count(*) filter (where distance <= $2[n]) / (10.0 * cardinality($2))
+      from unnest($1) with ordinality q(collection_id, set_id, entry_id, text_hash, query, n), lateral (
+        select memdb.distance(embedding, query) distance from %s order by memdb.distance(embedding, query) limit 10) found$sql$,
+      graph)
+    into recall using queries, tenths;
+    exit when recall >= goal;
+    effort := least(1000, effort * 1.3);
+  end loop;
+  perform set_config('hnsw.ef_search', callers_effort, true);
+  return effort;
+end $$;
+
+create or replace function memdb.forget_entries(collection bigint, ids bigint[], vectors tsvector[], lengths smallint[])
+returns void language plpgsql set enable_seqscan = off set jit = off as $$
+declare
+  v memdb.vector_sets;
+begin
+  perform memdb.index_words(collection, -1, ids, vectors, lengths);
+  for v in select * from memdb.vector_sets where collection_id = collection loop
+    delete from memdb.embeddings where (collection_id, set_id) = (collection, v.id) and entry_id = any (ids);
+    if v.table_name is not null then
+      execute format('delete from memdb.%I where entry_id = any ($1)', v.table_name) using ids;
+    end if;
+  end loop;
+end $$;
+
 -- Triggers keep the index right whoever writes, plain SQL included.
 -- Slices of at most 4,096 rows and about a million tokens bound the arrays' size.
 create or replace function memdb.entries_changed() returns trigger language plpgsql set jit = off set enable_nestloop = off as $$
@@ -449,7 +942,7 @@ begin
             from new_rows window so_far as (rows unbounded preceding)) e
       group by collection_id, slice
     loop
-      perform memdb.index_entries(part.collection_id, 1, part.ids, part.vectors, part.lengths);
+      perform memdb.index_words(part.collection_id, 1, part.ids, part.vectors, part.lengths);
     end loop;
   elsif tg_op = 'DELETE' then
     for part in
@@ -475,9 +968,9 @@ begin
       if part.new_text then
         perform memdb.forget_entries(part.collection_id, part.ids, part.old_vectors, part.old_lengths);
       else
-        perform memdb.index_entries(part.collection_id, -1, part.ids, part.old_vectors, part.old_lengths);
+        perform memdb.index_words(part.collection_id, -1, part.ids, part.old_vectors, part.old_lengths);
       end if;
-      perform memdb.index_entries(part.collection_id, 1, part.ids, part.vectors, part.lengths);
+      perform memdb.index_words(part.collection_id, 1, part.ids, part.vectors, part.lengths);
     end loop;
   end if;
   return null;
@@ -512,14 +1005,27 @@ begin
   return new;
 end $$;
 
+create or replace function memdb.entries_truncated() returns trigger language plpgsql as $$
+begin
+  delete from memdb.postings;
+  delete from memdb.posting_blocks;
+  delete from memdb.counts;
+  delete from memdb.embeddings;
+  delete from memdb.stamps;
+  update memdb.vector_sets set table_name = null;
+  return null;
+end $$;
+
 -- Deletes the index rows of a removed collection or vector set in one range, which is far quicker than entry by entry.
 create or replace function memdb.owner_removed() returns trigger language plpgsql as $$
 begin
   if tg_argv[0] = 'collection' then
     delete from memdb.postings where collection_id = old.collection_id;
+    delete from memdb.posting_blocks where collection_id = old.collection_id;
     delete from memdb.counts where collection_id = old.collection_id;
   else
     delete from memdb.embeddings where (collection_id, set_id) = (old.collection_id, old.id);
+    delete from memdb.stamps where (collection_id, set_id) = (old.collection_id, old.id);
   end if;
   return null;
 end $$;
@@ -637,6 +1143,199 @@ begin
                    where c.collection_id = collection and c.lexeme = t.lexeme collate "C") c
         where df > 0 order by df, t.lexeme collate "C") terms;
   return weighed;
+end $$;
+
+-- The entries that score highest on at most `budget` postings, best first. Rare terms are read whole, and common
+-- ones from their best posting on, in their blocks and in their rows.
+-- Where all postings fit the budget, the order is exact.
+create or replace function memdb.best_by_postings(collection bigint, query memdb.query, budget float8, most int)
+returns bigint[] language plpgsql stable
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+declare
+  terms constant text[] := query.terms;
+  weights constant float8[] := query.weights;
+  frequencies constant bigint[] := query.frequencies;
+  mean_length constant float8 := query.mean_length;
+  quotas bigint[];
+  allowed bigint;
+  claims_left float8 := 0;
+  postings_left bigint := 0;
+  ties int := 0;
+begin
+  -- A term's claim on the budget rises steeply with its weight. What a rare term cannot use passes to the next.
+  for i in 1 .. cardinality(terms) loop
+    claims_left := claims_left + weights[i] ^ 3;
+    postings_left := postings_left + frequencies[i];
+  end loop;
+  if postings_left <= budget then
+    ties := 200;  -- so that keys decide between equal entries, and not the order in which they were added
+  end if;
+  for i in 1 .. cardinality(terms) loop
+    allowed := case when postings_left <= budget then frequencies[i]
+      else least(frequencies[i], ceil(budget * least(1, weights[i] ^ 3 / greatest(claims_left, 1e-60)))) end;
+    quotas[i] := nullif(allowed, frequencies[i]);  -- a whole list may be longer than that, by its retractions
+    budget := greatest(0, budget - allowed);
+    postings_left := postings_left - frequencies[i];
+    claims_left := claims_left - weights[i] ^ 3;
+  end loop;
+  return array(
+    select entry_id from (
+      select entry_id, sum(score) score
+      from unnest(terms, weights, quotas) q(term, weight, quota), lateral (
+        select memdb.entry_of(posting) entry_id,
+          weight * memdb.saturation(memdb.tf_of(posting), memdb.length_of(posting), mean_length) score
+        from (select unnest(postings) posting
+              from (select postings from memdb.posting_blocks where collection_id = collection and lexeme = term collate "C"
+                    order by dilution, first) blocks limit quota) packed
+        union all (
+          select entry_id, case when dilution < 0 then -weight else weight end * memdb.saturation(tf, length, mean_length)
+          from memdb.postings where collection_id = collection and lexeme = term collate "C"
+          order by dilution, tf, length, entry_id limit quota)) p
+      group by entry_id order by score desc, entry_id limit most + ties) best
+    order by score desc fetch first (most) rows with ties);
+end $$;
+
+-- At least the `most` nearest vectors of a set, in no order: exactly from embeddings, by HNSW from its own table.
+-- `effort` is the ef_search for a graph that needs no more than the usual 100. An entry may be returned more than once.
+-- With a memdb.shortlist, only those entries of embeddings are read.
+create function memdb.nearest(
+  collection bigint, vector_set bigint, numbers real[], most int, effort int, shortlist bigint[] = null)
+returns table (entry_id bigint, score float8) language plpgsql stable
+set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set plan_cache_mode = force_generic_plan
+set jit = off set max_parallel_workers_per_gather = 0 as $$
+declare
+  query constant memdb.embeddings.embedding%type := memdb.as_vector(numbers);
+  own text;
+  crowds bytea[];
+  stretch float8;
+  uncrowded text;
+  walk text;
+  found_rows bigint := 0;
+  callers_effort text;
+  callers_scan text;
+  ignored text;
+begin
+  -- Entries that tie at the cut are kept, up to a point, so that their keys decide and not the order of adding.
+  if shortlist is null then
+    return query
+    select best.entry_id, 1 - distance from (
+      select e.entry_id, memdb.distance(e.embedding, query) distance from memdb.embeddings e
+      where (e.collection_id, e.set_id) = (collection, vector_set) order by 2, 1 limit most + 200) best
+    order by distance fetch first (most) rows with ties;
+  else
+    return query
+    select best.entry_id, 1 - distance from (
+      select e.entry_id, memdb.distance(e.embedding, query) distance from memdb.embeddings e
+      where (e.collection_id, e.set_id) = (collection, vector_set) and e.entry_id = any (shortlist)
+      order by 2, 1 limit most + 200) best
+    order by distance fetch first (most) rows with ties;
+  end if;
+  -- A graph that has grown since it was measured needs a longer walk for the same recall.
+  select v.table_name, t.crowds, coalesce(t.effort, 100) / 100::float8 * greatest(1, (
+    select sum(entries) from memdb.counts where collection_id = collection and lexeme = '')::float8
+    / greatest(100000, t.measured_rows)) ^ 0.25
+  into own, crowds, stretch
+  from memdb.vector_sets v left join lateral (
+    select * from memdb.vector_tables where (collection_id, table_name) = (collection, v.table_name) offset 0) t on true
+  where (v.collection_id, v.id) = (collection, vector_set) and v.table_name is not null;
+  if own is null then
+    return;
+  end if;
+  if crowds is not null then
+    uncrowded := 'where not ' || memdb.in_crowd(crowds);
+    -- One member tells how near its crowd is, so only the nearest crowds are read.
+    return query execute format($sql$
+      select member.entry_id, 1 - crowd.distance from (
+        select hash, (select memdb.distance(embedding, $1) from memdb.%1$I
+                      where %2$s and memdb.vector_hash(embedding) = hash limit 1) distance
+        from unnest($3) hash order by 2) crowd,
+        lateral (select entry_id from memdb.%1$I
+                 where %2$s and memdb.vector_hash(embedding) = hash order by entry_id limit $2) member
+      order by crowd.distance limit $2$sql$, own, memdb.in_crowd(crowds)) using query, most, crowds;
+  end if;
+  walk := format('select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%I %s
+    order by memdb.distance(embedding, $1) limit $2', own, uncrowded);
+  -- These two are set and put back by hand. With a SET clause for them, only a superuser could restore this function.
+  callers_effort := current_setting('hnsw.ef_search');
+  callers_scan := current_setting('hnsw.iterative_scan');
+  if callers_scan <> 'off' then
+    ignored := set_config('hnsw.iterative_scan', 'off', true);
+  end if;
+  -- Resetting ef_search tells what the server, database, role or connection asks for, which counts if it is more.
+  ignored := set_config('hnsw.ef_search', least(1000, greatest(
+    effort * stretch, set_config('hnsw.ef_search', null, true)::int))::int::text, true);
+  -- A walk that can be resumed keeps every vector that it rejects, which takes an eighth longer.
+  if most < 1000 then
+    return query execute walk using query, most;
+    get diagnostics found_rows = row_count;
+  end if;
+  if found_rows < most then
+    perform set_config('hnsw.iterative_scan', 'relaxed_order', true);
+    return query execute walk using query, most;
+    get diagnostics found_rows = row_count;
+  end if;
+  ignored := set_config('hnsw.ef_search', callers_effort, true);
+  ignored := set_config('hnsw.iterative_scan', callers_scan, true);
+  -- A graph with many dead or equal vectors can come up short; then nothing but reading them all will do.
+  if found_rows < most then
+    return query execute format(
+      'select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%I order by 2 desc, 1 limit $2', own) using query, most;
+  end if;
+end $$;
+
+-- The `wanted` entries most similar to a vector, and any that tie with the last.
+create function memdb.vector_hits(
+  collection bigint, vector_set bigint, numbers real[], wanted int, effort int, filter memdb.filter,
+  shortlist bigint[] = null)
+returns table (entry_id bigint, score float8) language plpgsql stable set jit = off as $$
+declare
+  ids bigint[] := filter.ids;
+  reach int;
+  near bigint[];
+begin
+  if filter.every is null then
+    return query select distinct * from memdb.nearest(collection, vector_set, numbers, wanted, effort, shortlist) n
+    order by n.score desc fetch first (wanted) rows with ties;
+    return;
+  end if;
+  if ids is null then
+    reach := ceil((1.3 * wanted + 10) / filter.share);
+  end if;
+  while ids is null loop
+    if reach > 5000 then  -- from here, scoring all that pass is quicker than walking the graph
+      ids := memdb.passing(collection, filter.every, filter.arguments);
+    else
+      near := array(
+        select n.entry_id
+        from (select distinct * from memdb.nearest(collection, vector_set, numbers, reach, greatest(160, reach + 40))) n
+        order by n.score desc fetch first (reach) rows with ties);
+      ids := memdb.passing(collection, filter.among, filter.arguments, near);
+      if cardinality(ids) < wanted and cardinality(near) >= reach then
+        ids := null;
+        reach := reach * 4;
+      end if;
+    end if;
+  end loop;
+  return query select * from memdb.vector_scores(collection, vector_set, numbers, ids) s
+  order by s.score desc fetch first (wanted) rows with ties;
+end $$;
+
+-- An index keeps its pages when its rows go, as they do when postings are packed, or vectors move to their own table.
+-- This builds it anew if that is quick, the table is free, and the role is allowed to.
+create function memdb.shrink_emptied_indexes() returns void language plpgsql set lock_timeout = '100ms' as $$
+declare
+  emptied regclass;
+begin
+  for emptied in
+    select t from unnest('{memdb.postings,memdb.embeddings}'::regclass[]) t
+    where pg_relation_size(t) < 8 * 2 ^ 20 and pg_indexes_size(t) > 2 * pg_relation_size(t) + 2 ^ 18
+  loop
+    begin
+      execute format('reindex table %s', emptied);
+    exception when lock_not_available or deadlock_detected or insufficient_privilege then
+      null;
+    end;
+  end loop;
 end $$;
 
 -- A query's distinct lexemes, as its collection would index them.

@@ -1,0 +1,109 @@
+-- Settled postings, many to a row, at a tenth of the disk. A lexeme's blocks do not overlap, and have the order of
+-- memdb.postings. `dilution` and `first` are those of the first posting that a block was made with.
+create table memdb.posting_blocks (
+  collection_id bigint,
+  first bigint,
+  dilution smallint,
+  lexeme text collate "C",
+  postings bigint[] not null,
+  primary key (collection_id, lexeme, dilution, first)
+) with (autovacuum_vacuum_scale_factor = 0.05);
+alter table memdb.posting_blocks
+  alter collection_id set statistics 0, alter lexeme set statistics 0, alter dilution set statistics 0,
+  alter first set statistics 0, alter postings set statistics 0;
+
+-- A packed posting has 9 bits of tf, 15 of length and 39 of the entry's id. Those of higher ids stay rows.
+create function memdb.highest_packed_id() returns bigint language sql immutable parallel safe
+return (1::bigint << 39) - 1;
+
+create function memdb.packed(tf int, length int, entry_id bigint) returns bigint language sql immutable parallel safe
+return (tf::bigint << 54) | (length::bigint << 39) | entry_id;
+
+create function memdb.tf_of(posting bigint) returns int language sql immutable parallel safe
+return (posting >> 54)::int;
+
+create function memdb.length_of(posting bigint) returns int language sql immutable parallel safe
+return (posting >> 39)::int & 32767;
+
+create function memdb.entry_of(posting bigint) returns bigint language sql immutable parallel safe
+return posting & memdb.highest_packed_id();
+
+create function memdb.dilution_of(posting bigint) returns smallint language sql immutable parallel safe
+return memdb.dilution(memdb.tf_of(posting), memdb.length_of(posting));
+
+-- Locks the block of each posting, and returns its place. That is null if another writer holds the block.
+-- It relies on the planner settings of its caller.
+create function memdb.hold_blocks(collection bigint, terms text[], packed bigint[]) returns tid[] language plpgsql as $$
+begin
+  return array(
+    select (select ctid from memdb.posting_blocks b
+            where (b.collection_id, b.lexeme, b.dilution, b.first) = (collection, term collate "C", k.dilution, k.first)
+            and posting = any (b.postings) for update skip locked)
+    from unnest(terms, packed) given(term, posting) left join lateral (
+      select dilution, first from memdb.posting_blocks where collection_id = collection and lexeme = term collate "C"
+      and (dilution, first) <= (memdb.dilution_of(posting), posting) order by dilution desc, first desc limit 1) k on true);
+end $$;
+
+-- Takes postings out of their blocks. Where another writer holds the block it does not wait, but leaves a retraction:
+-- a row of memdb.postings with a negative dilution, which cancels the posting until a later writer removes both.
+create function memdb.remove_from_blocks(collection bigint, terms text[], packed bigint[]) returns void language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off
+set enable_hashjoin = off set enable_mergejoin = off as $$
+declare
+  places tid[];
+  retracted text[];
+begin
+  if current_setting('transaction_isolation') = 'read committed' then
+    places := memdb.hold_blocks(collection, terms, packed);
+  else
+    begin
+      places := memdb.hold_blocks(collection, terms, packed);
+    exception when serialization_failure then  -- another writer has changed one of those blocks since the snapshot
+      null;
+    end;
+  end if;
+  -- A statement of its own: the one above may have locked a version of a block that is newer than its snapshot.
+  with changed as materialized (
+    select place, array(select posting from (select unnest(postings) posting from memdb.posting_blocks where ctid = place) p
+                        where posting <> all (gone)) rest
+    from (select place, array_agg(posting) gone from unnest(places, packed) given(place, posting)
+          where place is not null group by place) held
+  ), shortened as (
+    update memdb.posting_blocks b set postings = rest from changed where b.ctid = place and rest <> '{}'
+  ), emptied as (
+    delete from memdb.posting_blocks where ctid = any (array(select place from changed where rest = '{}'))
+  ), retractions as (
+    insert into memdb.postings (collection_id, lexeme, dilution, tf, length, entry_id)
+    select collection, term, -memdb.dilution_of(posting), memdb.tf_of(posting), memdb.length_of(posting), memdb.entry_of(posting)
+    from unnest(terms, packed, places) given(term, posting, place)
+    -- A posting that no block has was lost to damage, and there is nothing to cancel.
+    where place is null and (
+      select posting = any (postings) from memdb.posting_blocks where collection_id = collection and lexeme = term collate "C"
+      and (dilution, first) <= (memdb.dilution_of(posting), posting) order by dilution desc, first desc limit 1)
+    returning lexeme)
+  select array_agg(distinct lexeme) into retracted from retractions;
+  if retracted is not null then
+    perform memdb.leave_unmerged(collection, retracted);
+  end if;
+end $$;
+
+-- Removes up to `most` retractions of these lexemes, each with the posting that it cancels.
+create function memdb.apply_retractions(collection bigint, terms text[], most int) returns void language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+declare
+  held constant tid[] := array(
+    select ctid from memdb.postings where collection_id = collection and lexeme = any (terms) and dilution < 0
+    limit most for update skip locked);
+  retracted text[];
+  packed bigint[];
+begin
+  if held = '{}' then
+    return;
+  end if;
+  with taken as (delete from memdb.postings where ctid = any (held) returning *)
+  select array_agg(lexeme), array_agg(memdb.packed(tf, length, entry_id)) into retracted, packed from taken;
+  perform memdb.remove_from_blocks(collection, retracted, packed);
+  if cardinality(held) = most then
+    perform memdb.leave_unmerged(collection, terms);
+  end if;
+end $$;

@@ -1,0 +1,214 @@
+"""Postings in blocks give the same hits as postings in rows, whoever writes."""
+
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+import sqlalchemy
+
+import memdb
+from memdb import Text
+from tests.support.audit import contents, faults
+from tests.support.waiting import lock_waiters, until
+
+QUERIES = ["every", "w1 w7", "every w2 w30 w31", "own17", "w3 own150"]
+
+
+def notes(numbers, edition=0):
+    """All have "every", and a word of their own. The rest are common or rare, and repeat."""
+    for n in numbers:
+        chance = random.Random(f"{edition} {n}")
+        words = [f"w{int(chance.paretovariate(0.6))}" for _ in range(chance.randint(1, 12))]
+        yield Text(key=f"{n:04}", text=" ".join(["every", f"own{n}", *words]))
+
+
+def ranking(texts):
+    return [[(hit.item.key, round(hit.score, 9)) for hit in texts.search(q, 20, mode="keyword")] for q in QUERIES]
+
+
+@pytest.fixture
+def db(url, thresholds):
+    thresholds(pack_from_rows=100, rows_per_packing_step=10**12)
+    with memdb.connect(url, embedder=None, lock_timeout=5) as database:
+        yield database
+
+
+@pytest.fixture
+def layout(sql):
+    """How many rows, retractions and packed postings there are."""
+    return lambda: sql("""select count(*) filter (where dilution > 0), count(*) filter (where dilution < 0),
+        (select coalesce(sum(cardinality(postings)), 0) from memdb.posting_blocks) from memdb.postings""")[0]
+
+
+@pytest.fixture
+def packed(db, layout):
+    db.texts().add(notes(range(300)))
+    assert layout()[:2] == (0, 0) and layout()[2] > 1500
+    return db.texts()
+
+
+def assert_as_rows(db, url):
+    """The default collection ranks as one does that has the same records, and never had a block."""
+    plain, records = db.texts("plain"), list(db.texts().scan())
+    for start in range(0, len(records), 99):
+        plain.add(records[start : start + 99])
+    assert ranking(db.texts()) == ranking(plain)
+    plain.drop()
+    assert faults(url) == {}
+    assert {finding.status for finding in db.doctor()} == {"ok"}
+
+
+def test_a_load_goes_straight_into_blocks(db, url, packed):
+    assert_as_rows(db, url)
+
+
+def test_a_later_load_merges_with_blocks_and_rows_and_replaces_records(db, url, packed, layout):
+    packed.add(notes(range(300, 320)))
+    assert layout()[0] > 0
+    packed.add(notes(range(250, 1300), edition=1))
+    assert layout()[:2] == (0, 0)
+    assert_as_rows(db, url)
+
+
+def test_small_adds_pack_by_themselves(db, url, layout, thresholds):
+    thresholds(rows_per_packing_step=10)
+    for start in range(0, 300, 10):
+        db.texts().add(notes(range(start, start + 10)))
+    rows, _, in_blocks = layout()
+    assert 0 < rows < in_blocks / 7
+    assert_as_rows(db, url)
+
+
+def test_a_removed_record_leaves_no_word_in_a_block(db, url, packed, sql):
+    packed.delete(["0017", "0018"])
+    packed.add(Text(key="0019", text="every w1"))
+    sql("delete from memdb.entries where key = '0020'")
+    sql("update memdb.entries set text = 'w7' where key = '0021'")
+    assert not any(f"own{n}," in row for n in range(17, 22) for row in contents(url)["posting_blocks"])
+    assert any("own22," in row for row in contents(url)["posting_blocks"])
+    assert_as_rows(db, url)
+    packed.delete(where={"key": {"$gte": "0"}})
+    assert contents(url)["posting_blocks"] == []
+
+
+def test_a_load_is_searched_in_its_transaction_and_undone_with_it(db, url, packed):
+    before = contents(url)
+    with pytest.raises(KeyError), db.transaction() as tx:
+        tx.texts().add(notes(range(200, 1300), edition=1))
+        assert [hit.item.key for hit in tx.texts().search("own1299", mode="keyword")] == ["1299"]
+        raise KeyError
+    assert contents(url) == before
+
+
+@pytest.mark.parametrize("outcome", ["commit", "rollback"])
+def test_writers_do_not_wait_for_each_others_blocks(db, url, packed, layout, outcome):
+    originals = list(notes(range(1, 300, 2)))
+    with psycopg.connect(url) as other:
+        other.execute("delete from memdb.entries where key::int % 2 = 0")
+        packed.delete([record.key for record in originals[:60]])
+        # The same postings again, while those in the blocks are still only cancelled.
+        packed.add(originals[:40])
+        packed.optimize()
+        assert layout()[1] > 0
+        assert_as_rows(db, url)
+        getattr(other, outcome)()
+    assert_as_rows(db, url)
+    packed.add(Text(key="next", text="unrelated"))
+    assert layout()[1] == 0
+    packed.optimize()
+    assert layout()[0] == 0
+    assert_as_rows(db, url)
+
+
+def test_packing_leaves_a_row_whose_twin_is_retracted(db, url, packed, layout, sql):
+    [record] = notes([5])
+    with psycopg.connect(url) as other:
+        other.execute("select from memdb.posting_blocks where lexeme = 'everi' for update")
+        packed.delete([record.key])
+        sql("select setval('memdb.entries_id_seq', 5)")
+        packed.add(record)
+    sql("select memdb.pack_postings(id, '', true) from memdb.collections")
+    assert layout()[:2] == (1, 1)
+    packed.optimize()
+    assert (layout()[:2], faults(url)) == ((0, 0), {})
+
+
+def test_an_older_snapshot_can_delete_from_a_block_that_has_changed(db, url, packed, layout):
+    engine = sqlalchemy.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sqlalchemy.NullPool)
+    with engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection, connection.begin():
+        earlier = db.using(connection).texts()
+        assert earlier.count() == 300
+        packed.delete([f"{n:04}" for n in range(0, 300, 2)])
+        assert earlier.delete(["0017"]) == 1
+        assert earlier.search("own17", mode="keyword") == []
+    assert_as_rows(db, url)
+    packed.add(Text(key="next", text="unrelated"))
+    assert layout()[1] == 0
+
+
+def test_a_delete_finds_postings_that_were_packed_while_it_waited(db, url, packed, layout):
+    packed.add(notes([300]))
+    with psycopg.connect(url) as packer, ThreadPoolExecutor() as threads:
+        packer.execute("select memdb.pack_postings(id, '', true) from memdb.collections")
+        deleted = threads.submit(packed.delete, ["0300"])
+        until(lambda: lock_waiters(url))
+        packer.commit()
+        assert deleted.result() == 1
+    assert (layout()[:2], faults(url)) == ((0, 0), {})
+
+
+def test_a_load_that_could_outlast_the_statement_timeout_is_written_as_rows(url, layout, thresholds):
+    thresholds(rows_per_packing_step=10**12)
+    long_texts = (Text(key=str(n), text=f"own{n}", metadata={"filler": "x" * 8000}) for n in range(1100))
+    with memdb.connect(f"{url}{'&' if '?' in url else '?'}options=-cstatement_timeout%3D10s", embedder=None) as db:
+        db.texts().add(long_texts)
+    assert (layout(), faults(url)) == ((1100, 0, 0), {})
+
+
+def test_ids_too_high_to_pack_stay_rows(db, url, layout, sql):
+    sql("select setval('memdb.entries_id_seq', (2 ^ 39)::bigint - 150)")
+    db.texts().add(notes(range(300)))
+    db.texts().delete(["0001", "0299"])
+    db.texts().optimize()
+    assert min(layout()[0], layout()[2]) > 500
+    assert_as_rows(db, url)
+
+
+def test_a_damaged_block_is_found_and_repaired(db, url, packed, sql):
+    sql("update memdb.posting_blocks set postings = postings[2:] where lexeme = 'everi'")
+    assert [f.message for f in db.doctor() if f.status != "ok"] == [
+        "The BM25 index of texts/default disagrees with its rows."
+    ]
+    packed.optimize()
+    assert_as_rows(db, url)
+
+
+def test_a_downgrade_unpacks(db, url, packed):
+    before = ranking(packed)
+    db.migrate("0005")
+    assert faults(url) == {}
+    db.migrate()
+    assert ranking(packed) == before
+
+
+def test_what_the_first_release_stored_is_packed_while_it_goes_on(released, create_database):
+    url = create_database()
+    released("db = memdb.connect(url, embedder=None); db.migrate(); texts = db.texts()", url=url)
+    add = "texts.add([memdb.Text(key=key, text=text) for key, text in rows])"
+    hits = "[[(hit.item.key, hit.score) for hit in texts.search(q, 20)] for q in queries]"
+    released(add, rows=[(note.key, note.text) for note in notes(range(3000))])
+    before = released(hits, queries=QUERIES)
+    size = "select pg_total_relation_size('memdb.postings') + pg_total_relation_size('memdb.posting_blocks')"
+
+    with memdb.connect(url, embedder=None) as db, psycopg.connect(url, autocommit=True) as connection:
+        db.migrate()
+        [(as_rows,)] = connection.execute(size)
+        db.texts().optimize()
+        assert connection.execute(size).fetchone()[0] < as_rows / 2
+        assert released(hits) == before
+        released(add, rows=[(note.key, note.text) for note in notes(range(2990, 3010), edition=1)])
+        assert (released("texts.delete(['0017'])"), faults(url)) == (1, {})
+        # It knows no blocks, so it builds the index anew.
+        released("texts.optimize()")
+        assert faults(url) == {}
