@@ -1,4 +1,4 @@
-"""What `recall` finds within its budget, how often it rightly finds nothing, and its time beside its searches'.
+"""What `recall` finds within its budget, and how often it rightly finds nothing.
 
     python -m benchmarks.recall CONVERSATIONS [UNRELATED...] [--url URL]
 
@@ -11,36 +11,18 @@ import json
 import random
 from collections import defaultdict
 from pathlib import Path
-from statistics import fmean, median
+from statistics import fmean
 from typing import Any
 
-import memdb
 from benchmarks.conversations import message_of
-from benchmarks.servers import own_database, server_url, timed
-from memdb.inference.embedders import DEFAULT_MODEL, load_embedder
+from benchmarks.servers import own_database, server_url
+from memdb.inference.embedders import DEFAULT_MODEL
 
 UNRELATED_QUESTIONS = 100
-TIMED_QUESTIONS = 100
 
 
 def read(file: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in file.read_text("utf-8").splitlines()]
-
-
-def time_ratio(scope: memdb.Handle, questions: list[str]) -> float:
-    """Recall's time over that of one embedding plus the slowest search, with four collections of as many records."""
-    embedder, turns = load_embedder(DEFAULT_MODEL), list(scope.messages().scan())
-    vectors = scope.messages().embed(turns)
-    scope.facts().add((memdb.Fact(text=turn.text) for turn in turns[:100]), vectors=vectors[:100])
-    scope.experiences().add((memdb.Experience(req=turn.text, resp="") for turn in turns), vectors=vectors)
-    scope.texts().add((turn.text for turn in turns), vectors=vectors)
-    ratios = []
-    for question in questions[:TIMED_QUESTIONS]:
-        embedding, vector = timed(embedder.embed_query, question)
-        collections = scope.messages(), scope.facts(), scope.experiences(), scope.texts()
-        slowest = max(timed(collection.search, question, 40, vector=vector)[0] for collection in collections)
-        ratios.append(timed(scope.recall, question)[0] / (slowest + embedding))
-    return median(ratios)
 
 
 def main() -> None:
@@ -65,9 +47,6 @@ def main() -> None:
             asked = [row.get("text") or row["req"] for row in chance.sample(read(file), UNRELATED_QUESTIONS)]
             empty = fmean(not db.scope(chance.choice(list(turns))).recall(question).text for question in asked)
             print(f"empty for {file.parent.name}: {empty:.2f}")
-        name = next(iter(turns))
-        ratio = time_ratio(db.scope(name), [q["question"] for q in questions if q["conversation"] == name])
-        print(f"time, over one embedding and the slowest of four searches: {ratio:.2f}")
 
 
 if __name__ == "__main__":

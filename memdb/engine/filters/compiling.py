@@ -120,8 +120,10 @@ class _Compiler:
             for step in path:
                 hashed = f"memdb.path_hash({hashed}, {self.operands.sql(step, TEXT)})"
             bounds = " and ".join(bound for other, bound in clause.bounds if other == path)
-            rows = f"(select * from memdb.numbers where collection_id = $2 and path = {hashed} and {bounds} offset 0) n"
-            return f"{rows}, {_ENTRY.format('n.entry_id')} {join}"
+            ids = f"select entry_id from memdb.numbers where collection_id = $2 and path = {hashed} and {bounds}"
+            # As an array, the ids are looked up in their order, which reads each page of the index once.
+            rows = f"select * from memdb.entries where collection_id = $2 and id = any (array({ids}))"
+            return f"({rows} offset 0) e {join}"
         return f"memdb.entries e {join}"
 
     def filter(self, where: object, depth: int, excluding: bool) -> Clause:

@@ -100,7 +100,7 @@ _LEARNED = """, {name} as (
   where (select learned from given))"""
 
 _SHORTLIST = """memdb.shortlist(
-  :collection::bigint, :vector_set::bigint, :stamp::bigint, :through::bigint, :nearest::text::bigint[])"""
+  :collection::bigint, :vector_set::bigint, :stamp::text::bigint, :through::text::bigint, :nearest::text::bigint[])"""
 
 # From 1 for a new record down to 0.4. The exponent is bounded because PostgreSQL refuses an underflow.
 _BY_AGE = """hits.score * case when hits.score <= 0 then 1 else 0.4::float8 + 0.6::float8 * 0.5::float8 ^ least(100,
@@ -200,9 +200,9 @@ def search_ranked(
         every=where and where.every,
         among=where and where.among,
         arguments=where and where.arguments,
-        stamp=shortlist and shortlist.stamp,
-        through=shortlist and shortlist.through,
-        # As text, because psycopg would prepare the statement again for each width of integer in a list.
+        # As text, because psycopg would prepare the statement again for each width of integer.
+        stamp=shortlist and str(shortlist.stamp),
+        through=shortlist and str(shortlist.through),
         nearest=shortlist and f"{{{','.join(map(str, shortlist.ids))}}}",
     )
     if shortlist and rows:
