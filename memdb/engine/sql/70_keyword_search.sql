@@ -1,7 +1,7 @@
 -- The entries that score highest on at most `budget` postings, best first. Rare terms are read whole, and common
 -- ones from their best posting on, in their blocks and in their rows.
--- Where all postings fit the budget, the order is exact.
-create function memdb.best_by_postings(collection bigint, query memdb.query, budget float8, most int)
+-- Where all postings fit the budget, the order is exact. It leaves out those that cannot be among the `wanted` best.
+create function memdb.best_by_postings(collection bigint, query memdb.query, budget float8, most int, wanted int)
 returns bigint[] language plpgsql stable
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
@@ -14,6 +14,8 @@ declare
   claims_left float8 := 0;
   postings_left bigint := 0;
   ties int := 0;
+  -- The most that the postings which are not read can add to a score, and a little for rounding.
+  unread float8 := 1e-6;
 begin
   -- A term's claim on the budget rises steeply with its weight. What a rare term cannot use passes to the next.
   for i in 1 .. cardinality(terms) loop
@@ -27,12 +29,15 @@ begin
     allowed := case when postings_left <= budget then frequencies[i]
       else least(frequencies[i], ceil(budget * least(1, weights[i] ^ 3 / greatest(claims_left, 1e-60)))) end;
     quotas[i] := nullif(allowed, frequencies[i]);  -- a whole list may be longer than that, by its retractions
+    if allowed < frequencies[i] then
+      unread := unread + weights[i];
+    end if;
     budget := greatest(0, budget - allowed);
     postings_left := postings_left - frequencies[i];
     claims_left := claims_left - weights[i] ^ 3;
   end loop;
   return array(
-    select entry_id from (
+    with best as materialized (
       select entry_id, sum(score) score
       from unnest(terms, weights, quotas) q(term, weight, quota), lateral (
         select memdb.entry_of(posting) entry_id,
@@ -44,7 +49,9 @@ begin
           select entry_id, case when dilution < 0 then -weight else weight end * memdb.saturation(tf, length, mean_length)
           from memdb.postings where collection_id = collection and lexeme = term collate "C"
           order by dilution, tf, length, entry_id limit quota)) p
-      group by entry_id order by score desc, entry_id limit most + ties) best
+      group by entry_id order by score desc, entry_id limit most + ties)
+    select entry_id from best
+    where score + unread >= coalesce((select score from best order by score desc offset wanted - 1 limit 1), 0)
     order by score desc fetch first (most) rows with ties);
 end $$;
 
@@ -71,7 +78,7 @@ begin
     most := wanted + 2;
   end if;
   while filter.every is null loop
-    best := memdb.best_by_postings(collection, query, budget, most);
+    best := memdb.best_by_postings(collection, query, budget, most, wanted);
     if cardinality(best) >= wanted or budget >= postings then
       return best;
     end if;
@@ -80,7 +87,7 @@ begin
   if ids is null then
     reach := ceil((1.2 * most + 20) / filter.share);
     budget := budget / sqrt(filter.share);
-    best := memdb.best_by_postings(collection, query, budget, reach);
+    best := memdb.best_by_postings(collection, query, budget, reach, reach);
     ids := memdb.passing(collection, filter.among, filter.arguments, best);
     if cardinality(ids) >= greatest(wanted, most / 2) or (postings <= budget and cardinality(best) < reach) then
       return ids;

@@ -86,7 +86,7 @@ def write_spool(
     """Store the rows and their vectors, and return how many were written. `wanted` is given each row as JSON."""
     rows = spool.count().rows
     packed = packing.packs_at_once(catalog, rows, alone=rows > SHARED_ROWS)
-    with packing.loading(connection, catalog.id, spool.size()) if packed else nullcontext():
+    with packing.loading(connection, catalog.id, spool.size) if packed else nullcontext():
         written = _write_batches(connection, catalog, ref, spool, progress, wanted, restoring)
     if packed:
         tasks.analyze_grown_tables(connection, ref.address)

@@ -1,9 +1,10 @@
 """Where the rows of an `add` wait, in bounded memory, between being checked and being written."""
 
 import json
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from memdb.engine.catalog import VectorSource
@@ -14,6 +15,10 @@ from memdb.errors import InvalidInputError, MemdbError
 
 # A batch ends at this size, however few rows it has.
 BATCH_BYTES = 8 * 2**20
+# Making a database takes a tenth of a small add, so a few are kept, if they have never outgrown SQLite's cache.
+_MOST_IDLE, _KEPT_UP_TO_BYTES = 8, 2**18
+_idle: list[sqlite3.Connection] = []
+os.register_at_fork(after_in_child=_idle.clear)
 
 
 class Waiting(NamedTuple):
@@ -36,6 +41,16 @@ class Counts(NamedTuple):
     unembedded: int
 
 
+def _empty_database() -> sqlite3.Connection:
+    """Its rows are never committed, so a rollback empties it."""
+    with suppress(IndexError):
+        return _idle.pop()
+    # An async session's operations run on the loop's thread, while the thread that made the spool waits.
+    database = sqlite3.connect("", check_same_thread=False)
+    database.execute("create table waiting (key text unique, hash blob, blank int, vector blob, json text)")
+    return database
+
+
 class Spool:
     """Holds one row for each key. SQLite keeps a nameless database in memory until it outgrows its cache."""
 
@@ -50,36 +65,46 @@ class Spool:
         self.supplied: int | None = None
         # Whether some rows have no vector because the collection had one for their text.
         self.reuses_stored = False
-        # An async session's operations run on the loop's thread, while the thread that made the spool waits.
-        self._db = sqlite3.connect("", check_same_thread=False)
-        self._db.execute("create table waiting (key text unique, hash blob, blank int, vector blob, json text)")
+        # About how many bytes the rows have, without their vectors.
+        self.size = 0
+        self._vector_bytes = 0
+        self._counts: Counts | None = None
+        self._db = _empty_database()
         self._insert = f"insert or {'replace' if replace else 'ignore'} into waiting values (?, ?, ?, ?, ?)"
 
-    def close(self) -> None:
-        self._db.close()
+    def close(self, *, finished: bool) -> None:
+        """Unless its add has `finished`, another thread may still be reading it, so it must not be used again."""
+        database = self._db
+        del self._db
+        if finished and self.size + self._vector_bytes <= _KEPT_UP_TO_BYTES and len(_idle) < _MOST_IDLE:
+            database.rollback()
+            _idle.append(database)
+        else:
+            database.close()
 
     def put(self, entry: Entry, vector: Vector | None) -> None:
-        packed = None if vector is None else vector.tobytes()
-        self._db.execute(
-            self._insert, (entry.key, text_hash(entry.text), is_blank(entry.text), packed, entry.to_json())
-        )
+        packed, spelt = None if vector is None else vector.tobytes(), entry.to_json()
+        self.size += len(spelt)
+        self._vector_bytes += len(packed or b"")
+        self._counts = None
+        self._db.execute(self._insert, (entry.key, text_hash(entry.text), is_blank(entry.text), packed, spelt))
 
     def count(self) -> Counts:
         sql = "select count(*), count(length(vector)), total(not blank and length(vector) is null) from waiting"
-        return Counts._make(map(int, self._db.execute(sql).fetchone()))
-
-    def size(self) -> int:
-        """About how many bytes the rows have, without their vectors."""
-        return int(self._db.execute("select total(length(json)) from waiting").fetchone()[0])
+        self._counts = self._counts or Counts._make(map(int, self._db.execute(sql).fetchone()))
+        return self._counts
 
     def set_vectors(self, rows: list[Waiting], vectors: list[Vector | None]) -> None:
         pairs = [(v.tobytes(), row.position) for row, v in zip(rows, vectors, strict=True) if v is not None]
+        self._vector_bytes += sum(len(packed) for packed, _ in pairs)
+        self._counts = None
         self._db.executemany("update waiting set vector = ? where rowid = ?", pairs)
 
     def settle_source(self, source: VectorSource | None) -> bool:
         """Take vectors from `source` from now on. Returns False if those from another had to be discarded."""
         kept = self.source is None or self.source.matches(source)
         if not kept:
+            self._counts = None
             self._db.execute("update waiting set vector = null")
         self.source = source
         return kept
@@ -109,12 +134,13 @@ class Spool:
 def open_spool(on_conflict: str) -> Iterator[Spool]:
     if on_conflict not in ("replace", "skip"):
         raise InvalidInputError(f'on_conflict must be "replace" or "skip", not {on_conflict!r}.')
-    spool = Spool(replace=on_conflict == "replace")
+    spool, finished = Spool(replace=on_conflict == "replace"), False
     try:
         yield spool
+        finished = True
     except sqlite3.OperationalError as error:
         if getattr(error, "sqlite_errorcode", 0) & 0xFF not in {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR}:
             raise
         raise MemdbError(f"Cannot hold the rows in a temporary file ({error}). Point TMPDIR at more room.") from error
     finally:
-        spool.close()
+        spool.close(finished=finished)

@@ -8,6 +8,7 @@ alter table memdb.past_facts drop constraint past_facts_collection_id_fkey;
 drop function memdb.shrink_emptied_indexes();
 drop function memdb.vector_hits(bigint,bigint,real[],integer,integer,memdb.filter,bigint[]);
 drop function memdb.nearest(bigint,bigint,real[],integer,integer,bigint[]);
+drop function memdb.best_by_postings(bigint,memdb.query,double precision,integer,integer);
 drop trigger removed on memdb.vector_sets;
 drop function memdb.measure_effort(memdb.vector_sets,text,bytea[],bigint[]);
 drop function memdb.sample_vectors(memdb.vector_sets);
@@ -429,6 +430,53 @@ begin
                  order by dilution, tf, length, entry_id limit quota) p
       group by entry_id order by score desc, entry_id limit most + ties) best
     order by score desc fetch first (most) rows with ties);
+end $function$;
+
+CREATE OR REPLACE FUNCTION memdb.keyword_candidates(collection bigint, query memdb.query, wanted integer, filter memdb.filter)
+ RETURNS bigint[]
+ LANGUAGE plpgsql
+ STABLE
+AS $function$
+declare
+  -- The more terms a query has, the less any one of them says, so it needs more postings and more candidates.
+  terms constant int := least(cardinality(query.terms), 60);
+  growth constant float8 := greatest(1, query.entries / 100000) ^ 0.35;
+  budget float8 := (2200 + 150 * terms + 10 * wanted) * growth;
+  most int := greatest(50 * growth + 5 * terms, wanted + wanted / 2);
+  postings constant bigint := (select sum(f) from unnest(query.frequencies) f);
+  ids bigint[] := filter.ids;
+  reach int;
+  best bigint[];
+begin
+  if query.terms is null then
+    return '{}';
+  end if;
+  -- Reading every posting makes the order exact, which saves scoring spare candidates.
+  if postings <= 1.5 * budget then
+    budget := postings;
+    most := wanted + 2;
+  end if;
+  while filter.every is null loop
+    best := memdb.best_by_postings(collection, query, budget, most);
+    if cardinality(best) >= wanted or budget >= postings then
+      return best;
+    end if;
+    budget := 4 * budget;  -- thousands of terms spread it so thin that all may lead to the same few entries
+  end loop;
+  if ids is null then
+    reach := ceil((1.2 * most + 20) / filter.share);
+    budget := budget / sqrt(filter.share);
+    best := memdb.best_by_postings(collection, query, budget, reach);
+    ids := memdb.passing(collection, filter.among, filter.arguments, best);
+    if cardinality(ids) >= greatest(wanted, most / 2) or (postings <= budget and cardinality(best) < reach) then
+      return ids;
+    end if;
+    -- Too few of the best matches pass the filter, so start from all entries that do.
+    ids := memdb.passing(collection, filter.every, filter.arguments, favour => query);
+  end if;
+  -- All are scored if they are few, or if memdb.passing left them in no order. Its order is less sure for more terms.
+  return case when cardinality(ids) <= 300 or terms > memdb.rough_score_terms() then ids
+    else ids[:30 + 2 * wanted + 2 * terms] end;
 end $function$;
 
 CREATE OR REPLACE FUNCTION memdb.nearest(collection bigint, vector_set bigint, numbers real[], most integer, effort integer)
