@@ -35,10 +35,13 @@ begin
     -- Until pgvector is loaded, only a superuser may name its settings in a function.
     perform '[1]'::vector;
   end if;
-  if exists (select from pg_extension where extname = 'citus') then
+  if to_regproc('memdb.distribute_schema') is not null then
     -- Citus takes changes to functions and tables in one transaction only over one connection to each worker.
     perform set_config('citus.multi_shard_modify_mode', 'sequential', true);
     perform set_config('citus.enable_unsafe_triggers', 'on', true);
+  elsif exists (select from pg_extension where extname = 'citus') then
+    -- Until `memdb distribute`, the schema is the coordinator's alone.
+    perform set_config('citus.enable_ddl_propagation', 'off', true);
   end if;
   -- CREATE SCHEMA IF NOT EXISTS would need the right to create one even when it is there.
   if not exists (select from pg_namespace where nspname = 'memdb') then
@@ -52,6 +55,16 @@ do $$
 begin
   if to_regproc('memdb.distribute_schema') is not null then
     perform memdb.distribute_schema();
+  end if;
+end $$"""
+
+# pg_settings does not list these, so memdb.migrate would not put them back in a caller's transaction.
+CITUS_AS_BEFORE = """
+do $$
+begin
+  if exists (select from pg_extension where extname = 'citus') then
+    perform set_config('citus.enable_ddl_propagation', null, true);
+    perform set_config('citus.enable_unsafe_triggers', null, true);
   end if;
 end $$"""
 
@@ -109,6 +122,7 @@ def run(connection: Connection) -> None:
             context.run_migrations()
             if current_revision(database) != before:
                 context.execute(text(EPILOGUE))
+        context.execute(text(CITUS_AS_BEFORE))
 
 
 def run_on_configured_server() -> None:

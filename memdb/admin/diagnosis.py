@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from memdb.admin import collection_checks, grants, installation
+from memdb.admin import collection_checks, distribution, grants, installation
 from memdb.admin.finding import Finding, some
 from memdb.connections import holders, requirements
 from memdb.connections.connection import Connection
@@ -33,6 +33,7 @@ def diagnose(pool: Pool, scope: Scope) -> Iterator[Finding]:
         "locks": _locks,
         "privileges": _privileges,
         "schema": _schema,
+        "workers": _workers,
     }
     for name, check in essentials.items():
         try:
@@ -47,16 +48,20 @@ def diagnose(pool: Pool, scope: Scope) -> Iterator[Finding]:
             return
     yield from _in_snapshot(pool, "schema", _surroundings)
     yield from _in_snapshot(pool, "indexes", _indexes)
-    found = [] if scope else _in_snapshot(pool, "collections", _leftovers)
+    found = [] if scope else _confirmed(pool, _leftovers)
     found += _in_snapshot(pool, "collections", partial(collection_checks.old_analyzers, scope))
     listed = pool.read(lambda c: catalogs.list_addresses(c, scope), primary=True)
     for address in listed:
-        examine = partial(_in_snapshot, pool, "collections", partial(collection_checks.examine, address))
-        # A vector table that is replaced after the snapshot was taken looks lost, so a problem must show twice.
-        first = examine()
-        found += examine() if any(finding.is_problem for finding in first) else first
+        found += _confirmed(pool, partial(collection_checks.examine, address))
     message = f"BM25 indexes and vectors agree with the rows. Collections checked: {len(listed):,}."
     yield from found or [Finding("collections", "ok", message)]
+
+
+def _confirmed(pool: Pool, check: Check) -> list[Finding]:
+    """A problem must show twice: a vector table that is replaced after the snapshot was taken looks lost, and on Citus
+    each node has a snapshot of its own."""
+    first = _in_snapshot(pool, "collections", check)
+    return _in_snapshot(pool, "collections", check) if any(finding.is_problem for finding in first) else first
 
 
 def _in_snapshot(pool: Pool, name: str, check: Check) -> list[Finding]:
@@ -129,6 +134,19 @@ def _schema(connection: Connection) -> Iterator[Finding]:
         yield Finding("schema", "ok", state)
 
 
+def _workers(connection: Connection) -> Iterator[Finding]:
+    if not distribution.was_distributed(connection):
+        return
+    if names := distribution.undistributed(connection):
+        remedy = "Have the owner run `memdb distribute`."
+        sql = installation.script_for(connection, [])
+        yield Finding("workers", "problem", f"Not distributed over the present shards: {some(names)}.", remedy, sql)
+        return
+    [(collections,)] = connection.rows("select count(*) from memdb.anchors")  # it asks every worker
+    shards = ", ".join(f"{count} on {worker}" for worker, count in distribution.shards_by_worker(connection).items())
+    yield Finding("workers", "ok", f"Every worker answers. Collections: {collections:,}. Shards: {shards}.")
+
+
 def _surroundings(connection: Connection) -> Iterator[Finding]:
     role, default_schema = installation.role_and_default_schema(connection)
     if default_schema == "memdb":
@@ -149,7 +167,8 @@ def _surroundings(connection: Connection) -> Iterator[Finding]:
     for table, keys_too in installation.tables_with_triggers_off(connection):
         who, which = ("a superuser", "ALL") if keys_too else ("the owner", "USER")
         message = f"Triggers on {table} are disabled, so writes do not reach the indexes."
-        yield _cured_by_sql("schema", message, who, f"ALTER TABLE {table} ENABLE TRIGGER {which};")
+        allow = "SET citus.enable_unsafe_triggers = on; " * distribution.was_distributed(connection)
+        yield _cured_by_sql("schema", message, who, f"{allow}ALTER TABLE {table} ENABLE TRIGGER {which};")
     for sequence, highest in installation.lagging_sequences(connection):
         message = f"Sequence {sequence} is behind its table, so it would give ids that are in use."
         yield _cured_by_sql("schema", message, "the owner", f"SELECT setval('{sequence}', {highest});")
@@ -179,6 +198,13 @@ def _indexes(connection: Connection) -> Iterator[Finding]:
 
 
 def _leftovers(connection: Connection) -> Iterator[Finding]:
+    if installation.has_lost_anchors(connection):
+        sql = (
+            f"insert into memdb.anchors {installation.LOST_ANCHORS} on conflict (collection_id) do update "
+            "set language = excluded.language, analyzer_version = excluded.analyzer_version;"
+        )
+        yield _cured_by_sql("collections", "memdb.anchors disagrees with memdb.collections.", "a writer", sql)
+        return
     for rows in installation.leftover_rows(connection):
         message = f"{rows.split()[0]} has rows of a collection or an embedder that was removed."
         yield _cured_by_sql("collections", message, "a writer", f"delete from {rows};")

@@ -5,23 +5,25 @@ from pathlib import Path
 from memdb.connections import requirements
 from memdb.connections.connection import Connection
 from memdb.connections.pool import Pool
+from memdb.connections.routing import ROUTING
+from memdb.engine.schema_files import statements
 from memdb.errors import ServerError
 
 
-def _statements() -> str:
+def _script() -> str:
     return "".join(file.read_text("utf-8-sig") for file in sorted(Path(__file__).with_name("citus").glob("*.sql")))
 
 
 def distribution_sql() -> str:
     """A script for psql that does what `Database.distribute` does."""
-    return f"\\set ON_ERROR_STOP on\nbegin isolation level read committed;\n\n{_statements()}\ncommit;\n"
+    return f"\\set ON_ERROR_STOP on\nbegin isolation level read committed;\n\n{_script()}\ncommit;\n"
 
 
 def distribute(pool: Pool) -> dict[str, int]:
     with pool.unchecked() as connection:
         _check_citus(connection)
         requirements.check_schema(connection)
-    pool.run_script(_statements())
+    pool.run_script(list(statements(_script())))
     with pool.unchecked() as connection:
         return shards_by_worker(connection)
 
@@ -48,3 +50,23 @@ def shards_by_worker(connection: Connection) -> dict[str, int]:
           where p.groupid = n.groupid and shardid = any (memdb.all_shards()))
         from pg_catalog.pg_dist_node n where noderole = 'primary' order by nodename, nodeport""")
     return {worker: shards for worker, shards in rows if shards}
+
+
+def was_distributed(connection: Connection) -> bool:
+    """Whether `distribute` has run here, or in the database whose dump was restored here."""
+    return bool(connection.rows(f"select 1 where {ROUTING} is not null"))
+
+
+def undistributed(connection: Connection) -> list[str]:
+    """What has been made or replaced since `distribute` ran, or names shards that are gone."""
+    rows = connection.rows("""
+        select unnest(memdb.tables_to_distribute())::text
+        union all select view::text from memdb.views_to_distribute()
+        union all select function::regproc::text from memdb.collection_functions() where not is_compiled""")
+    return [name for (name,) in rows]
+
+
+def redistributed(statements: list[str]) -> list[str]:
+    """Changes to the schema of a distributed database, with what must come before and after them."""
+    settings = ["set local citus.multi_shard_modify_mode = sequential", "set local citus.enable_unsafe_triggers = on"]
+    return [*settings, *statements, "select memdb.distribute_schema()"]

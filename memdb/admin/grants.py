@@ -70,6 +70,7 @@ begin
   for definer in
     select oid from pg_catalog.pg_proc
     where prosecdef and pronamespace in ('memdb'::regnamespace, 'memdb_report'::regnamespace)
+    and proname !~ '^rows_of_report_'  -- on Citus, the reporting views call these with the reader's rights
   loop
     execute format('revoke execute on function %s from public', definer);
   end loop;
@@ -145,5 +146,6 @@ def open_definers(connection: Connection) -> list[str]:
         select nspname || '.' || proname || '()'
         from pg_catalog.pg_proc p join pg_catalog.pg_namespace n on n.oid = pronamespace
         where nspname in ('memdb', 'memdb_report') and prosecdef and has_function_privilege('public', p.oid, 'execute')
+          and proname !~ '^rows_of_report_'
         order by 1""")
     return [name for (name,) in rows]

@@ -7,6 +7,8 @@ from memdb import settings
 from memdb.errors import ConflictError, DatabaseError, ServerError
 from memdb.inference.cancellation import TimedOut
 
+_BACKSTOP_SECONDS = 5
+
 
 class LockTimeoutError(TimedOut, ConflictError):
     holder = "another transaction"
@@ -39,6 +41,11 @@ class Bounds:
     server_timeout: float = 30
     # Ends the wait for a server process that is frozen but looks busy. No statement of a bulk load nears it.
     statement_timeout: float = 3600
+
+    @property
+    def backstop_milliseconds(self) -> int:
+        """The server's lock_timeout, which ends a wait soon after the bound if no connection is left for a probe."""
+        return int(min(1000 * (self.lock_timeout + _BACKSTOP_SECONDS), 2**31 - 1))
 
     @classmethod
     def of(cls, **given: float | None) -> Self:

@@ -24,8 +24,6 @@ from memdb.connections.watching import Watch
 from memdb.errors import MemdbError
 from memdb.inference.cancellation import shielded
 
-# The server ends a wait for a lock this long after the bound, in case it has no connection left for a probe.
-_BACKSTOP_SECONDS = 5
 # A very large filter makes a long statement, which is not worth its memory in a cache or on the server.
 _LONGEST_CACHED = 65_536
 _KEPT_CURSORS = 64
@@ -90,7 +88,7 @@ class PsycopgConnection:
             connection.prepare_threshold = 1
         self._begin = b"begin isolation level read committed"
         if not user_sets_lock_timeout:
-            self._begin += b"; set local lock_timeout = %d" % (1000 * (bounds.lock_timeout + _BACKSTOP_SECONDS))
+            self._begin += b"; set local lock_timeout = %d" % bounds.backstop_milliseconds
 
     def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
         return self._router.rows(self._rows, sql, parameters) if self._router else self._rows(sql, parameters)

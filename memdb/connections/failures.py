@@ -1,5 +1,6 @@
 """Drivers' errors as memdb's."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -16,6 +17,11 @@ DRIVER_ERRORS = (psycopg.Error, sqlalchemy.exc.SQLAlchemyError)
 _CONFLICTS = {"40001", "40P01", "23505"}
 # No such table, schema, function, column or type.
 _MISSING = {"42P01", "3F000", "42883", "42703", "42704"}
+# Citus's messages, most of which have no SQLSTATE of their own.
+_LOST_WORKER = re.compile(
+    "connection to the remote node|could not establish any connections to the node|could not commit transaction "
+    "|failure on connection marked as essential"
+)
 # SQLAlchemy's code for a transaction whose connection it has given up.
 _LOST_EARLIER = "8s2b"
 
@@ -42,8 +48,18 @@ def caused(result: MemdbError, error: BaseException) -> MemdbError:
 def is_lost_connection(error: BaseException) -> bool:
     state = _state(error)
     if state:
-        return state.startswith(("08", "57P"))
+        return state.startswith(("08", "57P")) or is_lost_worker(error)
     return isinstance(_original(error), psycopg.OperationalError) or getattr(error, "connection_invalidated", False)
+
+
+def is_lost_worker(error: BaseException) -> bool:
+    """Citus's coordinator answers, and cannot reach a worker."""
+    return bool(_LOST_WORKER.match(_message(error)))
+
+
+def was_placing_a_collection(error: BaseException) -> bool:
+    """A new collection's id decides its worker, and each attempt draws another id."""
+    return "insert into memdb.anchors values" in str(_original(error))
 
 
 def is_missing_object(error: BaseException) -> bool:
@@ -78,6 +94,9 @@ def translate(error: BaseException) -> MemdbError:
     result: MemdbError
     if is_conflict(error):
         result = ConflictError(f"The transaction collided with another ({message}). Run it again.")
+    elif is_lost_worker(error):
+        advice = "Collections on the other workers still work. Run it again when this one is back."
+        result = ServerError._with_remedy(f"Cannot reach a worker of the Citus cluster: {message}.", advice)
     elif is_lost_connection(error):
         result = ServerError(f"Cannot reach PostgreSQL: {message}.")
     elif isinstance(error, sqlalchemy.exc.PendingRollbackError) and error.code == _LOST_EARLIER:

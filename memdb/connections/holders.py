@@ -3,13 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from memdb.connections.connection import Connection
+from memdb.connections.connection import Connection, Row
 
 # It reads none of memdb's tables, since those may be what is locked. Nor does it read a statement's text, which may
 # hold a password. A lock on a table of memdb's shows that the session's transaction has used memdb.
 _HOLDERS = """
 with locks as materialized (select * from pg_catalog.pg_locks),
-waits as materialized (select pid, pg_blocking_pids(pid) blockers from locks where not granted)
+waits as materialized (
+  select pid, pg_blocking_pids(pid) blockers from locks where not granted
+  union all select pid, array[blocker] from unnest(:waiting::int[], :blocking::int[]) on_workers(pid, blocker))
 select a.pid, a.usename::text, a.application_name, coalesce(host(a.client_addr), ''), coalesce(a.state, ''),
   extract(epoch from clock_timestamp() - a.xact_start)::float8,
   exists (select from locks l where l.pid = a.pid and granted and locktype in ('advisory', 'transactionid')),
@@ -53,7 +55,20 @@ class Holder:
 
 def lock_holders(connection: Connection) -> list[Holder]:
     """Every such session of this database but the connection's own, oldest transaction first."""
-    return [Holder(*row) for row in connection.rows(_HOLDERS)]
+    waits = waits_on_workers(connection)
+    rows = connection.rows(_HOLDERS, waiting=[pid for pid, _ in waits], blocking=[pid for _, pid in waits])
+    return [Holder(*row) for row in rows]
+
+
+def waits_on_workers(connection: Connection) -> list[Row]:
+    """On Citus, each session whose statement waits for a lock on a worker, and the session that it waits for."""
+    if not connection.rows("select 1 from pg_catalog.pg_extension where extname = 'citus'"):
+        return []
+    return connection.rows("""
+        select citus_pid_for_gpid(waiting_global_pid), citus_pid_for_gpid(blocking_global_pid)
+        from pg_catalog.citus_internal_global_blocked_processes()
+        where waiting_node_id <> 0
+          and citus_nodeid_for_gpid(waiting_global_pid) = citus_nodeid_for_gpid(citus_backend_gpid())""")
 
 
 def blockers_of(pid: int, holders: list[Holder]) -> list[Holder]:

@@ -89,7 +89,8 @@ def migrate(
         return before, requirements.current_revision(database)
 
 
-def run_script(connection: sqlalchemy.Connection, bounds: Bounds, script: str) -> None:
+def run_script(connection: sqlalchemy.Connection, bounds: Bounds, statements: list[str]) -> None:
     database = migrating_database(connection, bounds)
     with database.atomic(), database.watched():
-        connection.exec_driver_sql(script, execution_options={"no_parameters": True})
+        for statement in statements:
+            connection.exec_driver_sql(statement, execution_options={"no_parameters": True})

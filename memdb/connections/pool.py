@@ -23,6 +23,8 @@ from memdb.retrying import retry
 logger = logging.getLogger("memdb")
 
 _CONFLICT_ATTEMPTS = 6
+# With half of the workers down, one new collection in a million meets only those.
+_PLACING_ATTEMPTS = 20
 # A process that outlives an incompatible migration stops writing within this time, even if no statement fails.
 _RECHECK_SECONDS = 30
 
@@ -134,10 +136,10 @@ class Pool:
         with self._for_migrating() as opened:
             return migrating.migrate(opened, self.bounds, target, consent)
 
-    def run_script(self, script: str) -> None:
+    def run_script(self, statements: list[str]) -> None:
         """Change the schema as a migration does. The idle connections are closed, since they remember what it was."""
         with self._for_migrating() as opened:
-            migrating.run_script(opened, self.bounds, script)
+            migrating.run_script(opened, self.bounds, statements)
         self._lender.discard_idle()
 
     def close(self) -> None:
@@ -183,6 +185,9 @@ class Pool:
         if failures.is_conflict(error) and attempt < _CONFLICT_ATTEMPTS:
             pause(random.uniform(0, 0.01 * 2**attempt))
             return True
+        if failures.is_lost_worker(error):
+            # The coordinator may have kept a connection from before the worker restarted. memdb's own are sound.
+            return attempt < (_PLACING_ATTEMPTS if failures.was_placing_a_collection(error) else 2)
         lost = failures.is_lost_connection(error) or failures.is_stale_statement(error)
         demoted = failures.is_read_only(error)
         if attempt > 1 or not (lost or demoted or failures.is_missing_object(error)):

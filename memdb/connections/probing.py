@@ -12,7 +12,7 @@ from psycopg.conninfo import make_conninfo
 from sqlalchemy import URL
 
 from memdb.connections.connection import Row, numbered
-from memdb.connections.holders import Holder, blockers_of, lock_holders
+from memdb.connections.holders import Holder, blockers_of, lock_holders, waits_on_workers
 
 # How long a request to cancel may take.
 CANCEL_SECONDS = 5
@@ -21,7 +21,9 @@ _ACTIVITY = """
 select a.pid, left(a.query, 64),
   -- A process that is frozen in a wait still shows it after the lock has been granted.
   a.state = 'active' and (a.wait_event_type is distinct from 'Lock' or l.pid is not null) or a.state = 'disabled',
-  extract(epoch from clock_timestamp() - l.waitstart)::float8,
+  -- A wait on a worker is timed from the statement's start.
+  extract(epoch from clock_timestamp()
+    - coalesce(l.waitstart, case when a.pid = any (:on_workers::int[]) then a.query_start end))::float8,
   concat((select p::text from pg_catalog.pg_stat_progress_create_index p where p.pid = a.pid),
          (select p::text from pg_catalog.pg_stat_progress_vacuum p where p.pid = a.pid))
 from pg_catalog.pg_stat_activity a left join pg_catalog.pg_locks l on l.pid = a.pid and not l.granted
@@ -93,7 +95,7 @@ class Probe:
         self._cursor = psycopg.RawCursor(connection)
         self._holders: list[Holder] | None = None
         [(self.sees_statements, self.user_sets_lock_timeout, self.statement_timeout)] = self.rows(_SETTINGS)
-        self._activity = self.rows(_ACTIVITY)
+        self._activity = self.rows(_ACTIVITY, on_workers=[pid for pid, _ in waits_on_workers(self)])
 
     def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
         statement, names = numbered(sql)

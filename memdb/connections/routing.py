@@ -29,7 +29,7 @@ class Router:
     """One lasts as long as its driver's connection."""
 
     def __init__(self, users_lock_timeout: str, bounds: Bounds) -> None:
-        self._lock_timeout = users_lock_timeout or str(max(1, int(min(1000 * bounds.lock_timeout, 2**31 - 1))))
+        self._lock_timeout = users_lock_timeout or str(bounds.backstop_milliseconds)
         # For each statement, the one that carries it to a worker, or None if it runs on the coordinator.
         self._carriers: dict[str, str | None] = {}
 

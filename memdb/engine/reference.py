@@ -13,11 +13,13 @@ from memdb.engine.catalog import Address, Catalog, VectorSource
 from memdb.engine.kind import Kind
 from memdb.engine.vectors.choice import EmbedderChoice
 from memdb.errors import ConflictError, InvalidInputError
+from memdb.inference.cancellation import pause
 from memdb.records import R
 
 DEFAULT_LANGUAGE = "english"
 # So that memory does not grow with the scopes visited. Reading a catalog again takes one short statement.
 _MOST_REMEMBERED = 1000
+_CREATING_ATTEMPTS = 30
 
 
 class StaleCatalog(ConflictError):
@@ -60,11 +62,16 @@ class Reference(Generic[R]):
 
     def lock_or_create(self, connection: Connection, source: VectorSource | None, *, exclusive: bool) -> Catalog:
         created = False
-        while (catalog := self.lock(connection, exclusive=exclusive)) is None:
+        for attempt in range(_CREATING_ATTEMPTS):
+            if (catalog := self.lock(connection, exclusive=exclusive)) is not None:
+                self.check_language(catalog)
+                return replace(catalog, created=True) if created else catalog
+            # On Citus, a collection that another writer has created shows on its worker a moment after its name does.
+            if attempt > 1:
+                pause(0.01 * attempt)
             language = catalogs.resolve_language(connection, self.language or DEFAULT_LANGUAGE)
             created = catalogs.create_collection(connection, self.address, language, self.analyzer, source)
-        self.check_language(catalog)
-        return replace(catalog, created=True) if created else catalog
+        raise ConflictError(f"{self.label} is still being created by another transaction. Run this again.")
 
     def write(self, change: Callable[[Connection, Catalog], T], *, exclusive: bool) -> T | None:
         """Run a change in one transaction, under the collection's lock. None if there is no such collection."""

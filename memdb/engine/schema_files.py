@@ -11,6 +11,7 @@ _TOKEN = re.compile(
     r"""--[^\n]* | /\*.*?\*/ | '[^']*' | "[^"]*" | (\$\w*\$).*?\1 | \bbegin\s+atomic\b.*?\nend\b | ;""",
     re.VERBOSE | re.DOTALL | re.IGNORECASE,
 )
+_COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.DOTALL)
 
 
 def schema_files() -> list[Path]:
@@ -26,3 +27,5 @@ def statements(sql: str) -> Iterator[str]:
         if token[0] == ";":
             yield sql[start : token.start()].strip()
             start = token.end()
+    if _COMMENT.sub("", sql[start:]).strip():
+        yield sql[start:].strip()

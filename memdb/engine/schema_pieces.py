@@ -84,7 +84,7 @@ class Piece:
 
 def present_pieces(connection: Connection) -> dict[tuple[str, str], str]:
     """The body of each piece, by sort and name."""
-    return {(sort, name): _squeezed(body or "") for sort, name, body in connection.rows(_PRESENT)}
+    return {(sort, name): _squeezed(_as_written(body or "")) for sort, name, body in connection.rows(_PRESENT)}
 
 
 @cache
@@ -101,6 +101,15 @@ def expected_pieces() -> tuple[Piece, ...]:
                 for n in list(named)[-1:]:
                     pieces[n] = replace(pieces[n], sql=(*pieces[n].sql, sql))
     return tuple(pieces)
+
+
+def _as_written(body: str) -> str:
+    """The body that `memdb distribute` has compiled for the shards, if it has. See admin/citus."""
+    head, compiled, rest = body.partition("\n-- as written\n")
+    if not compiled:
+        return body
+    written = rest.partition("\n-- end of what was written\n")[0]
+    return written.split("/* sql */")[1] if "/* sql */" in written else head.partition("declare")[0] + written
 
 
 def _squeezed(sql: str) -> str:

@@ -4,12 +4,16 @@ from pathlib import Path
 
 from alembic import op
 
+from memdb.engine.schema_files import statements
+
 revision = "0006"
 down_revision = "0005"
 
 
 def run(name: str) -> None:
-    op.execute((Path(__file__).with_suffix("") / name).read_text(encoding="utf-8-sig").replace(":", r"\:"))
+    # One at a time, because Citus cannot pass on a change that comes among other statements.
+    for statement in statements((Path(__file__).with_suffix("") / name).read_text(encoding="utf-8-sig")):
+        op.execute(statement.replace(":", r"\:"))
 
 
 def upgrade() -> None:

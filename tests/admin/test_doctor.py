@@ -3,11 +3,10 @@ import pytest
 
 import memdb
 from tests.migrations.tools import psql, schema_of
+from tests.support.citus import node_urls, on_citus
 from tests.support.commands import memdb_command
-from tests.support.databases import run_sql
+from tests.support.databases import UNTRIGGERED, run_sql
 from tests.support.samples import keyed, keys, numbered
-
-UNTRIGGERED = "set session_replication_role = replica; "
 
 
 def complaints(url):
@@ -24,7 +23,7 @@ def scores(texts):
 
 def invalidate(index):
     """What a failed concurrent build leaves."""
-    return f"update pg_index set indisvalid = false where indexrelid = 'memdb.{index}'::regclass"
+    return f"update pg_index set indisvalid = false where indexrelid::regclass::text ~ '^memdb.{index}(_[0-9]+)?$'"
 
 
 @pytest.fixture
@@ -38,7 +37,7 @@ def indexed(db, thresholds):
 def test_a_healthy_database_has_no_complaint_and_needs_no_repair(run, indexed, caplog):
     ran = run("doctor")
     assert ran.status == 0
-    checks = ["connection", "versions", "privileges", "schema", "indexes", "collections"]
+    checks = ["connection", "versions", "privileges", "schema", *["workers"] * on_citus(), "indexes", "collections"]
     assert [line.split()[:2] for line in ran.out.splitlines()] == [["ok", check] for check in checks]
     indexed.optimize()
     assert caplog.messages == []
@@ -61,14 +60,15 @@ def test_each_damage_to_a_collection_is_found_and_optimize_repairs_it(indexed, u
             "set of vectors of texts/default disagrees",
         ),
         (
-            "insert into memdb.embeddings select s.collection_id, s.id, -entry_id, text_hash, embedding "
-            "from memdb.{own}, memdb.vector_sets s",
+            "insert into memdb.embeddings select collection_id, s.id, -entry_id, text_hash, embedding "
+            "from memdb.{own} join memdb.vector_sets s using (collection_id)",
             "set of vectors",
         ),
         ("insert into memdb.expiries select collection_id, id, 'infinity' from memdb.entries", "expiry times"),
         ("drop table memdb.{own}", "vectors of texts/default is gone"),
     ]:
-        sql(damage.format(own=sql("select table_name from memdb.vector_sets")[0][0]))
+        for node in node_urls(url) if "pg_index" in damage else [url]:
+            run_sql(node, damage.format(own=sql("select table_name from memdb.vector_sets")[0][0]))
         assert complaint in complaints(url), damage
         indexed.optimize()
         assert complaints(url) == "", damage
@@ -233,6 +233,7 @@ def test_a_missing_piece_of_the_schema_is_named(url, sql, damage, complaint):
     assert complaint in complaints(url)
 
 
+@pytest.mark.plain(reason="it drops the functions that distribute adds too")
 def test_the_printed_sql_brings_back_every_piece_that_holds_no_data(url, sql):
     before = schema_of(url)
     ours = "('memdb'::regnamespace, 'memdb_report'::regnamespace)"

@@ -9,7 +9,7 @@ import pytest
 import memdb
 from memdb import InvalidInputError, Text
 from tests.support import audit
-from tests.support.databases import run_sql
+from tests.support.databases import UNTRIGGERED, run_sql
 from tests.support.dumps import dumped_data
 from tests.support.samples import MODES, keyed, keys, numbered
 
@@ -168,7 +168,7 @@ def test_upkeep_and_repair_leave_both_times(db, sql, embedder):
     texts.add([*keyed(a="word"), *keyed(b="other")], ttl=DAY)
     times = "select key, updated_at, expires_at from memdb.entries order by key"
     before = sql(times)
-    sql("set session_replication_role = replica; update memdb.entries set text = 'edited' where key = 'a'")
+    sql(UNTRIGGERED + "update memdb.entries set text = 'edited' where key = 'a'")
     texts.optimize()
     texts.reindex("german")
     texts.reembed(type(embedder)("other"))

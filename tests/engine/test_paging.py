@@ -73,9 +73,9 @@ def test_a_scan_that_few_records_pass_reads_few(db):
     listing = Listing(
         texts.kind, texts._ref.address, ordering("key"), compile_filter(texts.kind, {"metadata.group": 7})
     )
-    read = "select idx_tup_fetch + seq_tup_read from pg_stat_xact_user_tables where relname = 'entries'"
+    read = "select sum(idx_tup_fetch + seq_tup_read) from pg_stat_xact_user_tables where relname ~ '^entries'"
     with texts._provider.snapshot() as connection:
-        [(before,)] = connection.rows(read)
+        [(before,)] = connection.rows(read, collection=texts._ref.refresh().id)
         [page] = listing.pages(lambda operation: operation(connection))
-        assert connection.rows(read)[0][0] - before < 300
+        assert 0 < connection.rows(read, collection=texts._ref.refresh().id)[0][0] - before < 300
     assert [row[0] for row in page] == [f"k{n:04}" for n in range(7, 3000, 300)]

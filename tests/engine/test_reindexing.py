@@ -10,6 +10,7 @@ import memdb
 from memdb import ConflictError, InvalidInputError, NotFoundError, Text
 from tests.support import audit
 from tests.support.commands import memdb_command
+from tests.support.databases import UNTRIGGERED
 from tests.support.every_verb import RECORDS, records
 from tests.support.samples import keyed, keys
 
@@ -36,7 +37,7 @@ def warnings(db):
 
 def stale_entries(sql):
     return sql("""select count(*) from memdb.entries e join memdb.anchors c using (collection_id)
-                  where lexemes <> memdb.entry_lexemes(c, text) or length <> memdb.token_count(lexemes)""")[0][0]
+                  where lexemes <> memdb.entry_lexemes(row(c.*), text) or length <> memdb.token_count(lexemes)""")[0][0]
 
 
 @pytest.fixture
@@ -209,12 +210,13 @@ def test_bad_calls_change_nothing(old, db, sql):
     assert sql("select language, analyzer_version from memdb.collections") == [("english", 1)]
 
 
+@pytest.mark.plain(reason="release 0.1.0 refuses a distributed database")
 def test_the_first_release_writes_searches_and_repairs_a_collection_of_the_new_analyzer(released, db, url, sql):
     texts = db.texts(embedder=None)
     texts.add(keyed(a="C#", b="plain"))
     released("db = memdb.connect(url, embedder=None); texts = db.texts()", url=url)
     released("texts.add([memdb.Text(key='c', text='Une étude'), memdb.Text(key='b', text='ask IT')])")
-    sql("set session_replication_role = replica; update memdb.entries set text = 'F#' where key = 'a'")
+    sql(UNTRIGGERED + "update memdb.entries set text = 'F#' where key = 'a'")
     released("texts.optimize(); db.texts('its own').add([memdb.Text(key='a', text='étude')])")
 
     queries = ["F#", "IT", "etude"]
@@ -224,6 +226,7 @@ def test_the_first_release_writes_searches_and_repairs_a_collection_of_the_new_a
     assert (stale_entries(sql), audit.faults(url)) == (0, {})
 
 
+@pytest.mark.plain(reason="a distributed database refuses the downgrade")
 def test_a_downgrade_leaves_lexemes_that_the_first_analyzer_finds(db, url, sql):
     db.texts(embedder=None).add(keyed(a="C#", b="ฐานข้อมูล"))
     db.migrate("0004")

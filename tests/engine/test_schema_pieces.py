@@ -1,8 +1,11 @@
 import re
 
+import pytest
+
 from memdb.engine.schema_pieces import expected_pieces, present_pieces
 
 
+@pytest.mark.plain(reason="distribute adds functions of its own")
 def test_the_files_are_read_as_postgresql_reads_them(shared_db):
     present = shared_db._pool.read(present_pieces)
     expected = {(piece.sort, piece.name): piece.body for piece in expected_pieces()}

@@ -2,6 +2,8 @@
 
 import psycopg
 
+from tests.support.citus import total
+
 _EXPECTED_POSTINGS = """select collection_id, id, lexeme collate "C", cardinality(positions), length
                         from memdb.entries, unnest(lexemes)"""
 _ROWS = "select collection_id, entry_id, lexeme, tf, length from memdb.postings"
@@ -44,7 +46,7 @@ def faults(url):
             "missing vectors": (_EXPECTED_VECTORS, vectors),
         }
         found = {
-            name: connection.execute(f"select count(*) from (({these}) except all ({those})) d").fetchone()[0]
+            name: total(connection, f"select count(*) from (({these}) except all ({those})) d")
             for name, (these, those) in differences.items()
         }
     return {name: count for name, count in found.items() if count}

@@ -6,6 +6,8 @@ from functools import cache
 import psycopg
 import sqlalchemy
 
+from memdb.engine.schema_files import statements
+
 # Few, since each test copies them all; and more than one for each worker, so that one can move.
 SHARDS = 4
 
@@ -23,6 +25,14 @@ def worker_urls(admin_url):
 
 def on_citus():
     return bool((url := os.environ.get("MEMDB_TEST_URL")) and worker_urls(url))
+
+
+def node_urls(url):
+    """The URL, and that of the same database on each worker, if the URL leads to the coordinator."""
+    given, admin = sqlalchemy.make_url(url), os.environ.get("MEMDB_TEST_URL")
+    if not on_citus() or (given.host, given.port) != (sqlalchemy.make_url(admin).host, sqlalchemy.make_url(admin).port):
+        return [url]
+    return [url, *(in_database(worker, given.database) for worker in worker_urls(admin))]
 
 
 def in_database(url, name):
@@ -44,14 +54,47 @@ def form_cluster(admin_url, name):
         connection.execute(f"alter database {name} set citus.shard_count = {SHARDS}")
 
 
-def close_template(admin_url, name):
-    """A database can be copied only while nobody is connected, and Citus keeps a process connected to each."""
+def allow_connections(node, name, allowed):
+    with psycopg.connect(node, autocommit=True) as connection:
+        connection.execute(f"alter database {name} allow_connections {allowed}")
+        ended = "select pg_terminate_backend(pid, 5000) from pg_stat_activity where datname = %s and not %s"
+        connection.execute(ended, (name, allowed))
+
+
+def close_database(admin_url, name):
+    """A database can be copied or dropped only while nobody is connected, and Citus keeps a process in each."""
     for node in [admin_url, *worker_urls(admin_url)]:
-        with psycopg.connect(node, autocommit=True) as connection:
-            connection.execute(f"alter database {name} allow_connections false")
-            connection.execute(
-                "select pg_terminate_backend(pid, 5000) from pg_stat_activity where datname = %s", (name,)
-            )
+        allow_connections(node, name, False)
+
+
+def run_script(connection, sql):
+    """Citus passes on a change only if it comes alone, and refuses triggers unless they are asked for."""
+    connection.execute("set citus.enable_unsafe_triggers = on")
+    if len(each := list(statements(sql))) == 1:
+        return connection.execute(sql)
+    with connection.transaction():
+        cursors = [connection.execute(statement) for statement in each]
+    return cursors[0]
+
+
+def beside(collection, sql):
+    """The rows of a query on the server that holds the collection, in the handle's own transaction."""
+    known = collection._ref.remembered() or collection._ref.refresh()
+    return collection._provider.read(lambda connection: connection.rows(sql, collection=known.id))
+
+
+def total(connection, count):
+    """The number that a query gives. In a distributed database, the sum of what it gives on each shard."""
+    if connection.execute("select to_regproc('memdb.run_statement')").fetchone() == (None,):
+        return connection.execute(count).fetchone()[0]
+    keys = """select min(n) from generate_series(1::bigint, 2000) n
+              group by get_shard_id_for_distribution_column('memdb.anchors', n)"""
+    on_shard = """select * from memdb.run_statement(%(key)s, %(count)s, '{}', true, '0') result(n bigint)
+                  where (select count(*) from memdb.anchors where collection_id = %(key)s::bigint) >= 0"""
+    return sum(
+        connection.execute(on_shard, {"key": key, "count": count}).fetchone()[0]
+        for (key,) in connection.execute(keys).fetchall()
+    )
 
 
 def pytest_configure(config):

@@ -15,10 +15,16 @@ from tests.support import citus
 from tests.support.embedders import WordEmbedder
 from tests.support.servers import reachable_folder, scratch_server
 
+# Before a statement, this keeps triggers from firing, on Citus's workers too.
+UNTRIGGERED = "set local citus.propagate_set_commands = local; set local session_replication_role = replica; "
+
 
 def run_sql(url, sql, parameters=None):
     with psycopg.connect(url, autocommit=True) as connection:
-        cursor = connection.execute(sql, parameters)
+        if citus.on_citus() and parameters is None:
+            cursor = citus.run_script(connection, sql)
+        else:
+            cursor = connection.execute(sql, parameters)
         return cursor.fetchall() if cursor.description else None
 
 
@@ -47,6 +53,8 @@ def _databases(admin_url):
 
     yield create
     for name in made:
+        if len(nodes) > 1:
+            citus.close_database(admin_url, name)
         for node in nodes:
             run_sql(node, f"drop database if exists {name} with (force)")
 
@@ -75,7 +83,7 @@ def migrated(admin_url, create_lasting_database):
         if citus.on_citus():
             db.distribute()
     if citus.on_citus():
-        citus.close_template(admin_url, name)
+        citus.close_database(admin_url, name)
     return f"template {name}"
 
 
@@ -136,9 +144,10 @@ def create_role(admin_url):
     def create(url, prefix="role"):
         name = f"{prefix}_{uuid.uuid4().hex[:12]}"
         made.append(psycopg.sql.Identifier(name).as_string())
-        run_sql(admin_url, f"create role {made[-1]} login password 'test'")
+        run_sql(url, f"create role {made[-1]} login password 'test'")
         return name, sqlalchemy.make_url(url).set(username=name, password="test").render_as_string(hide_password=False)
 
     yield create
     for quoted in made:
-        run_sql(admin_url, f"drop role {quoted}")
+        for node in [admin_url, *citus.worker_urls(admin_url)]:
+            run_sql(node, f"drop role if exists {quoted}")

@@ -4,6 +4,7 @@ import asyncio
 import threading
 import time
 
+from tests.support import citus
 from tests.support.databases import run_sql
 from tests.support.embedders import WordEmbedder
 
@@ -27,8 +28,10 @@ async def auntil(condition):
 
 def lock_waiters(url):
     """The processes of this database that wait for a lock."""
-    sql = "select pid from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"
-    return [pid for (pid,) in run_sql(url, sql)]
+    # On a worker of Citus, the application's name ends in the process that the session works for.
+    sql = """select coalesce(substring(application_name from '^citus_internal gpid=.*(.{10})$')::int, pid)
+             from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"""
+    return [pid for node in citus.node_urls(url) for (pid,) in run_sql(node, sql)]
 
 
 class HeldEmbedder(WordEmbedder):

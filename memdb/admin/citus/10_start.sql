@@ -20,9 +20,8 @@ begin
 end $$;
 
 set local search_path = pg_catalog;
-set local statement_timeout = 0;
-set local client_min_messages = error;
+-- Citus takes changes to functions and tables in one transaction only over one connection to each worker.
 set local citus.multi_shard_modify_mode = 'sequential';
--- A trigger fires on each shard, and memdb's touch only that shard's rows.
-set local citus.enable_unsafe_triggers = on;
+set local citus.propagate_set_commands = 'local';
+set local statement_timeout = 0;
 

@@ -33,7 +33,7 @@ declare
   replacement text;
 begin
   sql := regexp_replace(sql collate "C",
-    '(?:(?:\m(?:from|join|into|update|using)|,)[\s(]+|pg_relation_size\('')memdb\.\w+', '\&' || mark, 'gi');
+    '(?:(?:\m(?:from|join|into|update|using)|,)[\s(]+|(?:pg_relation_size|to_regclass)\('')memdb\.\w+', '\&' || mark, 'gi');
   while strpos(sql, mark) > 0 loop
     name := 'memdb.' || split_part(split_part(sql, mark, 1), '.', -1);
     relation := to_regclass(name);

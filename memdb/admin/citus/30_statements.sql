@@ -49,7 +49,7 @@ begin
     end if;
     execute 'prepare ' || prepared || ' as ' || memdb.on_shard(shard, statement);
   end if;
-  -- The client cannot see a wait on a worker, so the worker ends it.
+  -- The coordinator's setting does not reach a worker by itself.
   if current_setting('lock_timeout') = '0' then
     other := set_config('lock_timeout', lock_timeout, true);
   end if;

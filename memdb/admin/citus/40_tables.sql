@@ -20,22 +20,22 @@ create or replace function memdb.tables_to_distribute() returns regclass[] langu
   select array(select own::regclass from ranked group by own order by max(depth), own)
 $$;
 
-create or replace function memdb.distribute_tables() returns void language plpgsql as $$
+-- It drops their triggers, and returns the statements that create them again. Copying the rows must not index them a
+-- second time, and emptying the coordinator's tables must not reach the copies.
+create or replace function memdb.distribute_tables() returns text[] language plpgsql as $$
 declare
   tables constant regclass[] := memdb.tables_to_distribute();
-  -- Copying the rows must not index them a second time, and emptying the coordinator must not reach the copies.
-  switches constant text[] := array(
-    select format('alter table %s %%s trigger %I', tgrelid::regclass, tgname) from pg_catalog.pg_trigger
-    where tgrelid = any (tables) and not tgisinternal and tgenabled = 'O');
-  switch text;
+  triggers text[] := '{}';
+  dropped record;
   own regclass;
 begin
   if tables = '{}' then
-    return;
+    return triggers;
   end if;
   execute format('lock table memdb.collections, %s', array_to_string(tables, ', '));
-  foreach switch in array switches loop
-    execute format(switch, 'disable');
+  for dropped in select oid, tgrelid, tgname from pg_catalog.pg_trigger where tgrelid = any (tables) and not tgisinternal loop
+    triggers := triggers || pg_get_triggerdef(dropped.oid);
+    execute format('drop trigger %I on %s', dropped.tgname, dropped.tgrelid::regclass);
   end loop;
   foreach own in array tables loop
     perform memdb.distribute_table(own);
@@ -45,7 +45,5 @@ begin
       perform pg_catalog.truncate_local_data_after_distributing_table(own);
     end if;
   end loop;
-  foreach switch in array switches loop
-    execute format(switch, 'enable');
-  end loop;
+  return triggers;
 end $$;

@@ -1,20 +1,20 @@
 
 -- A view that joins collections, as `c`, to their rows becomes one that asks each collection's worker for its part.
--- The function that it calls is in its own schema. In memdb_report it has its owner's rights, as the view has:
--- a worker would check the reader's.
+-- A worker would check the reader's rights, so for a reporting view the function has its owner's, as the view has.
+-- It is open to every role, since a view calls it with the reader's. Only one that may use schema memdb can name it.
 create or replace function memdb.distribute_view(view regclass, catalog regclass) returns void language plpgsql as $$
 declare
   query constant text := memdb.query_of_view(view);
   about constant pg_catalog.pg_class := (select c from pg_catalog.pg_class c where oid = view);
-  part constant text := format('memdb.%I', about.relnamespace::regnamespace || '_' || about.relname || '_part');
-  rows_of constant text := format('%s.%I', about.relnamespace::regnamespace, 'rows_of_' || about.relname);
   is_report constant boolean := about.relnamespace = 'memdb_report'::regnamespace;
+  title constant text := case when is_report then 'report_' else '' end || about.relname;
+  part constant text := format('memdb.%I', 'part_of_' || title);
+  rows_of constant text := format('memdb.%I', 'rows_of_' || title);
   result text;
   selection text;
   parameters text;
   arguments text;
   one_row text;
-  reader text;
 begin
   -- The columns that come from `c` still do, so that a condition on them spares the other collections.
   select string_agg(format('c%s %s', attnum, format_type(atttypid, atttypmod)), ', ' order by attnum),
@@ -34,15 +34,7 @@ begin
   execute format('create function %s(collection bigint) returns table (%s) language plpgsql stable %s as %L',
     rows_of, result, case when is_report then 'security definer set search_path = pg_catalog, pg_temp' end,
     format('begin return query select r.* from %s c, %s(%s) r where c.id = $1; end', catalog, part, arguments));
-  if is_report then
-    execute format('revoke execute on function %s from public', rows_of);
-    for reader in
-      select case grantee when 0 then 'public' else grantee::regrole::text end from aclexplode(about.relacl)
-      where privilege_type = 'SELECT'
-    loop
-      execute format('grant execute on function %s to %s', rows_of, reader);
-    end loop;
-  end if;
+  execute format('grant execute on function %s to public', rows_of);
   execute format('create or replace view %s %s as select %s from %s c, %s(c.id) r %s',
     view, 'with (' || array_to_string(about.reloptions, ', ') || ')', selection, catalog, rows_of,
     substring(query from '\n  (WHERE c\.kind = ''\w+'')'));

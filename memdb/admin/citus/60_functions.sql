@@ -25,8 +25,8 @@ returns table (function regprocedure, key text, block text, is_compiled boolean)
           then split_part(prosrc, 'declare memdb_shard', 1)
             || split_part(split_part(prosrc, E'\n-- as written\n', 2), E'\n-- end of what was written\n', 1)
         when lanname = 'plpgsql' then prosrc
-        when proretset then format('#variable_conflict use_column begin return query %s; end', prosrc)
-        else format('#variable_conflict use_column begin return (%s); end', prosrc) end) f(key, block)
+        when proretset then format('#variable_conflict use_column begin return query /* sql */%s/* sql */; end', prosrc)
+        else format('#variable_conflict use_column begin return (/* sql */%s/* sql */); end', prosrc) end) f(key, block)
   where pronamespace = 'memdb'::regnamespace and prosqlbody is null and proname <> 'run_statement'
   and case when prorettype = 'trigger'::regtype
     then p.oid in (select tgfoid from pg_catalog.pg_trigger join pg_catalog.pg_dist_partition on logicalrelid = tgrelid)
@@ -43,20 +43,25 @@ declare
   -- The text of a dynamic statement: all up to the INTO, USING or semicolon that is outside quotes.
   dynamic constant text := $$\mexecute\s+((?:'[^']*'|\$sql\$(?:(?!\$sql\$).)*\$sql\$|(?!\m(?:into|using|loop)\M)[^;'$])+)$$;
   block constant text := replace(written, directive, '');
-  call constant text := format('memdb.%I(%s)', about.proname,
-    (select string_agg('$' || n, ', ') from generate_series(1, about.pronargs) n));
+  arguments constant text := (select string_agg('$' || n, ', ') from generate_series(1, about.pronargs) n);
+  call constant text := format('memdb.%I(%s)', about.proname, arguments);
+  anchor constant text := format('memdb.anchors where collection_id = coalesce(%s, 0)', key);
   -- It always holds, and makes Citus send the statement to the collection's worker.
-  there constant text := format('where (select count(*) from memdb.anchors a where a.collection_id = coalesce(%s, 0)) >= 0', key);
+  there constant text := format(' where (select count(*) from %s) >= 0', anchor);
   on_coordinator text;
 begin
+  -- These statements are dynamic because Citus cannot route the generic plans that many of the functions ask for.
   if key is not null then
     on_coordinator := concat(
       -- Citus takes a SELECT for a read. This makes it commit in two phases, and keeps the shard from moving meanwhile.
       case when about.provolatile = 'v' then
-        format('delete from memdb.anchors a where a.collection_id = coalesce(%s, 0) and a.language is null; ', key) end,
-      format(case when about.proretset then 'return query select * from %s %s; return;'
-        when about.prorettype = 'void'::regtype then 'perform 1 from %s %s; return;'
-        else 'return (select %s %s);' end, call, there));
+        format('execute %L using $1; ', 'delete from ' || anchor || ' and language is null') end,
+      case when about.proretset then
+          format('return query execute %L using %s; return;', 'select * from ' || call || there, arguments)
+        when about.prorettype = 'void'::regtype then
+          format('execute %L using %s; return;', 'select 1 from ' || call || there, arguments)
+        else format('declare answer record; begin execute %L into answer using %s; return answer.value; end;',
+          'select ' || call || ' as value' || there, arguments) end);
   end if;
   execute replace(split_part(pg_get_functiondef(function), E'\nAS $function', 1), 'LANGUAGE sql', 'LANGUAGE plpgsql')
     || format(' as %L', concat_ws(E'\n',

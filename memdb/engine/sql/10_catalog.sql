@@ -48,6 +48,10 @@ create table memdb.anchors (
 
 create function memdb.follow_collections() returns trigger language plpgsql set enable_seqscan = off as $$
 begin
+  if memdb.is_distributed() then
+    -- It inserts nothing, but makes Citus commit in two phases. Otherwise a crash could keep a name without its anchor.
+    insert into memdb.anchors select 0, '', 0 from generate_series(1, 0);
+  end if;
   if tg_op = 'INSERT' then
     insert into memdb.anchors values (new.id, new.language, new.analyzer_version);
   elsif tg_op = 'UPDATE' then

@@ -35,6 +35,18 @@ $$;
 create function memdb.in_crowd(crowds bytea[]) returns text language sql stable
 return 'memdb.vector_hash(embedding) = any (' || quote_literal(crowds::text) || '::bytea[])';
 
+-- Whether the HNSW index of a set's own table is valid. Null if it has none.
+create function memdb.hnsw_is_valid(collection bigint, own text) returns boolean language plpgsql stable strict as $$
+declare
+  valid boolean;
+begin
+  execute format($sql$
+    select bool_or(indisvalid) from pg_catalog.pg_index join pg_catalog.pg_class c on c.oid = indexrelid
+      join pg_catalog.pg_am a on a.oid = relam
+    where indrelid = to_regclass('memdb.%I') and amname = 'hnsw'$sql$, own) into valid;
+  return valid;
+end $$;
+
 -- Whether a set would be searched faster or better after memdb.index_vectors.
 create function memdb.needs_index(v memdb.vector_sets, from_rows int) returns boolean language plpgsql stable as $$
 declare
@@ -50,8 +62,7 @@ begin
   end if;
   execute format('select count(*), pg_relation_size(''memdb.%1$I'') from memdb.%1$I', v.table_name) into indexed, bytes;
   return waiting > 0
-    or not exists (select from pg_index i join pg_class c on c.oid = indexrelid join pg_am a on a.oid = relam
-                   where indrelid = own and indisvalid and amname = 'hnsw')
+    or memdb.hnsw_is_valid(v.collection_id, v.table_name) is not true
     -- A table far larger than its live rows means a graph full of dead ones. Wide rows leave gaps in any page.
     or bytes > 1.25 * 8192 * ceil(indexed / greatest(1, floor(8168.0 / (2 * v.dimensions + 80))))
     -- Only a build can measure the effort.
@@ -63,7 +74,7 @@ end $$;
 -- A lock_timeout, in milliseconds, long enough to take a table from autovacuum, which PostgreSQL cancels once
 -- another session has waited deadlock_timeout for the table.
 create function memdb.autovacuum_yields_within() returns text language sql stable
-return (select setting::int + 1000 from pg_settings where name = 'deadlock_timeout')::text;
+return (1000 * extract(epoch from current_setting('deadlock_timeout')::interval) + 1000)::int::text;
 
 -- Copies a set's vectors, but for those of `held_out`, into the empty table `own`, and returns how many.
 create function memdb.copy_vectors(v memdb.vector_sets, own text, held_out bigint[]) returns bigint language plpgsql as $$
@@ -114,11 +125,12 @@ begin
   execute format('create table memdb.%I (collection_id bigint not null, entry_id bigint not null,
     text_hash bytea not null, embedding %s.halfvec(%s) not null) with (toast_tuple_target = 8160)',
     own, pgvector, v.dimensions);
+  execute format('alter table memdb.%I alter embedding set statistics 0', own);
   if memdb.is_distributed() then
     perform memdb.distribute_table(format('memdb.%I', own)::regclass);
   end if;
   copied := memdb.copy_vectors(v, own, held_out);
-  execute format('alter table memdb.%I add primary key (entry_id), alter embedding set statistics 0', own);
+  execute format('alter table memdb.%I add primary key (entry_id)', own);
   for privilege in
     select privilege_type, grantee from pg_class, aclexplode(relacl)
     where oid = 'memdb.embeddings'::regclass and grantee <> relowner
@@ -211,11 +223,12 @@ begin
     own := memdb.build_vector_table(v);
   end if;
   perform memdb.catch_up_vector_table(v, own);
-  update memdb.vector_tables set tried_at = clock_timestamp() where (collection_id, table_name) = (collection, own);
+  tried := clock_timestamp();  -- Citus refuses a volatile function in an UPDATE
+  update memdb.vector_tables set tried_at = tried where (collection_id, table_name) = (collection, own);
 
   begin
     -- Writers queue behind this lock, so it is not waited for long.
-    perform set_config('lock_timeout', '500ms', true);
+    perform memdb.set_local('lock_timeout', '500ms');
     perform pg_advisory_xact_lock(writers);
     select * into v from memdb.vector_sets where (collection_id, id) = (collection, vector_set) for update;
     if not found then
@@ -272,7 +285,7 @@ begin
       perform memdb.set_local('lock_timeout', memdb.autovacuum_yields_within());
       -- On Citus a new table shows a moment before its row does. The lock waits for that moment to end.
       execute format('lock table memdb.%I', retired);
-      if not exists (select from memdb.vector_tables where table_name = retired) then
+      if (select count(*) from memdb.vector_tables where table_name = retired) = 0 then
         execute format('drop table memdb.%I', retired);
       end if;
     exception when lock_not_available or undefined_table then  -- a long reader, such as pg_dump, or another call

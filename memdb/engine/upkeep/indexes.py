@@ -36,8 +36,11 @@ def _declared(connection: Connection) -> Iterator[tuple[str, str, Piece]]:
     for piece in expected_pieces():
         if piece.sort is Sort.INDEX and piece.table is not None:
             yield piece.table.removeprefix("memdb."), piece.name.removeprefix("memdb."), piece
+    [(distributed,)] = connection.rows("select memdb.is_distributed()")
     for (own,) in connection.rows("select table_name from memdb.vector_sets where table_name ~ '^vectors_[0-9]+$'"):
         add = f"alter table memdb.{own} add primary key (entry_id)"
+        if distributed:
+            add = f"do 'begin set local citus.allow_unsafe_constraints = on; {add}; end'"
         yield own, f"{own}_pkey", Piece(Sort.INDEX, f"memdb.{own}_pkey", (add,))
 
 
@@ -111,10 +114,8 @@ def vector_index_state(connection: Connection, collection: int, from_rows: int) 
              when exists (select from memdb.embeddings e where (e.collection_id, set_id) = (v.collection_id, v.id))
                then 'due'
              when memdb.has_new_crowds(row(v.*)) then 'crowded' end
-           from memdb.vector_sets v, to_regclass('memdb.' || quote_ident(table_name)) own, lateral (
-             select bool_or(indisvalid) from pg_catalog.pg_index join pg_catalog.pg_class c on c.oid = indexrelid
-               join pg_catalog.pg_am a on a.oid = relam
-             where indrelid = own and amname = 'hnsw') hnsw(valid)
+           from memdb.vector_sets v, to_regclass('memdb.' || quote_ident(table_name)) own,
+             memdb.hnsw_is_valid(collection_id, table_name) valid
            where collection_id = :collection::bigint and state = 'active'""",
         collection=collection,
         from_rows=from_rows,

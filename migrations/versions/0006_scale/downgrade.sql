@@ -16,6 +16,7 @@ drop function memdb.forget_retired_tables(bigint);
 drop view memdb.retired_vector_tables;
 drop function memdb.outgrew_copy(memdb.vector_sets,text);
 drop function memdb.copy_vectors(memdb.vector_sets,text,bigint[]);
+drop function memdb.hnsw_is_valid(bigint,text);
 drop function memdb.crowds_in(bigint,text);
 drop function memdb.shortlist(bigint,bigint,bigint,bigint,bigint[]);
 drop function memdb.stamped_vectors(bigint,bigint,integer);
@@ -259,6 +260,12 @@ begin
     or pg_relation_size(own) > 1.25 * 8192 * ceil(indexed / greatest(1, floor(8168.0 / (2 * v.dimensions + 80))))
     or memdb.has_new_crowds(v);
 end $function$;
+
+CREATE OR REPLACE FUNCTION memdb.autovacuum_yields_within()
+ RETURNS text
+ LANGUAGE sql
+ STABLE
+RETURN ((SELECT ((pg_settings.setting)::integer + 1000) FROM pg_settings WHERE (pg_settings.name = 'deadlock_timeout'::text)))::text;
 
 CREATE OR REPLACE FUNCTION memdb.index_vectors(collection bigint, vector_set bigint, from_rows integer, wait boolean)
  RETURNS boolean

@@ -3,6 +3,7 @@
 import sqlalchemy
 
 from memdb import Text
+from tests.support.citus import beside
 
 READ = """select sum(pg_stat_get_xact_tuples_returned(oid)) from pg_class
           where relnamespace = 'memdb'::regnamespace and relname ~ '^(feedback|kept_queries|taught_words)'"""
@@ -19,13 +20,14 @@ def test_calls_stay_small_in_tables_that_were_tiny_when_analyzed(db, url, sql):
     with engine.connect() as connection:
 
         def rows_read(query):
-            before, joined = connection.exec_driver_sql(READ).scalar(), db.using(connection).texts()
+            joined = db.using(connection).texts()
+            [(before,)] = beside(joined, READ)
             joined.feedback("0", helped=True, query=query)
             assert joined.search(query, 1)[0].item.key == "0"
-            read = connection.exec_driver_sql(READ).scalar() - before
+            read = beside(joined, READ)[0][0] - before
             connection.commit()
             return read
 
         rows_read("rare word")
         notes.feedback([str(n) for n in range(1, 1000)], helped=True, query="common question asked everywhere")
-        assert rows_read("another rare question") < 200
+        assert 0 < rows_read("another rare question") < 200

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 import memdb
 from memdb import Text, Usage
-from tests.support.databases import run_sql
+from tests.support.databases import UNTRIGGERED, run_sql
 from tests.support.embedders import WordEmbedder
 from tests.support.every_verb import RECORDS
 
@@ -242,7 +242,7 @@ def test_reindex_analyzes_kept_queries_in_the_new_language(shared_db, own_name):
         ("delete from memdb.taught_words", "The feedback of"),
         ("update memdb.feedback set queries = 7", "The feedback of"),
         ("update memdb.kept_queries set set_id = null, embedding = null", "Kept queries of"),
-        ("set session_replication_role = replica; delete from memdb.feedback where helped = 2", "The feedback of"),
+        (UNTRIGGERED + "delete from memdb.feedback where helped = 2", "The feedback of"),
     ],
 )
 def test_doctor_finds_damaged_feedback_and_optimize_repairs_it(db, sql, damage, said):

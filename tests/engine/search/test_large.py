@@ -7,6 +7,7 @@ import sqlalchemy
 import memdb
 from memdb import Text
 from tests.support.audit import hnsw_indexes
+from tests.support.citus import beside
 from tests.support.samples import keys, numbered
 
 ROWS = 20_000
@@ -46,13 +47,13 @@ def nearest(k, among=range(ROWS)):
     return {str(n) for n in among[np.argsort(-VECTORS[among] @ QUERY)[:k]]}
 
 
-def rows_read(connection, verb):
+def rows_read(collection, verb):
     """How many rows and index entries of memdb's a call reads."""
-    counter = sqlalchemy.text("""select sum(pg_stat_get_xact_tuples_returned(oid)) from pg_class
-                                 where relnamespace = 'memdb'::regnamespace""")
-    before = connection.scalar(counter)
+    counter = """select sum(pg_stat_get_xact_tuples_returned(oid)) from pg_class
+                 where relnamespace = 'memdb'::regnamespace"""
+    [(before,)] = beside(collection, counter)
     verb()
-    return connection.scalar(counter) - before
+    return beside(collection, counter)[0][0] - before
 
 
 def test_a_selective_filter_gets_the_right_hits(large):
@@ -78,11 +79,12 @@ def test_a_long_query_finds_its_one_match_among_hundreds_that_pass_a_filter(larg
     assert keys(hits) == ["19207"]
 
 
-def test_vectors_that_move_to_their_own_table_give_back_their_room(large, connection):
+def test_vectors_that_move_to_their_own_table_give_back_their_room(large):
     large.texts().optimize()  # in case the add's own vacuum gave way to autovacuum
-    assert connection.scalar(sqlalchemy.text("select pg_relation_size('memdb.embeddings')")) < ROWS
+    assert beside(large.texts(), "select pg_relation_size('memdb.embeddings')")[0][0] < ROWS
 
 
+@pytest.mark.plain(reason="a connection's own settings stay on the coordinator")
 def test_a_higher_ef_search_from_the_connection_lengthens_the_walk_and_a_lower_one_does_not_shorten_it(large_url):
     def pages_walked(ef_search):
         url = sqlalchemy.make_url(large_url).set(drivername="postgresql+psycopg")
@@ -131,13 +133,14 @@ def test_everyday_verbs_read_a_small_part_of_the_collection(large, connection):
         "add and delete": (lambda: (texts.add(numbered(1), vectors=[QUERY]), texts.delete(["k00000"])), 300),
         "update": (lambda: texts.update(["5"], set={"metadata.seen": True}), 100),
     }
-    read = {name: max(rows_read(connection, verb) for _ in range(12)) for name, (verb, _) in verbs.items()}
+    read = {name: max(rows_read(texts, verb) for _ in range(12)) for name, (verb, _) in verbs.items()}
     assert {name: rows for name, rows in read.items() if not 0 < rows <= verbs[name][1]} == {}
 
 
 def test_a_collection_newer_than_the_statistics_is_not_read_quadratically(large, connection):
     pool = large.using(connection).experiences("new")
     items = [memdb.Experience(req=f"note w{n}", resp="", tag="t") for n in range(1000)]
+    pool.add(items[0], vectors=VECTORS[:1])
     # In a small table, an older planner scans the collection for each batch of an update, in place of its list of ids.
     reads_for_a_row = 50 if connection.dialect.server_version_info >= (17,) else 100
     for verb in (
@@ -148,4 +151,4 @@ def test_a_collection_newer_than_the_statistics_is_not_read_quadratically(large,
         lambda: pool.update(where={"tag": "t"}, set={"score": 1, "metadata.seen": True}),
         lambda: pool.delete(where={"score": 1}),
     ):
-        assert rows_read(connection, verb) < reads_for_a_row * len(items)
+        assert 0 < rows_read(pool, verb) < reads_for_a_row * len(items)

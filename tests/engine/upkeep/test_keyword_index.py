@@ -5,6 +5,7 @@ import sqlalchemy
 
 from memdb import Text
 from tests.support.audit import faults
+from tests.support.citus import beside
 from tests.support.samples import keyed, numbered
 
 
@@ -41,13 +42,13 @@ def test_counting_a_word_does_not_read_the_versions_that_an_open_transaction_kee
     db.texts(embedder=None).add(keyed(a="a"))
     write = """select memdb.index_entries(id, 1, array[nextval('memdb.entries_id_seq')],
                  array[to_tsvector('simple', 'one two three four five six seven')], '{7}') from memdb.collections"""
-    read = "select pg_stat_get_xact_blocks_fetched('memdb.counts'::regclass)"
+    read = "select pg_stat_get_xact_blocks_fetched(to_regclass('memdb.counts'))"
     with engine.connect() as connection:
         pages = []
         for _ in range(2):
-            before = connection.exec_driver_sql(read).scalar()
+            before = beside(db.using(connection).texts(), read)[0][0]
             connection.exec_driver_sql(f"{write}, generate_series(1, 300)")
-            pages.append(connection.exec_driver_sql(read).scalar() - before)
+            pages.append(beside(db.using(connection).texts(), read)[0][0] - before)
     assert pages[1] < 1.2 * pages[0]
 
 

@@ -38,7 +38,8 @@ def db(url, thresholds):
 def layout(sql):
     """How many rows, retractions and packed postings there are."""
     return lambda: sql("""select count(*) filter (where dilution > 0), count(*) filter (where dilution < 0),
-        (select coalesce(sum(cardinality(postings)), 0) from memdb.posting_blocks) from memdb.postings""")[0]
+        coalesce(sum(packed), 0) from (select dilution, 0 packed from memdb.postings union all
+                                       select 0, cardinality(postings) from memdb.posting_blocks) p""")[0]
 
 
 @pytest.fixture
@@ -56,7 +57,7 @@ def assert_as_rows(db, url):
     assert ranking(db.texts()) == ranking(plain)
     plain.drop()
     assert faults(url) == {}
-    assert {finding.status for finding in db.doctor()} == {"ok"}
+    assert [finding.message for finding in db.doctor() if finding.status != "ok"] == []
 
 
 def test_a_load_goes_straight_into_blocks(db, url, packed):
@@ -105,7 +106,7 @@ def test_a_load_is_searched_in_its_transaction_and_undone_with_it(db, url, packe
 def test_writers_do_not_wait_for_each_others_blocks(db, url, packed, layout, outcome):
     originals = list(notes(range(1, 300, 2)))
     with psycopg.connect(url) as other:
-        other.execute("delete from memdb.entries where key::int % 2 = 0")
+        other.execute("delete from memdb.entries where collection_id = 1 and key::int % 2 = 0")
         packed.delete([record.key for record in originals[:60]])
         # The same postings again, while those in the blocks are still only cancelled.
         packed.add(originals[:40])
@@ -124,7 +125,7 @@ def test_writers_do_not_wait_for_each_others_blocks(db, url, packed, layout, out
 def test_packing_leaves_a_row_whose_twin_is_retracted(db, url, packed, layout, sql):
     [record] = notes([5])
     with psycopg.connect(url) as other:
-        other.execute("select from memdb.posting_blocks where lexeme = 'everi' for update")
+        other.execute("select 1 from memdb.posting_blocks where (collection_id, lexeme) = (1, 'everi') for update")
         packed.delete([record.key])
         sql("select setval('memdb.entries_id_seq', 5)")
         packed.add(record)
@@ -158,6 +159,7 @@ def test_a_delete_finds_postings_that_were_packed_while_it_waited(db, url, packe
     assert (layout()[:2], faults(url)) == ((0, 0), {})
 
 
+@pytest.mark.plain(reason="a connection's own settings stay on the coordinator")
 def test_a_load_that_could_outlast_the_statement_timeout_is_written_as_rows(url, layout, thresholds):
     thresholds(rows_per_packing_step=10**12)
     long_texts = (Text(key=str(n), text=f"own{n}", metadata={"filler": "x" * 8000}) for n in range(1100))
@@ -176,7 +178,7 @@ def test_ids_too_high_to_pack_stay_rows(db, url, layout, sql):
 
 
 def test_a_damaged_block_is_found_and_repaired(db, url, packed, sql):
-    sql("update memdb.posting_blocks set postings = postings[2:] where lexeme = 'everi'")
+    sql("update memdb.posting_blocks set postings = trim_array(postings, 1) where lexeme = 'everi'")
     assert [f.message for f in db.doctor() if f.status != "ok"] == [
         "The BM25 index of texts/default disagrees with its rows."
     ]
@@ -184,6 +186,7 @@ def test_a_damaged_block_is_found_and_repaired(db, url, packed, sql):
     assert_as_rows(db, url)
 
 
+@pytest.mark.plain(reason="a distributed database refuses the downgrade")
 def test_a_downgrade_unpacks(db, url, packed):
     before = ranking(packed)
     db.migrate("0005")

@@ -6,6 +6,7 @@ import pytest
 
 import memdb
 from tests.support.audit import faults, hnsw_indexes
+from tests.support.citus import on_citus
 from tests.support.samples import keyed, keys, numbered
 
 
@@ -101,7 +102,8 @@ def test_equal_vectors_do_not_hide_their_neighbours(db, url, sql):
     assert (found(crowd, 2), found(-crowd)) == (["k00999", "new"], ["k00998"])
 
     assert faults(url) == {}
-    db.migrate("0004", confirm=lambda _: None)
+    if not on_citus():
+        db.migrate("0004", confirm=lambda _: None)
     assert sql("select count(*) from memdb.entries") == [(1003,)]
 
 

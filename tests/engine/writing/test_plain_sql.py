@@ -70,7 +70,7 @@ def test_an_edit_that_the_indexes_could_not_follow_is_refused(db, sql):
         "update memdb.collections set name = 'c' where name = 'a'",
         "update memdb.collections set language = 'german'",
     ):
-        with pytest.raises(psycopg.errors.RaiseException, match="cannot"):
+        with pytest.raises(psycopg.Error, match=r"cannot (move|change)|partition value of rows is not allowed"):
             sql(statement)
 
 

@@ -14,11 +14,13 @@ import pytest
 
 import memdb
 from tests.support.audit import faults
+from tests.support.citus import node_urls
 from tests.support.commands import memdb_command
+from tests.support.databases import run_sql
 from tests.support.embedders import WordEmbedder
 from tests.support.samples import keyed, keys, numbered
 from tests.support.servers import scratch_server
-from tests.support.waiting import until
+from tests.support.waiting import lock_waiters, until
 from tests.support.writer import batch
 
 
@@ -132,17 +134,19 @@ def test_writers_racing_with_clear_delete_and_optimize_account_for_every_row(db,
 @contextmanager
 def stuck_in_third_batch(db, url):
     """A writer that has had two batches acknowledged, and has sent 1,000 rows of the third's 1,100."""
-    with psycopg.connect(url, autocommit=True) as gate, writer(url, "p", 5, 1100) as process:
-        gate.execute("""
-            create function hold() returns trigger language plpgsql
-              as 'begin perform pg_advisory_xact_lock(1); return new; end';
-            create trigger hold before insert on memdb.entries for each row when (new.key = 'p 2 1050')
-              execute function hold();
-            select pg_advisory_lock(1)""")
+    with ExitStack() as gates, writer(url, "p", 5, 1100) as process:
+        for statement in (
+            """create function hold() returns trigger language plpgsql
+               as 'begin perform pg_advisory_xact_lock(1); return new; end' """,
+            """create trigger hold before insert on memdb.entries for each row when (new.key = 'p 2 1050')
+               execute function hold()""",
+        ):
+            run_sql(url, statement)
+        for node in node_urls(url):
+            gates.enter_context(psycopg.connect(node, autocommit=True)).execute("select pg_advisory_lock(1)")
         process.stdin.close()
         assert [process.stdout.readline() for _ in range(3)] == ["ready\n", "0\n", "1\n"]
-        waiting = "select from pg_stat_activity where datname = current_database() and wait_event = 'advisory'"
-        until(lambda: gate.execute(waiting).fetchall())
+        until(lambda: lock_waiters(url))
         assert db.texts().count() == 2200
         yield process
 

@@ -8,8 +8,9 @@ import pytest
 from memdb import InvalidInputError, Text
 from tests.engine.writing.test_races import deadlocks, together
 from tests.support.audit import faults
+from tests.support.citus import beside
 from tests.support.samples import keys
-from tests.support.waiting import until
+from tests.support.waiting import lock_waiters, until
 
 
 def owned(key, user):
@@ -43,7 +44,7 @@ def test_writers_of_other_rows_go_on_beside_an_open_transaction(shared_db, own_n
     assert keys(texts.scan()) == ["a", "d", "open"]
 
 
-def test_rows_are_locked_in_key_order_and_tested_again_after_the_wait(db, sql):
+def test_rows_are_locked_in_key_order_and_tested_again_after_the_wait(db, url):
     texts = db.texts()
     for key in "cba":
         texts.add([owned(key, "old")])
@@ -51,11 +52,8 @@ def test_rows_are_locked_in_key_order_and_tested_again_after_the_wait(db, sql):
         with db.transaction() as tx:
             tx.texts().update(["b"], set={"metadata.user": "new"})
             deleted = thread.submit(texts.delete, where={"metadata.user": "old"})
-            waiting = (
-                "select 1 from pg_stat_activity where datname = current_database() and wait_event = 'transactionid'"
-            )
-            until(lambda: sql(waiting))
-            assert sql("select key from memdb.entries for update skip locked") == [("c",)]
+            until(lambda: lock_waiters(url))
+            assert beside(texts, "select key from memdb.entries for update skip locked") == [("c",)]
         assert deleted.result(60) == 2
     assert keys(texts.scan()) == ["b"]
 

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import psycopg
+import pytest
 
 from tests.engine.writing.test_races import deadlocks, together
 from tests.support.audit import faults
@@ -56,6 +57,7 @@ def test_two_deletes_that_each_take_half_of_a_document_remove_it(db, sql):
     assert sql("select source from memdb.documents order by 1") == [("empty",), ("kept.md",)]
 
 
+@pytest.mark.plain(reason="Citus runs two deletes across shards one after the other")
 def test_doctor_finds_a_document_that_two_deletes_in_plain_sql_left(db, url, sql):
     base = db.knowledge()
     base.add_text("gone.md", sections("word", 2))

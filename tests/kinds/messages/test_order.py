@@ -105,7 +105,7 @@ def test_an_append_from_an_old_snapshot_still_goes_last(shared_db, shared_url, c
 
 def test_an_append_goes_last_after_the_clock_is_set_back(shared_url, chat):
     chat.add(Message(text="one", session=chat.name))
-    run_sql(shared_url, "update memdb.messages set added_at = added_at + '1 day' where session = %s", [chat.name])
+    run_sql(shared_url, "update memdb.messages set added_at = now() + '1 day' where session = %s", [chat.name])
     chat.add("two", session=chat.name)
     assert said(chat.history(chat.name)) == ["one", "two"]
 

@@ -5,6 +5,7 @@ import itertools
 import pytest
 import sqlalchemy
 
+from tests.support.citus import beside
 from tests.support.graphs import build, link_all, nodes
 
 TABLES = "('nodes', 'edges', 'frontier')"
@@ -19,9 +20,10 @@ def cost(db, url):
     with engine.connect() as connection:
 
         def measure(call):
-            before = connection.exec_driver_sql(READ).one()
-            call(db.using(connection).search_space())
-            after = connection.exec_driver_sql(READ).one()
+            space = db.using(connection).search_space()
+            [before] = beside(space, READ)
+            call(space)
+            [after] = beside(space, READ)
             connection.commit()
             return after[0] - before[0], after[1] - before[1]
 
