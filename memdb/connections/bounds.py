@@ -39,7 +39,7 @@ class Bounds:
     lock_timeout: float = 30
     pool_timeout: float = 30
     server_timeout: float = 30
-    # Ends the wait for a server process that is frozen but looks busy. No statement of a bulk load nears it.
+    # Ends the wait for a server process that is frozen but looks busy.
     statement_timeout: float = 3600
 
     @property

@@ -43,7 +43,8 @@ class Joined:
     commits = False
     joined = True
 
-    def __init__(self) -> None:
+    def __init__(self, bounds: Bounds) -> None:
+        self.bounds = bounds
         self.catalogs: dict[Any, Any] = {}
         self._one_at_a_time = threading.RLock()
 
@@ -84,8 +85,8 @@ class Joined:
 class OwnTransaction(Joined):
     commits = True
 
-    def __init__(self, connection: Connection) -> None:
-        super().__init__()
+    def __init__(self, connection: Connection, bounds: Bounds) -> None:
+        super().__init__(bounds)
         self._connection: Connection | None = connection
         self.upkeep: list[Callable[[Provider], None]] = []
         hold(self)
@@ -121,23 +122,21 @@ def _run_borrowed(lender: sqlalchemy.Connection | Session, bounds: Bounds, opera
 
 class Borrowed(Joined):
     def __init__(self, lender: sqlalchemy.Connection | Session, bounds: Bounds) -> None:
-        super().__init__()
+        super().__init__(bounds)
         self._lender = lender
-        self._bounds = bounds
         hold(lender)
         self._one_at_a_time = _turns.setdefault(lender, self._one_at_a_time)
 
     def _run(self, operation: Operation[T]) -> T:
-        return _run_borrowed(self._lender, self._bounds, operation)
+        return _run_borrowed(self._lender, self.bounds, operation)
 
 
 class BorrowedAsync(Joined):
     """The verb runs in a thread, where it may embed, and hands each operation to the session's loop."""
 
     def __init__(self, lender: Any, bounds: Bounds) -> None:
-        super().__init__()
+        super().__init__(bounds)
         self._lender = lender
-        self._bounds = bounds
         hold(lender)
         self._one_at_a_time = _turns.setdefault(lender, self._one_at_a_time)
 
@@ -150,7 +149,7 @@ class BorrowedAsync(Joined):
     def _run(self, operation: Operation[T]) -> T:
         loop = calling_loop.get()
         assert loop is not None
-        running = self._lender.run_sync(_run_borrowed, self._bounds, operation)
+        running = self._lender.run_sync(_run_borrowed, self.bounds, operation)
         result: T = asyncio.run_coroutine_threadsafe(running, loop).result()
         return result
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeVar
 
+from memdb.connections.bounds import Bounds
 from memdb.connections.connection import Connection
 
 T = TypeVar("T")
@@ -19,6 +20,7 @@ class Provider(Protocol):
     commits: bool
     # Whether every operation is part of one open transaction.
     joined: bool
+    bounds: Bounds
 
     def read(self, operation: Operation[T], *, primary: bool = False) -> T:
         """Run a read, on a replica if there is one, unless it must see the `primary`."""

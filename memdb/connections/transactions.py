@@ -20,7 +20,7 @@ def transaction(outer: Provider) -> Iterator[Provider]:
         return
     assert isinstance(outer, Pool)
     with outer.transaction() as connection:
-        provider = OwnTransaction(connection)
+        provider = OwnTransaction(connection, outer.bounds)
         try:
             yield provider
         finally:

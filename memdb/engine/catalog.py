@@ -142,11 +142,14 @@ def list_collections(connection: Connection, scope: Scope) -> list[CollectionInf
 def list_addresses(
     connection: Connection, scope: Scope, *, expired_only: bool = False, outdated_only: bool = False
 ) -> list[Address]:
-    """The collections of a scope and of those below it. An outdated one has an older analyzer than the newest."""
+    """The collections of a scope and of those below it. An outdated one has an older analyzer than the newest.
+
+    `expired_only` also gives those whose index may still hold words of deleted records.
+    """
     rows = connection.rows(
         """select scope, split_part(kind, '@', 1) collate "C", name from memdb.collections
            where id = any (memdb.collections_in(:scope::text[], true))
-             and (not :expired_only::boolean or memdb.count_expired(id) > 0)
+             and (not :expired_only::boolean or memdb.count_expired(id) > 0 or memdb.has_unmerged(id))
              and (not :outdated_only::boolean or analyzer_version < :analyzer::int)
            order by 1, 2, 3""",
         scope=list(scope),

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 
 from memdb.connections.connection import Connection
 from memdb.connections.provider import Provider
 from memdb.engine.catalog import Address, Catalog, Scope, list_addresses, lock_collection
-from memdb.engine.upkeep import tasks
+from memdb.engine.upkeep import keyword_index, tasks
 from memdb.errors import InvalidInputError
 
 # A write deletes this many expired records afterwards, or as many as it wrote, so that sweeping keeps up with adding.
@@ -79,10 +80,18 @@ def sweep_scope(provider: Provider, scope: Scope) -> int:
     for address in provider.read(lambda c: list_addresses(c, scope, expired_only=True), primary=True):
         while batch := Sweep(address, _SWEEP_BATCH, wait=True).run(provider):
             swept += batch
+        provider.write(partial(_forget_words, address))
     purge = "select 1 from memdb.purge_idle_vectors(memdb.collections_in(:scope::text[], true))"
     provider.write(lambda connection: connection.rows(purge, scope=list(scope)))
     provider.after_commit(tasks.drop_retired_tables)
     return swept
+
+
+def _forget_words(address: Address, connection: Connection) -> None:
+    """Remove the words of deleted records that a writer had to leave, because another held their rows."""
+    catalog = lock_collection(connection, address, exclusive=False)
+    if catalog and connection.rows("select 1 where memdb.has_unmerged(:collection::bigint)", collection=catalog.id):
+        keyword_index.merge_counts(connection, catalog.id)
 
 
 def _delete(connection: Connection, collection: int, chosen: str, **parameters: object) -> int:

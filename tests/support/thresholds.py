@@ -6,7 +6,7 @@ import pytest
 THRESHOLDS = {
     "index_from_rows": "memdb.engine.vectors.sets.INDEX_FROM_ROWS",
     "pack_from_rows": "memdb.engine.upkeep.packing.PACK_FROM_ROWS",
-    "rows_per_packing_step": "memdb.engine.upkeep.packing.ROWS_PER_STEP",
+    "tokens_per_packing_step": "memdb.engine.upkeep.packing.TOKENS_PER_STEP",
     "copy_from_rows": "memdb.engine.vectors.copies.COPY_FROM_ROWS",
     "scans_before_copy": "memdb.engine.vectors.copies.SCANS_BEFORE_COPY",
     "long_seconds": "memdb.admin.diagnosis._LONG_SECONDS",
@@ -26,7 +26,7 @@ THRESHOLDS = {
 SMALL = {
     "index_from_rows": 40,
     "pack_from_rows": 3,
-    "rows_per_packing_step": 4,
+    "tokens_per_packing_step": 12,
     "copy_from_rows": 4,
     "scans_before_copy": 1,
 }

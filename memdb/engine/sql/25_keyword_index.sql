@@ -38,14 +38,21 @@ create table memdb.unmerged (
   collection_id bigint references memdb.anchors on delete cascade,
   id bigserial,
   lexemes text[] not null,
+  not_before timestamptz,
   primary key (collection_id, id)
 );
 alter table memdb.unmerged alter collection_id set statistics 0, alter lexemes set statistics 0;
 
-create function memdb.leave_unmerged(collection bigint, terms text[]) returns void language plpgsql as $$
+-- With `later`, writers leave them for a second, so that they do not all try blocks that an open transaction holds.
+create function memdb.leave_unmerged(collection bigint, terms text[], later boolean) returns void language plpgsql as $$
 begin
-  insert into memdb.unmerged (collection_id, id, lexemes) values (collection, nextval('memdb.unmerged_id_seq'), terms);
+  insert into memdb.unmerged (collection_id, id, lexemes, not_before) values (
+    collection, nextval('memdb.unmerged_id_seq'), terms, case when later then clock_timestamp() + interval '1 second' end);
 end $$;
+
+create function memdb.has_unmerged(collection bigint) returns boolean language sql stable as $$
+  select exists (select from memdb.unmerged where collection_id = collection)
+$$;
 
 -- Leaves one row of counts for each of these lexemes, and none if no entry has it. It passes over rows that are held.
 create function memdb.merge_counts(collection bigint, terms text[]) returns void language plpgsql
@@ -89,7 +96,8 @@ begin
     -- The limits bound what one write does for others.
     with taken as (
       delete from memdb.unmerged where collection_id = collection and id = any (array(
-        select id from memdb.unmerged where collection_id = collection limit 256 for update skip locked))
+        select id from memdb.unmerged where collection_id = collection and (not_before > clock_timestamp()) is not true
+        limit 256 for update skip locked))
       returning lexemes)
     select array_agg(distinct lexeme) into backlog from taken, unnest(lexemes) lexeme;
     perform memdb.merge_counts(collection, backlog);
@@ -135,7 +143,7 @@ begin
     select array_agg(lexeme), array_agg(memdb.packed(tf, length, id)) into terms, packed from sought
     where id <= memdb.highest_packed_id() and (place is null or place not in (select place from gone));
     if terms is not null then
-      perform memdb.remove_from_blocks(collection, terms, packed);
+      perform memdb.remove_packed(collection, terms, packed);
     end if;
   end if;
   select array_agg(lexeme), array_agg(entries), array_agg(coalesce(tokens, 0)) into terms, entry_deltas, token_deltas
@@ -151,8 +159,26 @@ begin
   exception when serialization_failure then  -- another writer has changed one of those rows since the snapshot
     insert into memdb.counts (collection_id, lexeme, entries, tokens)
     select collection, * from unnest(terms, entry_deltas, token_deltas);
-    perform memdb.leave_unmerged(collection, terms);
+    perform memdb.leave_unmerged(collection, terms, false);
   end;
+end $$;
+
+-- Indexes, as rows, the entries with an id above `after_id` and up to `through_id`.
+create function memdb.index_as_rows(collection bigint, after_id bigint, through_id bigint) returns void language plpgsql
+set enable_seqscan = off set jit = off as $$
+declare
+  batch record;
+begin
+  loop
+    -- A batch ends at either limit, which keeps its arrays small.
+    select max(id) last, array_agg(id) ids, array_agg(lexemes) vectors, array_agg(length) lengths into batch
+    from (select id, lexemes, length, sum(length) over (order by id) tokens from memdb.entries
+          where collection_id = collection and id > after_id and id <= through_id order by id limit 4096) e
+    where tokens <= 1048576;
+    exit when batch.last is null;
+    perform memdb.index_words(collection, 1, batch.ids, batch.vectors, batch.lengths);
+    after_id := batch.last;
+  end loop;
 end $$;
 
 -- Release 0.1.0 calls this to build the index anew, after it has deleted the rows but not the blocks.

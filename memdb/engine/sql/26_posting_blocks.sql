@@ -44,14 +44,14 @@ begin
       and (dilution, first) <= (memdb.dilution_of(posting), posting) order by dilution desc, first desc limit 1) k on true);
 end $$;
 
--- Takes postings out of their blocks. Where another writer holds the block it does not wait, but leaves a retraction:
--- a row of memdb.postings with a negative dilution, which cancels the posting until a later writer removes both.
-create function memdb.remove_from_blocks(collection bigint, terms text[], packed bigint[]) returns void language plpgsql
+-- Takes postings out of their blocks, and waits for nobody. For each it returns true, or false if another writer holds
+-- its block, or null if no block has it.
+create function memdb.remove_from_blocks(collection bigint, terms text[], packed bigint[]) returns boolean[] language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off
 set enable_hashjoin = off set enable_mergejoin = off as $$
 declare
   places tid[];
-  retracted text[];
+  removed boolean[];
 begin
   if current_setting('transaction_isolation') = 'read committed' then
     places := memdb.hold_blocks(collection, terms, packed);
@@ -72,18 +72,31 @@ begin
     update memdb.posting_blocks b set postings = rest from changed where b.ctid = place and rest <> '{}'
   ), emptied as (
     delete from memdb.posting_blocks where ctid = any (array(select place from changed where rest = '{}'))
-  ), retractions as (
-    insert into memdb.postings (collection_id, lexeme, dilution, tf, length, entry_id)
-    select collection, term, -memdb.dilution_of(posting), memdb.tf_of(posting), memdb.length_of(posting), memdb.entry_of(posting)
-    from unnest(terms, packed, places) given(term, posting, place)
-    -- A posting that no block has was lost to damage, and there is nothing to cancel.
-    where place is null and (
-      select posting = any (postings) from memdb.posting_blocks where collection_id = collection and lexeme = term collate "C"
-      and (dilution, first) <= (memdb.dilution_of(posting), posting) order by dilution desc, first desc limit 1)
-    returning lexeme)
-  select array_agg(distinct lexeme) into retracted from retractions;
-  if retracted is not null then
-    perform memdb.leave_unmerged(collection, retracted);
+  )
+  select array(
+    select case when place is not null then true else (
+      select case when posting = any (postings) then false end from memdb.posting_blocks
+      where collection_id = collection and lexeme = term collate "C" and (dilution, first) <= (memdb.dilution_of(posting), posting)
+      order by dilution desc, first desc limit 1) end
+    from unnest(terms, packed, places) given(term, posting, place))
+  into removed;
+  return removed;
+end $$;
+
+-- Removes packed postings. One whose block is held gets a retraction instead: a row of memdb.postings with a negative
+-- dilution, which cancels the posting until a later writer removes both. Its lexeme is then in memdb.unmerged.
+create function memdb.remove_packed(collection bigint, terms text[], packed bigint[]) returns void language plpgsql as $$
+declare
+  removed constant boolean[] := memdb.remove_from_blocks(collection, terms, packed);
+  retracted text[];
+begin
+  if false = any (removed) then
+    with retractions as (
+      insert into memdb.postings (collection_id, lexeme, dilution, tf, length, entry_id)
+      select collection, term, -memdb.dilution_of(posting), memdb.tf_of(posting), memdb.length_of(posting), memdb.entry_of(posting)
+      from unnest(terms, packed, removed) given(term, posting, done) where not done returning lexeme)
+    select array_agg(distinct lexeme) into retracted from retractions;
+    perform memdb.leave_unmerged(collection, retracted, true);
   end if;
 end $$;
 
@@ -91,19 +104,28 @@ end $$;
 create function memdb.apply_retractions(collection bigint, terms text[], most int) returns void language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
-  held constant tid[] := array(
-    select ctid from memdb.postings where collection_id = collection and lexeme = any (terms) and dilution < 0
-    limit most for update skip locked);
+  places tid[];
   retracted text[];
   packed bigint[];
+  removed boolean[];
 begin
-  if held = '{}' then
+  select array_agg(ctid), array_agg(lexeme), array_agg(memdb.packed(tf, length, entry_id)) into places, retracted, packed
+  from (select ctid, * from memdb.postings where collection_id = collection and lexeme = any (terms) and dilution < 0
+        limit most for update skip locked) held;
+  if places is null then
     return;
   end if;
-  with taken as (delete from memdb.postings where ctid = any (held) returning *)
-  select array_agg(lexeme), array_agg(memdb.packed(tf, length, entry_id)) into retracted, packed from taken;
-  perform memdb.remove_from_blocks(collection, retracted, packed);
-  if cardinality(held) = most then
-    perform memdb.leave_unmerged(collection, terms);
+  removed := memdb.remove_from_blocks(collection, retracted, packed);
+  delete from memdb.postings where ctid = any (array(
+    select place from unnest(places, removed) r(place, done) where done is not false
+    union all
+    -- The index was built anew as rows, after the snapshot of the writer that retracted it.
+    select (select ctid from memdb.postings p
+            where (p.collection_id, p.lexeme, p.dilution, p.tf, p.length, p.entry_id)
+                = (collection, term collate "C", memdb.dilution_of(posting), memdb.tf_of(posting), memdb.length_of(posting),
+                   memdb.entry_of(posting)))
+    from unnest(retracted, packed, removed) r(term, posting, done) where done is null));
+  if false = any (removed) or cardinality(places) = most then
+    perform memdb.leave_unmerged(collection, terms, coalesce(false = any (removed), false));
   end if;
 end $$;

@@ -1,8 +1,10 @@
 -- Makes the blocks of these lexemes anew, from their blocks and their rows. It also takes in the entries with an id
--- above `after_id`, which must not be in the index yet; `terms` must then be all the lexemes that are.
+-- above `after_id`, which must not be in the index yet; `terms` must then have all their lexemes.
 create function memdb.pack_lexemes(collection bigint, terms text[], after_id bigint) returns void language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off
-set enable_sort = off set work_mem = '64MB' as $$
+set enable_sort = off set work_mem = '64MB'
+-- Less than deadlock_timeout, so that where it meets a writer's rows, it is never the writer that fails.
+set lock_timeout = '100ms' as $$
 declare
   -- Removing a posting rewrites its block. At this size, a block's key and header add a fifth to its postings.
   size constant int := 64;
@@ -47,15 +49,13 @@ begin
 end $$;
 
 -- Packs the lexemes after `after` that have an eighth or more of their postings in rows, or with `all_rows` any.
--- It reads about as many rows as 1,500 entries have, and returns the last lexeme that it read, or null at the end.
+-- It reads a stretch of the rows, and returns the last lexeme that it read, or null at the end.
 -- Without `after` it starts at a random word. Call it in a transaction of its own that shares the collection's lock.
 create function memdb.pack_postings(collection bigint, after text, all_rows boolean) returns text language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off
--- Less than deadlock_timeout, so that where it meets a writer's rows, it is never the writer that fails.
 set lock_timeout = '100ms' as $$
 declare
-  most constant bigint := (
-    select 1500 * sum(tokens) / greatest(1, sum(entries)) from memdb.counts where collection_id = collection and lexeme = '');
+  most constant int := 40000;
   through text;
   seen bigint;
   due text[];
@@ -66,7 +66,7 @@ begin
   end if;
   select max(lexeme), count(*) into through, seen from (
     select lexeme from memdb.postings where collection_id = collection and lexeme > coalesce(after, '') collate "C"
-    order by lexeme limit greatest(1, most)) stretch;
+    order by lexeme limit most) stretch;
   due := array(
     select lexeme from (
       select lexeme, count(*) loose from memdb.postings
@@ -95,15 +95,15 @@ create table memdb.loads (
 );
 
 -- No other writer may be able to add to the collection. Returns false, and does nothing, if memdb.end_load could meet
--- a newer version of a block or outlast statement_timeout, given the size of the texts to come.
-create function memdb.begin_load(collection bigint, bytes bigint) returns boolean language plpgsql
+-- a newer version of a block or outlast `seconds` or statement_timeout, given the size of the texts to come.
+create function memdb.begin_load(collection bigint, bytes bigint, seconds float8) returns boolean language plpgsql
 set enable_seqscan = off set jit = off as $$
 declare
-  -- A tenth of the rate that was measured. A token takes about eight bytes of text.
-  tokens_per_second constant int := 100000;
-  allowed constant float8 := nullif(extract(epoch from current_setting('statement_timeout')::interval), 0);
+  -- With a token for every four bytes, this is half the rate of Chinese, and a fortieth of that of English.
+  tokens_per_second constant int := 50000;
+  allowed constant float8 := least(seconds, nullif(extract(epoch from current_setting('statement_timeout')::interval), 0));
 begin
-  if current_setting('transaction_isolation') <> 'read committed' or allowed * tokens_per_second < bytes / 8 + (
+  if current_setting('transaction_isolation') <> 'read committed' or allowed * tokens_per_second < bytes / 4 + (
     select coalesce(sum(tokens), 0) from memdb.counts where collection_id = collection and lexeme = '') then
     return false;
   end if;
@@ -112,11 +112,29 @@ begin
   return found;
 end $$;
 
-create function memdb.end_load(collection bigint) returns void language plpgsql set enable_seqscan = off set jit = off as $$
+create function memdb.end_load(collection bigint) returns void language plpgsql
+set enable_seqscan = off set jit = off set work_mem = '64MB' as $$
 declare
   loaded_after bigint;
+  terms text[];
 begin
   delete from memdb.loads where collection_id = collection returning after_id into loaded_after;
-  perform memdb.pack_lexemes(collection, array(
-    select lexeme from memdb.counts where collection_id = collection and lexeme <> ''), loaded_after);
+  terms := array(select distinct unnest(tsvector_to_array(lexemes)) collate "C" from memdb.entries
+                 where collection_id = collection and id > loaded_after);
+  begin
+    perform memdb.pack_lexemes(collection, terms, loaded_after);
+  exception when lock_not_available or deadlock_detected then  -- an open transaction in plain SQL holds some postings
+    perform memdb.index_as_rows(collection, loaded_after, memdb.highest_packed_id());
+  end;
+end $$;
+
+-- An index keeps its pages when its rows are packed. This builds it anew if that is quick, the table is free, and the
+-- role is allowed to.
+create function memdb.shrink_postings_index() returns void language plpgsql set lock_timeout = '100ms' as $$
+begin
+  if pg_relation_size('memdb.postings') < least(8 * 2 ^ 20, pg_indexes_size('memdb.postings') / 2) then
+    reindex table memdb.postings;
+  end if;
+exception when lock_not_available or deadlock_detected or insufficient_privilege then
+  null;
 end $$;

@@ -9,8 +9,8 @@ declare
   weights constant float8[] := query.weights;
   frequencies constant bigint[] := query.frequencies;
   mean_length constant float8 := query.mean_length;
+  may_have_retractions constant boolean := exists (select from memdb.unmerged where collection_id = collection);
   quotas bigint[];
-  allowed bigint;
   claims_left float8 := 0;
   postings_left bigint := 0;
   ties int := 0;
@@ -26,13 +26,12 @@ begin
     ties := 200;  -- so that keys decide between equal entries, and not the order in which they were added
   end if;
   for i in 1 .. cardinality(terms) loop
-    allowed := case when postings_left <= budget then frequencies[i]
+    quotas[i] := case when postings_left <= budget then frequencies[i]
       else least(frequencies[i], ceil(budget * least(1, weights[i] ^ 3 / greatest(claims_left, 1e-60)))) end;
-    quotas[i] := nullif(allowed, frequencies[i]);  -- a whole list may be longer than that, by its retractions
-    if allowed < frequencies[i] then
+    if quotas[i] < frequencies[i] then
       unread := unread + weights[i];
     end if;
-    budget := greatest(0, budget - allowed);
+    budget := greatest(0, budget - quotas[i]);
     postings_left := postings_left - frequencies[i];
     claims_left := claims_left - weights[i] ^ 3;
   end loop;
@@ -40,14 +39,18 @@ begin
     with best as materialized (
       select entry_id, sum(score) score
       from unnest(terms, weights, quotas) q(term, weight, quota), lateral (
-        select memdb.entry_of(posting) entry_id,
-          weight * memdb.saturation(memdb.tf_of(posting), memdb.length_of(posting), mean_length) score
-        from (select unnest(postings) posting
-              from (select postings from memdb.posting_blocks where collection_id = collection and lexeme = term collate "C"
-                    order by dilution, first) blocks limit quota) packed
+        (select memdb.entry_of(posting) entry_id,
+           weight * memdb.saturation(memdb.tf_of(posting), memdb.length_of(posting), mean_length) score
+         from (select unnest(postings) posting
+               from (select postings from memdb.posting_blocks where collection_id = collection and lexeme = term collate "C"
+                     order by dilution, first) blocks) packed
+         where not may_have_retractions or posting not in (
+           select memdb.packed(tf, length, entry_id) from memdb.postings
+           where collection_id = collection and lexeme = term collate "C" and dilution < 0)
+         limit quota)
         union all (
-          select entry_id, case when dilution < 0 then -weight else weight end * memdb.saturation(tf, length, mean_length)
-          from memdb.postings where collection_id = collection and lexeme = term collate "C"
+          select entry_id, weight * memdb.saturation(tf, length, mean_length) from memdb.postings
+          where collection_id = collection and lexeme = term collate "C" and dilution > 0
           order by dilution, tf, length, entry_id limit quota)) p
       group by entry_id order by score desc, entry_id limit most + ties)
     select entry_id from best

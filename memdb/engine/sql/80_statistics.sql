@@ -15,21 +15,3 @@ begin
   end loop;
 end $$;
 revoke execute on function memdb.analyze_grown_tables from public;
-
--- An index keeps its pages when its rows go, as they do when postings are packed, or vectors move to their own table.
--- This builds it anew if that is quick, the table is free, and the role is allowed to.
-create function memdb.shrink_emptied_indexes() returns void language plpgsql set lock_timeout = '100ms' as $$
-declare
-  emptied regclass;
-begin
-  for emptied in
-    select t from unnest('{memdb.postings,memdb.embeddings}'::regclass[]) t
-    where pg_relation_size(t) < 8 * 2 ^ 20 and pg_indexes_size(t) > 2 * pg_relation_size(t) + 2 ^ 18
-  loop
-    begin
-      execute format('reindex table %s', emptied);
-    exception when lock_not_available or deadlock_detected or insufficient_privilege then
-      null;
-    end;
-  end loop;
-end $$;

@@ -5,9 +5,6 @@ Triggers keep the two equal. They part only where triggers were off, or the inde
 
 from memdb.connections.connection import Connection
 
-# A batch ends at either limit, which keeps its arrays small.
-_REBUILD_ROWS, _REBUILD_TOKENS = 4096, 2**20
-
 
 def agrees_with_rows(connection: Connection, collection: int) -> bool:
     """Compares sums of hashes: one pass and one snapshot, with no sort and no lock, while writers go on."""
@@ -69,19 +66,8 @@ def rebuild(connection: Connection, collection: int) -> None:
                  where collection_id = :collection::bigint group by memdb.metadata_slice(id, metadata)) part""",
         collection=collection,
     )
-    last = 0
-    while rows := connection.rows(
-        """select max(id), memdb.index_words(
-               :collection::bigint, 1, array_agg(id), array_agg(lexemes), array_agg(length)) is null
-           from (select id, lexemes, length, sum(length) over (order by id) tokens from memdb.entries
-                 where collection_id = :collection::bigint and id > :last::bigint order by id limit :most::int) batch
-           where tokens <= :tokens::int having count(*) > 0""",
-        collection=collection,
-        last=last,
-        most=_REBUILD_ROWS,
-        tokens=_REBUILD_TOKENS,
-    ):
-        last = rows[0][0]
+    sql = "select 1 from memdb.index_as_rows(:collection::bigint, 0, 9223372036854775807)"
+    connection.rows(sql, collection=collection)
 
 
 def merge_counts(connection: Connection, collection: int) -> None:

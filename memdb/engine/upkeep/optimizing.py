@@ -37,6 +37,7 @@ def optimize(ref: Reference[Any]) -> None:
     tasks.Analyze(ref.address)(provider)
     # VACUUM cannot run in a transaction, so statement_timeout may end it. Autovacuum then does the rest.
     provider.after_commit(tasks.vacuum)
+    provider.after_commit(packing.give_back_disk)
 
 
 def _restore_indexes(provider: Provider) -> None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
-from memdb.connections.bounds import LockTimeoutError
+from memdb.connections.bounds import Bounds, LockTimeoutError
 from memdb.connections.connection import Connection
 from memdb.connections.provider import Provider
 from memdb.engine.catalog import Address, Catalog, lock_collection
@@ -16,8 +16,8 @@ from memdb.engine.upkeep.vector_index import lift_time_limits
 PACK_FROM_ROWS = 500
 # An add is packed as it is written if it brings this share of the collection, since that rewrites all blocks.
 _LOAD_SHARE = 1 / 8
-# One step of packing reads the rows of 1,500 entries, so at this rate it keeps well ahead of the writers.
-ROWS_PER_STEP = 200
+# One step of packing reads 40,000 rows, so at this rate it keeps well ahead of the writers.
+TOKENS_PER_STEP = 6000
 
 
 def packs_at_once(catalog: Catalog, rows: int, *, alone: bool) -> bool:
@@ -26,18 +26,18 @@ def packs_at_once(catalog: Catalog, rows: int, *, alone: bool) -> bool:
 
 
 @contextmanager
-def loading(connection: Connection, collection: int, size: int) -> Iterator[None]:
+def loading(connection: Connection, collection: int, size: int, bounds: Bounds) -> Iterator[None]:
     """Around an add that `packs_at_once`, whose texts have `size` bytes."""
-    sql = "select memdb.begin_load(:collection::bigint, :size::bigint)"
-    [(begun,)] = connection.rows(sql, collection=collection, size=size)
+    sql = "select memdb.begin_load(:collection::bigint, :size::bigint, :seconds::float8)"
+    [(begun,)] = connection.rows(sql, collection=collection, size=size, seconds=float(bounds.statement_timeout))
     yield
     if begun:
         connection.rows("select 1 from memdb.end_load(:collection::bigint)", collection=collection)
 
 
-def steps_after(size: int, written: int) -> int:
+def steps_after(size: int, tokens: int) -> int:
     """Chance decides the fraction, so that processes which each write one record share the work with no count kept."""
-    return int(written / ROWS_PER_STEP + random.SystemRandom().random()) if size >= PACK_FROM_ROWS else 0
+    return int(tokens / TOKENS_PER_STEP + random.SystemRandom().random()) if size >= PACK_FROM_ROWS else 0
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,18 @@ def pack_all(provider: Provider, address: Address) -> None:
     after: str | None = ""
     while after is not None:
         after = provider.write(partial(_step, address, after, True))
+
+
+def give_back_disk(provider: Provider) -> None:
+    """Only if the rows took more room than all blocks, since it locks the table for a moment, on replicas too."""
+
+    def shrink(connection: Connection) -> None:
+        if connection.rows("""select 1 where pg_total_relation_size('memdb.postings')
+                              > greatest(2 ^ 20, pg_total_relation_size('memdb.posting_blocks'))"""):
+            connection.rows("vacuum (skip_locked) memdb.postings")
+            connection.rows("select 1 from memdb.shrink_postings_index()")
+
+    provider.read(shrink, primary=True)
 
 
 def _step(address: Address, after: str | None, all_rows: bool, connection: Connection) -> str | None:

@@ -16,6 +16,7 @@ class UnmergedRow(Base):
     )
     id: Mapped[int] = mapped_column(primary_key=True, autoincrement=True)
     lexemes: Mapped[list[str]] = mapped_column(ARRAY(Text))
+    not_before: Mapped[datetime | None]
 
 
 class LoadRow(Base):

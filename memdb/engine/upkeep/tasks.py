@@ -56,11 +56,11 @@ def vacuum(provider: Provider) -> None:
 
 
 def after_add(
-    address: Address, catalog: Catalog, written: int, *, deferred: bool
+    address: Address, catalog: Catalog, written: int, tokens: int, *, deferred: bool
 ) -> Iterator[Callable[[Provider], None]]:
     """What an add calls for. `catalog` is from before it, and `deferred` says that its vectors skipped the index."""
     vectors, size = catalog.vectors, catalog.entries + written
-    if steps := packing.steps_after(size, written):
+    if steps := packing.steps_after(size, tokens):
         yield packing.Pack(address, steps)
     if vectors is not None and vectors.source.dimensions <= sets.MAX_INDEXED_DIMENSIONS:
         if deferred if vectors.table_name else size >= sets.INDEX_FROM_ROWS:
@@ -77,12 +77,11 @@ def _vacuum(connection: Connection) -> None:
 
     For a role that may not maintain the tables PostgreSQL passes over this, and autovacuum does it a little later.
     """
-    kept = "memdb.posting_blocks, memdb.counts, memdb.numbers, memdb.entries"
-    connection.rows(f"vacuum (skip_locked, truncate false) {kept}")
-    # Truncating may wait a few seconds for readers. It pays only here: packing leaves many empty pages, and so does
-    # a set that gets its own table.
-    connection.rows("vacuum (skip_locked) memdb.postings, memdb.embeddings")
-    connection.rows("select 1 from memdb.shrink_emptied_indexes()")
+    tables = "memdb.postings, memdb.posting_blocks, memdb.counts, memdb.numbers, memdb.entries"
+    connection.rows(f"vacuum (skip_locked, truncate false) {tables}")
+    # Truncating may wait a few seconds for readers. It pays only here: a set that gets its own table
+    # leaves many empty pages.
+    connection.rows("vacuum (skip_locked) memdb.embeddings")
 
 
 def analyze_grown_tables(connection: Connection, address: Address) -> None:

@@ -7,7 +7,9 @@ snapshot, and scores the candidates itself, so hits are the same without it. See
 import itertools
 import os
 import threading
+import weakref
 from collections import OrderedDict
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +23,7 @@ from memdb.engine.catalog import Catalog
 from memdb.engine.reference import Reference
 from memdb.engine.vectors import sets
 from memdb.engine.vectors.embedding import Vector
+from memdb.errors import MemdbError
 
 # Scanning fewer takes the server no longer than checking a copy does.
 COPY_FROM_ROWS = 500
@@ -34,8 +37,8 @@ _TIES = 200
 # The server scans what was added since the copy. Past this share of it, the copy is made again.
 _MOST_ADDED = 1 / 16
 
-# A provider's id(), and a `Catalog.identity`.
-_Key = tuple[int, int, int | None]
+# A provider, and a `Catalog.identity`.
+_Key = tuple[weakref.ref[Provider], int, int | None]
 
 
 @dataclass(frozen=True)
@@ -129,14 +132,18 @@ def shortlist(ref: Reference[Any], catalog: Catalog, vector: Vector, most: int) 
     if ref.provider.joined or catalog.vectors is None or catalog.vectors.table_name is not None:
         return None
     with _cache.lock:
-        watched = _cache.visit((id(ref.provider), *catalog.identity))
+        watched = _cache.visit((weakref.ref(ref.provider), *catalog.identity))
         # The catalog may be old, so even a set that seems too small is looked at now and then.
         patience = watched.patience if catalog.entries >= COPY_FROM_ROWS else _MOST_PATIENCE
         since, due = watched.since, watched.copy is None and watched.searches >= patience * SCANS_BEFORE_COPY
         if due:
             watched.restart(None, watched.used)
     if due:
-        _make_copy(ref, catalog, watched, since)
+        # The search does not need a copy. If the server is gone, it will say so itself.
+        with suppress(MemdbError):
+            _make_copy(ref, catalog, watched, since)
+        if watched.copy is None:
+            watched.patience = min(2 * watched.patience, _MOST_PATIENCE)
     copy = watched.copy
     if copy is None or copy.vectors.shape[2] != len(vector) or most > len(copy.ids) // 4:
         return None
@@ -146,7 +153,7 @@ def shortlist(ref: Reference[Any], catalog: Catalog, vector: Vector, most: int) 
 
 def forget(provider: Provider) -> None:
     with _cache.lock:
-        for key in [key for key in _cache.watched if key[0] == id(provider)]:
+        for key in [key for key in _cache.watched if key[0]() in (provider, None)]:
             del _cache.watched[key]
 
 
@@ -158,7 +165,6 @@ def _make_copy(ref: Reference[Any], searched: Catalog, watched: _Watched, since:
     with _cache.lock:
         fit = COPY_FROM_ROWS <= catalog.entries <= 2 * sets.INDEX_FROM_ROWS
         if not (fit and _cache.make_room(4 * catalog.entries * dimensions, since)):
-            watched.patience = min(2 * watched.patience, _MOST_PATIENCE)
             return
     copy = ref.provider.read(lambda connection: _read(connection, catalog, dimensions))
     with _cache.lock:

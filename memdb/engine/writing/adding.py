@@ -67,7 +67,8 @@ def store(
         return ref.provider.write(transaction)
 
     catalog, written = retry(attempt, after(StaleCatalog, attempts=_ATTEMPTS))
-    for task in tasks.after_add(ref.address, catalog, written, deferred=_defers_vectors(ref, catalog, spool)):
+    deferred = _defers_vectors(ref, catalog, spool)
+    for task in tasks.after_add(ref.address, catalog, written, spool.tokens, deferred=deferred):
         ref.provider.after_commit(task)
     expiry.sweep_after_write(ref.provider, ref.address, catalog, written)
     return written
@@ -86,7 +87,7 @@ def write_spool(
     """Store the rows and their vectors, and return how many were written. `wanted` is given each row as JSON."""
     rows = spool.count().rows
     packed = packing.packs_at_once(catalog, rows, alone=rows > SHARED_ROWS)
-    with packing.loading(connection, catalog.id, spool.size) if packed else nullcontext():
+    with packing.loading(connection, catalog.id, spool.size, ref.provider.bounds) if packed else nullcontext():
         written = _write_batches(connection, catalog, ref, spool, progress, wanted, restoring)
     if packed:
         tasks.analyze_grown_tables(connection, ref.address)
@@ -104,11 +105,12 @@ def _write_batches(
 ) -> int:
     deferred, total = _defers_vectors(ref, catalog, spool), spool.count().rows
     after_batch = ref.kind.hooks.after_restored_batch if restoring else ref.kind.hooks.after_write
-    written = done = 0
+    written = done = spool.tokens = 0
     for batch in spool.batches(itertools.chain(_FIRST_BATCHES, itertools.repeat(_BATCH))):
         rows = [row.json for row in batch if wanted is None or wanted(row.json)]
         expiry.forget_expired_keys(connection, catalog, [row.key for row in batch])
-        ids = upsert_entries(connection, ref.kind, catalog, rows, replace=spool.replace, ttl=spool.ttl)
+        ids, tokens = upsert_entries(connection, ref.kind, catalog, rows, replace=spool.replace, ttl=spool.ttl)
+        spool.tokens += tokens
         stored = [row for row in batch if row.key in ids]
         if catalog.vectors is not None:
             _write_vectors(connection, catalog.id, catalog.vectors.id, stored, ids, deferred)

@@ -57,15 +57,15 @@ def _upsert_sql(kind: Kind[Any], replace: bool) -> str:
                 body)) lexemes offset 0) known
           order by key collate "C"
           on conflict (collection_id, key) {overwrite(shared) if replace else "do nothing"}
-          returning key collate "default" as key, id
+          returning key collate "default" as key, id, length
         ){typed if kind.table else ""}
-        select key, id from stored"""
+        select key, id, length from stored"""
 
 
 def upsert_entries(
     connection: Connection, kind: Kind[Any], catalog: Catalog, rows: list[str], *, replace: bool, ttl: float | None
-) -> dict[str, int]:
-    """Store entries, each as `Entry.to_json` spells it, with distinct keys. Returns the ids of those written."""
+) -> tuple[dict[str, int], int]:
+    """Store entries with distinct keys, each as `Entry.to_json` spells it. Returns their ids, and their tokens."""
     stored = connection.rows(
         _upsert_sql(kind, replace),
         collection=catalog.id,
@@ -74,4 +74,4 @@ def upsert_entries(
         count=len(rows),
         ttl=ttl,
     )
-    return {row[0]: row[1] for row in stored}
+    return {row[0]: row[1] for row in stored}, sum(row[2] for row in stored)

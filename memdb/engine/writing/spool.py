@@ -67,6 +67,8 @@ class Spool:
         self.reuses_stored = False
         # About how many bytes the rows have, without their vectors.
         self.size = 0
+        # How many tokens the rows that were last written have.
+        self.tokens = 0
         self._vector_bytes = 0
         self._counts: Counts | None = None
         self._db = _empty_database()
@@ -84,7 +86,7 @@ class Spool:
 
     def put(self, entry: Entry, vector: Vector | None) -> None:
         packed, spelt = None if vector is None else vector.tobytes(), entry.to_json()
-        self.size += len(spelt)
+        self.size += len(spelt.encode())
         self._vector_bytes += len(packed or b"")
         self._counts = None
         self._db.execute(self._insert, (entry.key, text_hash(entry.text), is_blank(entry.text), packed, spelt))

@@ -93,12 +93,19 @@ begin
   return memdb.lexemes(collection.language, collection.analyzer_version, body);
 end $$;
 
+alter table memdb.unmerged add column not_before timestamp with time zone;
 alter table memdb.unmerged add constraint unmerged_collection_id_fkey FOREIGN KEY (collection_id) REFERENCES memdb.anchors(collection_id) ON DELETE CASCADE;
 
-create function memdb.leave_unmerged(collection bigint, terms text[]) returns void language plpgsql as $$
+-- With `later`, writers leave them for a second, so that they do not all try blocks that an open transaction holds.
+create function memdb.leave_unmerged(collection bigint, terms text[], later boolean) returns void language plpgsql as $$
 begin
-  insert into memdb.unmerged (collection_id, id, lexemes) values (collection, nextval('memdb.unmerged_id_seq'), terms);
+  insert into memdb.unmerged (collection_id, id, lexemes, not_before) values (
+    collection, nextval('memdb.unmerged_id_seq'), terms, case when later then clock_timestamp() + interval '1 second' end);
 end $$;
+
+create function memdb.has_unmerged(collection bigint) returns boolean language sql stable as $$
+  select exists (select from memdb.unmerged where collection_id = collection)
+$$;
 
 -- Adds to a row of counts that nobody holds, or else inserts one, so writers never wait for each other.
 -- It relies on the planner settings of its caller.
@@ -129,7 +136,8 @@ begin
     -- The limits bound what one write does for others.
     with taken as (
       delete from memdb.unmerged where collection_id = collection and id = any (array(
-        select id from memdb.unmerged where collection_id = collection limit 256 for update skip locked))
+        select id from memdb.unmerged where collection_id = collection and (not_before > clock_timestamp()) is not true
+        limit 256 for update skip locked))
       returning lexemes)
     select array_agg(distinct lexeme) into backlog from taken, unnest(lexemes) lexeme;
     perform memdb.merge_counts(collection, backlog);
@@ -175,7 +183,7 @@ begin
     select array_agg(lexeme), array_agg(memdb.packed(tf, length, id)) into terms, packed from sought
     where id <= memdb.highest_packed_id() and (place is null or place not in (select place from gone));
     if terms is not null then
-      perform memdb.remove_from_blocks(collection, terms, packed);
+      perform memdb.remove_packed(collection, terms, packed);
     end if;
   end if;
   select array_agg(lexeme), array_agg(entries), array_agg(coalesce(tokens, 0)) into terms, entry_deltas, token_deltas
@@ -191,8 +199,26 @@ begin
   exception when serialization_failure then  -- another writer has changed one of those rows since the snapshot
     insert into memdb.counts (collection_id, lexeme, entries, tokens)
     select collection, * from unnest(terms, entry_deltas, token_deltas);
-    perform memdb.leave_unmerged(collection, terms);
+    perform memdb.leave_unmerged(collection, terms, false);
   end;
+end $$;
+
+-- Indexes, as rows, the entries with an id above `after_id` and up to `through_id`.
+create function memdb.index_as_rows(collection bigint, after_id bigint, through_id bigint) returns void language plpgsql
+set enable_seqscan = off set jit = off as $$
+declare
+  batch record;
+begin
+  loop
+    -- A batch ends at either limit, which keeps its arrays small.
+    select max(id) last, array_agg(id) ids, array_agg(lexemes) vectors, array_agg(length) lengths into batch
+    from (select id, lexemes, length, sum(length) over (order by id) tokens from memdb.entries
+          where collection_id = collection and id > after_id and id <= through_id order by id limit 4096) e
+    where tokens <= 1048576;
+    exit when batch.last is null;
+    perform memdb.index_words(collection, 1, batch.ids, batch.vectors, batch.lengths);
+    after_id := batch.last;
+  end loop;
 end $$;
 
 -- Release 0.1.0 calls this to build the index anew, after it has deleted the rows but not the blocks.
@@ -252,14 +278,14 @@ begin
       and (dilution, first) <= (memdb.dilution_of(posting), posting) order by dilution desc, first desc limit 1) k on true);
 end $$;
 
--- Takes postings out of their blocks. Where another writer holds the block it does not wait, but leaves a retraction:
--- a row of memdb.postings with a negative dilution, which cancels the posting until a later writer removes both.
-create function memdb.remove_from_blocks(collection bigint, terms text[], packed bigint[]) returns void language plpgsql
+-- Takes postings out of their blocks, and waits for nobody. For each it returns true, or false if another writer holds
+-- its block, or null if no block has it.
+create function memdb.remove_from_blocks(collection bigint, terms text[], packed bigint[]) returns boolean[] language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off
 set enable_hashjoin = off set enable_mergejoin = off as $$
 declare
   places tid[];
-  retracted text[];
+  removed boolean[];
 begin
   if current_setting('transaction_isolation') = 'read committed' then
     places := memdb.hold_blocks(collection, terms, packed);
@@ -280,18 +306,31 @@ begin
     update memdb.posting_blocks b set postings = rest from changed where b.ctid = place and rest <> '{}'
   ), emptied as (
     delete from memdb.posting_blocks where ctid = any (array(select place from changed where rest = '{}'))
-  ), retractions as (
-    insert into memdb.postings (collection_id, lexeme, dilution, tf, length, entry_id)
-    select collection, term, -memdb.dilution_of(posting), memdb.tf_of(posting), memdb.length_of(posting), memdb.entry_of(posting)
-    from unnest(terms, packed, places) given(term, posting, place)
-    -- A posting that no block has was lost to damage, and there is nothing to cancel.
-    where place is null and (
-      select posting = any (postings) from memdb.posting_blocks where collection_id = collection and lexeme = term collate "C"
-      and (dilution, first) <= (memdb.dilution_of(posting), posting) order by dilution desc, first desc limit 1)
-    returning lexeme)
-  select array_agg(distinct lexeme) into retracted from retractions;
-  if retracted is not null then
-    perform memdb.leave_unmerged(collection, retracted);
+  )
+  select array(
+    select case when place is not null then true else (
+      select case when posting = any (postings) then false end from memdb.posting_blocks
+      where collection_id = collection and lexeme = term collate "C" and (dilution, first) <= (memdb.dilution_of(posting), posting)
+      order by dilution desc, first desc limit 1) end
+    from unnest(terms, packed, places) given(term, posting, place))
+  into removed;
+  return removed;
+end $$;
+
+-- Removes packed postings. One whose block is held gets a retraction instead: a row of memdb.postings with a negative
+-- dilution, which cancels the posting until a later writer removes both. Its lexeme is then in memdb.unmerged.
+create function memdb.remove_packed(collection bigint, terms text[], packed bigint[]) returns void language plpgsql as $$
+declare
+  removed constant boolean[] := memdb.remove_from_blocks(collection, terms, packed);
+  retracted text[];
+begin
+  if false = any (removed) then
+    with retractions as (
+      insert into memdb.postings (collection_id, lexeme, dilution, tf, length, entry_id)
+      select collection, term, -memdb.dilution_of(posting), memdb.tf_of(posting), memdb.length_of(posting), memdb.entry_of(posting)
+      from unnest(terms, packed, removed) given(term, posting, done) where not done returning lexeme)
+    select array_agg(distinct lexeme) into retracted from retractions;
+    perform memdb.leave_unmerged(collection, retracted, true);
   end if;
 end $$;
 
@@ -299,28 +338,39 @@ end $$;
 create function memdb.apply_retractions(collection bigint, terms text[], most int) returns void language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
-  held constant tid[] := array(
-    select ctid from memdb.postings where collection_id = collection and lexeme = any (terms) and dilution < 0
-    limit most for update skip locked);
+  places tid[];
   retracted text[];
   packed bigint[];
+  removed boolean[];
 begin
-  if held = '{}' then
+  select array_agg(ctid), array_agg(lexeme), array_agg(memdb.packed(tf, length, entry_id)) into places, retracted, packed
+  from (select ctid, * from memdb.postings where collection_id = collection and lexeme = any (terms) and dilution < 0
+        limit most for update skip locked) held;
+  if places is null then
     return;
   end if;
-  with taken as (delete from memdb.postings where ctid = any (held) returning *)
-  select array_agg(lexeme), array_agg(memdb.packed(tf, length, entry_id)) into retracted, packed from taken;
-  perform memdb.remove_from_blocks(collection, retracted, packed);
-  if cardinality(held) = most then
-    perform memdb.leave_unmerged(collection, terms);
+  removed := memdb.remove_from_blocks(collection, retracted, packed);
+  delete from memdb.postings where ctid = any (array(
+    select place from unnest(places, removed) r(place, done) where done is not false
+    union all
+    -- The index was built anew as rows, after the snapshot of the writer that retracted it.
+    select (select ctid from memdb.postings p
+            where (p.collection_id, p.lexeme, p.dilution, p.tf, p.length, p.entry_id)
+                = (collection, term collate "C", memdb.dilution_of(posting), memdb.tf_of(posting), memdb.length_of(posting),
+                   memdb.entry_of(posting)))
+    from unnest(retracted, packed, removed) r(term, posting, done) where done is null));
+  if false = any (removed) or cardinality(places) = most then
+    perform memdb.leave_unmerged(collection, terms, coalesce(false = any (removed), false));
   end if;
 end $$;
 
 -- Makes the blocks of these lexemes anew, from their blocks and their rows. It also takes in the entries with an id
--- above `after_id`, which must not be in the index yet; `terms` must then be all the lexemes that are.
+-- above `after_id`, which must not be in the index yet; `terms` must then have all their lexemes.
 create function memdb.pack_lexemes(collection bigint, terms text[], after_id bigint) returns void language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off
-set enable_sort = off set work_mem = '64MB' as $$
+set enable_sort = off set work_mem = '64MB'
+-- Less than deadlock_timeout, so that where it meets a writer's rows, it is never the writer that fails.
+set lock_timeout = '100ms' as $$
 declare
   -- Removing a posting rewrites its block. At this size, a block's key and header add a fifth to its postings.
   size constant int := 64;
@@ -365,15 +415,13 @@ begin
 end $$;
 
 -- Packs the lexemes after `after` that have an eighth or more of their postings in rows, or with `all_rows` any.
--- It reads about as many rows as 1,500 entries have, and returns the last lexeme that it read, or null at the end.
+-- It reads a stretch of the rows, and returns the last lexeme that it read, or null at the end.
 -- Without `after` it starts at a random word. Call it in a transaction of its own that shares the collection's lock.
 create function memdb.pack_postings(collection bigint, after text, all_rows boolean) returns text language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off
--- Less than deadlock_timeout, so that where it meets a writer's rows, it is never the writer that fails.
 set lock_timeout = '100ms' as $$
 declare
-  most constant bigint := (
-    select 1500 * sum(tokens) / greatest(1, sum(entries)) from memdb.counts where collection_id = collection and lexeme = '');
+  most constant int := 40000;
   through text;
   seen bigint;
   due text[];
@@ -384,7 +432,7 @@ begin
   end if;
   select max(lexeme), count(*) into through, seen from (
     select lexeme from memdb.postings where collection_id = collection and lexeme > coalesce(after, '') collate "C"
-    order by lexeme limit greatest(1, most)) stretch;
+    order by lexeme limit most) stretch;
   due := array(
     select lexeme from (
       select lexeme, count(*) loose from memdb.postings
@@ -413,15 +461,15 @@ create table memdb.loads (
 );
 
 -- No other writer may be able to add to the collection. Returns false, and does nothing, if memdb.end_load could meet
--- a newer version of a block or outlast statement_timeout, given the size of the texts to come.
-create function memdb.begin_load(collection bigint, bytes bigint) returns boolean language plpgsql
+-- a newer version of a block or outlast `seconds` or statement_timeout, given the size of the texts to come.
+create function memdb.begin_load(collection bigint, bytes bigint, seconds float8) returns boolean language plpgsql
 set enable_seqscan = off set jit = off as $$
 declare
-  -- A tenth of the rate that was measured. A token takes about eight bytes of text.
-  tokens_per_second constant int := 100000;
-  allowed constant float8 := nullif(extract(epoch from current_setting('statement_timeout')::interval), 0);
+  -- With a token for every four bytes, this is half the rate of Chinese, and a fortieth of that of English.
+  tokens_per_second constant int := 50000;
+  allowed constant float8 := least(seconds, nullif(extract(epoch from current_setting('statement_timeout')::interval), 0));
 begin
-  if current_setting('transaction_isolation') <> 'read committed' or allowed * tokens_per_second < bytes / 8 + (
+  if current_setting('transaction_isolation') <> 'read committed' or allowed * tokens_per_second < bytes / 4 + (
     select coalesce(sum(tokens), 0) from memdb.counts where collection_id = collection and lexeme = '') then
     return false;
   end if;
@@ -430,13 +478,31 @@ begin
   return found;
 end $$;
 
-create function memdb.end_load(collection bigint) returns void language plpgsql set enable_seqscan = off set jit = off as $$
+create function memdb.end_load(collection bigint) returns void language plpgsql
+set enable_seqscan = off set jit = off set work_mem = '64MB' as $$
 declare
   loaded_after bigint;
+  terms text[];
 begin
   delete from memdb.loads where collection_id = collection returning after_id into loaded_after;
-  perform memdb.pack_lexemes(collection, array(
-    select lexeme from memdb.counts where collection_id = collection and lexeme <> ''), loaded_after);
+  terms := array(select distinct unnest(tsvector_to_array(lexemes)) collate "C" from memdb.entries
+                 where collection_id = collection and id > loaded_after);
+  begin
+    perform memdb.pack_lexemes(collection, terms, loaded_after);
+  exception when lock_not_available or deadlock_detected then  -- an open transaction in plain SQL holds some postings
+    perform memdb.index_as_rows(collection, loaded_after, memdb.highest_packed_id());
+  end;
+end $$;
+
+-- An index keeps its pages when its rows are packed. This builds it anew if that is quick, the table is free, and the
+-- role is allowed to.
+create function memdb.shrink_postings_index() returns void language plpgsql set lock_timeout = '100ms' as $$
+begin
+  if pg_relation_size('memdb.postings') < least(8 * 2 ^ 20, pg_indexes_size('memdb.postings') / 2) then
+    reindex table memdb.postings;
+  end if;
+exception when lock_not_available or deadlock_detected or insufficient_privilege then
+  null;
 end $$;
 
 -- A function, so that the catalog is read with a snapshot taken after the wait for the lock.
@@ -1179,8 +1245,8 @@ declare
   weights constant float8[] := query.weights;
   frequencies constant bigint[] := query.frequencies;
   mean_length constant float8 := query.mean_length;
+  may_have_retractions constant boolean := exists (select from memdb.unmerged where collection_id = collection);
   quotas bigint[];
-  allowed bigint;
   claims_left float8 := 0;
   postings_left bigint := 0;
   ties int := 0;
@@ -1196,13 +1262,12 @@ begin
     ties := 200;  -- so that keys decide between equal entries, and not the order in which they were added
   end if;
   for i in 1 .. cardinality(terms) loop
-    allowed := case when postings_left <= budget then frequencies[i]
+    quotas[i] := case when postings_left <= budget then frequencies[i]
       else least(frequencies[i], ceil(budget * least(1, weights[i] ^ 3 / greatest(claims_left, 1e-60)))) end;
-    quotas[i] := nullif(allowed, frequencies[i]);  -- a whole list may be longer than that, by its retractions
-    if allowed < frequencies[i] then
+    if quotas[i] < frequencies[i] then
       unread := unread + weights[i];
     end if;
-    budget := greatest(0, budget - allowed);
+    budget := greatest(0, budget - quotas[i]);
     postings_left := postings_left - frequencies[i];
     claims_left := claims_left - weights[i] ^ 3;
   end loop;
@@ -1210,14 +1275,18 @@ begin
     with best as materialized (
       select entry_id, sum(score) score
       from unnest(terms, weights, quotas) q(term, weight, quota), lateral (
-        select memdb.entry_of(posting) entry_id,
-          weight * memdb.saturation(memdb.tf_of(posting), memdb.length_of(posting), mean_length) score
-        from (select unnest(postings) posting
-              from (select postings from memdb.posting_blocks where collection_id = collection and lexeme = term collate "C"
-                    order by dilution, first) blocks limit quota) packed
+        (select memdb.entry_of(posting) entry_id,
+           weight * memdb.saturation(memdb.tf_of(posting), memdb.length_of(posting), mean_length) score
+         from (select unnest(postings) posting
+               from (select postings from memdb.posting_blocks where collection_id = collection and lexeme = term collate "C"
+                     order by dilution, first) blocks) packed
+         where not may_have_retractions or posting not in (
+           select memdb.packed(tf, length, entry_id) from memdb.postings
+           where collection_id = collection and lexeme = term collate "C" and dilution < 0)
+         limit quota)
         union all (
-          select entry_id, case when dilution < 0 then -weight else weight end * memdb.saturation(tf, length, mean_length)
-          from memdb.postings where collection_id = collection and lexeme = term collate "C"
+          select entry_id, weight * memdb.saturation(tf, length, mean_length) from memdb.postings
+          where collection_id = collection and lexeme = term collate "C" and dilution > 0
           order by dilution, tf, length, entry_id limit quota)) p
       group by entry_id order by score desc, entry_id limit most + ties)
     select entry_id from best
@@ -1393,24 +1462,6 @@ begin
   end loop;
   return query select * from memdb.vector_scores(collection, vector_set, numbers, ids) s
   order by s.score desc fetch first (wanted) rows with ties;
-end $$;
-
--- An index keeps its pages when its rows go, as they do when postings are packed, or vectors move to their own table.
--- This builds it anew if that is quick, the table is free, and the role is allowed to.
-create function memdb.shrink_emptied_indexes() returns void language plpgsql set lock_timeout = '100ms' as $$
-declare
-  emptied regclass;
-begin
-  for emptied in
-    select t from unnest('{memdb.postings,memdb.embeddings}'::regclass[]) t
-    where pg_relation_size(t) < 8 * 2 ^ 20 and pg_indexes_size(t) > 2 * pg_relation_size(t) + 2 ^ 18
-  loop
-    begin
-      execute format('reindex table %s', emptied);
-    exception when lock_not_available or deadlock_detected or insufficient_privilege then
-      null;
-    end;
-  end loop;
 end $$;
 
 -- A query's distinct lexemes, as its collection would index them.

@@ -29,7 +29,7 @@ def ranking(texts):
 
 @pytest.fixture
 def db(url, thresholds):
-    thresholds(pack_from_rows=100, rows_per_packing_step=10**12)
+    thresholds(pack_from_rows=100, tokens_per_packing_step=10**12)
     with memdb.connect(url, embedder=None, lock_timeout=5) as database:
         yield database
 
@@ -68,12 +68,12 @@ def test_a_later_load_merges_with_blocks_and_rows_and_replaces_records(db, url, 
     packed.add(notes(range(300, 320)))
     assert layout()[0] > 0
     packed.add(notes(range(250, 1300), edition=1))
-    assert layout()[:2] == (0, 0)
+    assert layout()[0] < 100 and layout()[2] > 6000
     assert_as_rows(db, url)
 
 
 def test_small_adds_pack_by_themselves(db, url, layout, thresholds):
-    thresholds(rows_per_packing_step=10)
+    thresholds(tokens_per_packing_step=40)
     for start in range(0, 300, 10):
         db.texts().add(notes(range(start, start + 10)))
     rows, _, in_blocks = layout()
@@ -115,8 +115,7 @@ def test_writers_do_not_wait_for_each_others_blocks(db, url, packed, layout, out
         assert_as_rows(db, url)
         getattr(other, outcome)()
     assert_as_rows(db, url)
-    packed.add(Text(key="next", text="unrelated"))
-    assert layout()[1] == 0
+    until(lambda: packed.add(Text(key="next", text=f"x{random.random()}")) and layout()[1] == 0)
     packed.optimize()
     assert layout()[0] == 0
     assert_as_rows(db, url)
@@ -144,8 +143,9 @@ def test_an_older_snapshot_can_delete_from_a_block_that_has_changed(db, url, pac
         assert earlier.delete(["0017"]) == 1
         assert earlier.search("own17", mode="keyword") == []
     assert_as_rows(db, url)
-    packed.add(Text(key="next", text="unrelated"))
-    assert layout()[1] == 0
+    assert "own17," in str(contents(url))
+    db.sweep()
+    assert (layout()[1], "own17," in str(contents(url))) == (0, False)
 
 
 def test_a_delete_finds_postings_that_were_packed_while_it_waited(db, url, packed, layout):
@@ -160,12 +160,79 @@ def test_a_delete_finds_postings_that_were_packed_while_it_waited(db, url, packe
 
 
 @pytest.mark.plain(reason="a connection's own settings stay on the coordinator")
-def test_a_load_that_could_outlast_the_statement_timeout_is_written_as_rows(url, layout, thresholds):
-    thresholds(rows_per_packing_step=10**12)
-    long_texts = (Text(key=str(n), text=f"own{n}", metadata={"filler": "x" * 8000}) for n in range(1100))
-    with memdb.connect(f"{url}{'&' if '?' in url else '?'}options=-cstatement_timeout%3D10s", embedder=None) as db:
+@pytest.mark.parametrize("bounded_by", ["server", "client"])
+def test_a_load_that_could_outlast_the_statement_timeout_is_written_as_rows(url, layout, thresholds, bounded_by):
+    thresholds(tokens_per_packing_step=10**12)
+    long_texts = (Text(key=str(n), text=f"own{n}", metadata={"filler": "x" * 2000}) for n in range(1100))
+    limited = sqlalchemy.make_url(url).update_query_dict({"options": "-cstatement_timeout=10s"})
+    options = {"url": limited} if bounded_by == "server" else {"url": url, "statement_timeout": 10}
+    with memdb.connect(**options, embedder=None) as db:
         db.texts().add(long_texts)
     assert (layout(), faults(url)) == ((1100, 0, 0), {})
+
+
+def test_a_load_does_not_wait_for_a_delete_in_plain_sql(db, url, packed, layout):
+    with psycopg.connect(url) as other:
+        other.execute("delete from memdb.entries where key = '0017'")
+        packed.add(notes(range(300, 1400)))
+    assert layout()[0] > 5000
+    assert_as_rows(db, url)
+
+
+def test_a_load_that_writes_nothing_rewrites_no_block(db, sql):
+    db.texts().add(notes(range(1100)))
+    before = sql("select ctid::text from memdb.posting_blocks")
+    assert db.texts().add(notes(range(1100)), on_conflict="skip") == 0
+    assert sql("select ctid::text from memdb.posting_blocks") == before
+
+
+def delete_overlapping(db, texts, keys):
+    """Leaves retractions for most of the records."""
+    with db.transaction() as tx:
+        tx.texts().delete(keys[::50])
+        texts.delete([key for n, key in enumerate(keys) if n % 50])
+
+
+def test_retracted_postings_do_not_use_up_the_budget(db, layout):
+    texts = db.texts()
+    texts.add(Text(key=f"{n:04}", text="invoice") for n in range(7000))
+    delete_overlapping(db, texts, [f"{n:04}" for n in range(3000)])
+    assert layout()[1] > 2500
+    assert [hit.item.key for hit in texts.search("invoice", 2)] == ["3000", "3001"]
+
+
+def test_a_load_merges_with_blocks_that_are_wholly_retracted(db, url, packed, layout, sql):
+    delete_overlapping(db, packed, [f"{n:04}" for n in range(300)])
+    sql("select memdb.merge_counts(collection_id, array_agg(lexeme)) from memdb.counts group by collection_id")
+    sql("update memdb.unmerged set not_before = 'infinity'")
+    packed.add(notes(range(1100)))
+    assert layout()[1] > 300
+    packed.delete(where={"key": {"$gte": "0"}})
+    db.sweep()
+    assert layout() == (0, 0, 0)
+
+
+def test_writers_leave_alone_the_retractions_that_they_cannot_apply(db, url, packed, sql):
+    places = "select ctid::text from memdb.postings where dilution < 0 order by 1"
+    with psycopg.connect(url) as other:
+        other.execute("select from memdb.posting_blocks for update")
+        packed.delete(["0017"])
+        before = sql(places)
+        sql("update memdb.unmerged set not_before = null")
+        packed.add(Text(key="next", text="unrelated"))
+        assert sql(places) == before != []
+        assert sql("select not_before is not null from memdb.unmerged") == [(True,)]
+
+
+def test_a_retraction_finds_a_posting_that_is_a_row_again(db, url, packed, sql):
+    with psycopg.connect(url) as earlier:
+        earlier.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+        earlier.execute("select from memdb.entries")
+        sql("""delete from memdb.posting_blocks; delete from memdb.counts;
+               select memdb.index_as_rows(id, 0, 1000) from memdb.collections""")
+        earlier.execute("delete from memdb.entries where key = '0017'")
+    db.sweep()
+    assert (faults(url), "own17," in str(contents(url))) == ({}, False)
 
 
 def test_ids_too_high_to_pack_stay_rows(db, url, layout, sql):

@@ -159,6 +159,12 @@ def test_the_memory_is_bounded_and_goes_to_the_sets_in_use(db, answers, monkeypa
     assert held() == []
 
 
+def test_a_copy_that_cannot_be_made_does_not_fail_the_search(db, answers, sql):
+    texts = fill(db.texts())
+    sql("alter function memdb.vector_bytes rename to lost")
+    assert (hits(texts), answers) == (scanned(db), [])
+
+
 def test_the_cache_can_be_turned_off(db, answers, monkeypatch):
     monkeypatch.setenv("MEMDB_CACHE_MB", "0")
     assert hits(fill(db.texts())) == scanned(db)
