@@ -104,7 +104,8 @@ def recombined(
     corpus: list[memdb.Text], vectors: Vectors, rows: int, chance: random.Random
 ) -> tuple[list[memdb.Text], Vectors]:
     """Each record is the first half of one passage and the second half of another, with the sum of their vectors."""
-    pairs = [chance.sample(list(zip(corpus, vectors, strict=True)), 2) for _ in range(rows)]
+    embedded = list(zip(corpus, vectors, strict=True))
+    pairs = [chance.sample(embedded, 2) for _ in range(rows)]
     halves = [a.text[: len(a.text) // 2] + b.text[len(b.text) // 2 :] for (a, _), (b, _) in pairs]
     sums: Vectors = [[x + y for x, y in zip(a or [], b or [], strict=True)] for (_, a), (_, b) in pairs]
     return [memdb.Text(key=str(n), text=text) for n, text in enumerate(halves)], sums

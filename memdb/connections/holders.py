@@ -67,7 +67,7 @@ def waits_on_workers(connection: Connection) -> list[Row]:
     return connection.rows("""
         select citus_pid_for_gpid(waiting_global_pid), citus_pid_for_gpid(blocking_global_pid)
         from pg_catalog.citus_internal_global_blocked_processes()
-        where waiting_node_id <> 0
+        where waiting_pid <> citus_pid_for_gpid(waiting_global_pid)
           and citus_nodeid_for_gpid(waiting_global_pid) = citus_nodeid_for_gpid(citus_backend_gpid())""")
 
 

@@ -26,7 +26,7 @@ def bounded(embedder):
 
 
 @contextmanager
-def holding(url, statement="select from memdb.entries for update"):
+def holding(url, statement="update memdb.entries set length = length"):
     with psycopg.connect(url, application_name="nightly job") as holder:
         holder.execute(statement)
         yield rf"process {holder.info.backend_pid} \(role postgres, application 'nightly job', .*idle in transaction"
@@ -54,7 +54,7 @@ def test_a_write_and_a_read_give_up_on_a_lock_and_name_its_holder(url, bounded):
             with pytest.raises(memdb.ConflictError, match=expected):
                 tx.texts().delete(["a"])
             tx.texts().add(keyed(b="after"))
-    with holding(url, "lock memdb.entries") as holder, pytest.raises(memdb.ConflictError, match=holder):
+    with holding(url, "lock memdb.entries, memdb.anchors") as holder, pytest.raises(memdb.ConflictError, match=holder):
         db.texts().get("a")
     assert [item.text for item in db.texts().scan()] == ["old", "after"]
 
@@ -84,7 +84,7 @@ def test_the_users_own_lock_timeout_wins_whether_shorter_or_longer(url, bounded)
 
 def test_the_holder_is_the_head_of_the_queue(url, db):
     db.texts().add(keyed(a="old"))
-    with ThreadPoolExecutor(2) as threads, holding(url, "lock memdb.entries in share mode"):
+    with ThreadPoolExecutor(2) as threads, holding(url, "lock memdb.entries, memdb.anchors in share mode"):
         threads.submit(db.texts().clear)
         [first] = until(lambda: lock_waiters(url))
         threads.submit(db.texts().delete, ["a"])
@@ -142,7 +142,7 @@ def test_a_frozen_embedded_server_is_given_up_on(server):
 async def test_calls_that_queue_behind_a_timeout_do_not_each_wait_for_it(url, bounded):
     db = bounded(url, lock_timeout=0.3)
     db.texts().add(keyed(a="old"))
-    with holding(url, "lock memdb.entries in share mode") as holder:
+    with holding(url, "lock memdb.entries, memdb.anchors in share mode") as holder:
         calls = asyncio.gather(*(db.texts().adelete(["a"]) for _ in range(200)), return_exceptions=True)
         errors = await asyncio.wait_for(calls, PATIENCE)
     assert all(isinstance(error, memdb.ConflictError) for error in errors)
@@ -154,7 +154,7 @@ async def test_calls_that_queue_behind_a_timeout_do_not_each_wait_for_it(url, bo
 def test_the_commands_take_their_bounds_from_the_environment(url, db, monkeypatch):
     db.texts().add(keyed(a="old"))
     monkeypatch.setenv("MEMDB_LOCK_TIMEOUT", "0.1")
-    with holding(url, "lock memdb.entries"):
+    with holding(url, "lock memdb.entries, memdb.anchors"):
         ran = memdb_command("get", "texts", "a", "--url", url)
     assert (ran.status, "0.1 s for a lock held by process" in ran.err) == (1, True)
 

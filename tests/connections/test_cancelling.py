@@ -4,7 +4,7 @@ import asyncio
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 
 import psycopg
 import pytest
@@ -14,6 +14,7 @@ from sqlalchemy.ext.asyncio import create_async_engine
 import memdb
 from memdb.connections.lending import WRITING_CONNECTIONS
 from memdb.inference import threads
+from tests.support.citus import node_urls
 from tests.support.samples import keyed, keys, numbered
 from tests.support.waiting import PATIENCE, HeldEmbedder, auntil, lock_waiters, until
 
@@ -100,7 +101,7 @@ async def test_a_call_cancelled_in_a_statement_cancels_it(shared_db, shared_url,
     texts.add(keyed(k="first"))
     async with handle_of(shared_db, shared_url) as handle:
         with psycopg.connect(shared_url) as holder:
-            holder.execute("select from memdb.entries where text = 'first' for update")
+            holder.execute("update memdb.entries set length = length where text = 'first'")
             blocked = asyncio.create_task(handle.texts(texts.name).aadd(keyed(a="lost", k="lost")))
             await auntil(lambda: lock_waiters(shared_url))
             await cancel(blocked)
@@ -115,8 +116,9 @@ async def test_a_call_cancelled_in_its_commit_has_landed_when_it_returns(db, url
              $$ begin perform pg_advisory_xact_lock(1); return null; end $$;
            create constraint trigger hold after insert on memdb.entries initially deferred
              for each row execute function hold()""")
-    with psycopg.connect(url) as holder:
-        holder.execute("select pg_advisory_xact_lock(1)")
+    with ExitStack() as holders:
+        for node in node_urls(url):
+            holders.enter_context(psycopg.connect(node)).execute("select pg_advisory_xact_lock(1)")
         write = asyncio.create_task(db.texts().aadd(keyed(a="x")))
         await auntil(lambda: lock_waiters(url))
         write.cancel()
@@ -134,7 +136,7 @@ def test_ctrl_c_cancels_the_statement_and_writes_nothing(shared_db, shared_url, 
     before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
     try:
         with psycopg.connect(shared_url) as holder, shared_db.transaction() as tx:
-            holder.execute("select from memdb.entries where text = 'kept' for update")
+            holder.execute("update memdb.entries set length = length where text = 'kept'")
             for interrupted in (texts, tx.texts(texts.name)):
                 threading.Thread(target=press).start()
                 with pytest.raises(KeyboardInterrupt):
