@@ -47,6 +47,7 @@ def test_check_fails_until_the_schema_is_up_to_date(create_database, monkeypatch
     assert memdb_command("migrate", "--check").status == 0
 
 
+@pytest.mark.plain(reason="distribute changes the functions and views")
 def test_the_script_makes_the_same_schema_whole_or_in_steps(create_database, url):
     whole, in_steps = create_database(), create_database()
     assert psql(whole, memdb_command("migrate", "--sql").out).returncode == 0
@@ -74,6 +75,7 @@ def test_the_script_stops_at_an_error_or_the_wrong_start_and_changes_nothing(cre
     assert schema_of(url) == before
 
 
+@pytest.mark.plain(reason="a distributed database refuses the downgrade")
 def test_a_downgrade_asks_only_if_it_destroys_data_and_can_be_undone(run, db, url, sql, thresholds):
     fresh = schema_of(url)
     thresholds(index_from_rows=5)
@@ -97,6 +99,7 @@ def test_a_downgrade_asks_only_if_it_destroys_data_and_can_be_undone(run, db, ur
     assert schema_of(url) == fresh
 
 
+@pytest.mark.plain(reason="a distributed database refuses the downgrade")
 def test_a_script_that_destroys_data_asks_too(run, url, sql):
     down = ["migrate", "--sql", "--from", "head", "--to", "base"]
     refused = run(*down)
@@ -105,6 +108,7 @@ def test_a_script_that_destroys_data_asks_too(run, url, sql):
     assert sql("select to_regclass('memdb.entries')") == [(None,)]
 
 
+@pytest.mark.plain(reason="a distributed database refuses the downgrade")
 def test_the_way_back_to_the_release_names_what_is_lost_and_keeps_the_rest(run, db, sql):
     db.texts().add(memdb.Text(key="kept", text="Une étude in C#"))
     db.texts().feedback("kept", helped=True, query="music")
@@ -122,6 +126,7 @@ def test_the_way_back_to_the_release_names_what_is_lost_and_keeps_the_rest(run, 
     assert run("doctor").status == 0
 
 
+@pytest.mark.plain(reason="a distributed database refuses the downgrade")
 def test_a_downgrade_does_not_take_the_applications_objects_with_it(run, sql):
     sql("create table public.pins (collection bigint references memdb.collections)")
     refused = run("migrate", "--to", "base", "--yes")

@@ -69,6 +69,7 @@ def checkout(tmp_path, create_database):
     return Checkout(tmp_path, create_database)
 
 
+@pytest.mark.plain(reason="distribute changes the functions and views")
 def test_revisions_lead_to_todays_files_and_back(checkout, url, sql, create_database):
     changed = TOYS
     for old, new in CHANGES.items():
@@ -97,6 +98,7 @@ def test_revisions_lead_to_todays_files_and_back(checkout, url, sql, create_data
     assert sql("select kind from memdb.collections") == [("texts",)]
 
 
+@pytest.mark.plain(reason="distribute changes the functions and views")
 def test_what_it_cannot_write_stops_the_migration_until_it_is_written_by_hand(checkout, url, db, sql):
     db.texts().add([memdb.Text(key="a", text="a")])
     change = "alter table memdb.entries add rank int not null"

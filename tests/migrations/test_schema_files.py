@@ -1,4 +1,5 @@
 import psycopg
+import pytest
 
 from memdb.engine.schema_files import schema_files
 from memdb.kinds import KINDS
@@ -7,6 +8,7 @@ from tests.support.databases import run_sql
 from tools.revision.sources import load
 
 
+@pytest.mark.plain(reason="distribute changes the functions and views")
 def test_todays_files_give_the_schema_that_the_migrations_give(create_database, url, sql):
     from_files = create_database()
     with psycopg.connect(from_files) as connection:

@@ -33,6 +33,7 @@ def test_the_revisions_written_out_are_alembics():
     assert lost == [*KINDS, "any kind in a scope"]
 
 
+@pytest.mark.plain(reason="distribute changes the functions and views")
 def test_alembic_the_command_and_the_method_make_one_schema(create_database, url):
     by_alembic, by_command = create_database(), create_database()
     assert alembic(by_alembic, "upgrade", "head") == (0, "")
@@ -143,6 +144,7 @@ def test_a_plain_role_is_told_what_to_ask_for_and_works_with_pgvector_outside_it
         use_every_verb(db, ["texts"])
 
 
+@pytest.mark.plain(reason="a distributed database refuses the downgrade")
 def test_a_schema_that_is_behind_is_named(url, db):
     memdb_command("migrate", "--url", url, "--to", "0003")
     with pytest.raises(memdb.SchemaError, match=rf"revision 0003.*needs {HEAD}.*memdb migrate.*alembic upgrade head"):

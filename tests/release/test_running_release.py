@@ -48,6 +48,7 @@ def test_one_process_of_the_first_release_works_before_and_after_the_migration(r
     assert audit.faults(url) == {}
 
 
+@pytest.mark.plain(reason="release 0.1.0 refuses a distributed database")
 def test_the_first_release_never_sees_a_scope_and_revives_what_it_adds_again(released, url):
     with memdb.connect(url, embedder=None) as db:
         db.scope("alice").texts().add(memdb.Text(key="a", text="secret"))
@@ -59,6 +60,7 @@ def test_the_first_release_never_sees_a_scope_and_revives_what_it_adds_again(rel
         assert (db.sweep(), db.texts().get("a").text, db.scope("alice").texts().get("a").text) == (0, "new", "secret")
 
 
+@pytest.mark.plain(reason="release 0.1.0 refuses a distributed database")
 def test_a_schema_that_breaks_the_first_release_is_noticed(released, url, sql):
     sql("alter table memdb.skills rename entrypoint to target")
     with pytest.raises(AssertionError, match=r"(?s)The release failed.*entrypoint"):

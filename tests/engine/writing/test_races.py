@@ -46,7 +46,8 @@ def deadlocks(db, sql):
     db.close()
     # A server process may report its deadlocks only as it exits.
     others = """select pid from pg_stat_activity
-                where datname = current_database() and backend_type = 'client backend' and pid <> pg_backend_pid()"""
+                where datname = current_database() and backend_type = 'client backend' and pid <> pg_backend_pid()
+                and application_name !~ '^citus_' """
     until(lambda: not sql(others))
     return sql("select deadlocks from pg_stat_database where datname = current_database()")[0][0]
 

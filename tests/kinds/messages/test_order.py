@@ -4,7 +4,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
-import psycopg
 import pytest
 import sqlalchemy
 
@@ -79,16 +78,17 @@ def test_concurrent_appends_stay_together_and_only_ever_extend_the_history(chat)
     assert all(snapshot == history[: len(snapshot)] for snapshot in snapshots)
 
 
-def test_an_open_append_holds_up_its_own_session_and_no_other(shared_db, shared_url, chat):
+def test_an_open_append_holds_up_its_own_session_and_no_other(shared_db, shared_url, chat, embedder):
     chat.add("first", session="a")
     with shared_db.transaction() as tx:
         tx.messages(chat.name).add("second", session="a")
         with ThreadPoolExecutor(1) as pool:
             assert pool.submit(chat.add, "meanwhile", session="b").result(timeout=30) == 1
-        lock = "select memdb.lock_names(id, '{a}') from memdb.collections where name = %s"
-        other = psycopg.connect(shared_url, options="-c lock_timeout=20")
-        with pytest.raises(psycopg.errors.LockNotAvailable), other:
-            other.execute(lock, [chat.name])
+        with (
+            memdb.connect(shared_url, embedder=embedder, lock_timeout=0.1) as other,
+            pytest.raises(memdb.ConflictError),
+        ):
+            other.messages(chat.name).add("third", session="a")
 
 
 def test_an_append_from_an_old_snapshot_still_goes_last(shared_db, shared_url, chat):
