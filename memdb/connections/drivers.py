@@ -80,7 +80,7 @@ class PsycopgConnection:
         [(pid, user_sets_lock_timeout, routing)] = self._rows(
             f"select pg_backend_pid(), {USER_SETS_LOCK_TIMEOUT}, {ROUTING}", {}
         )
-        self._router = None if routing is None else Router(routing, bounds)
+        self._route_by(routing)
         self._session.identify(pid)
         self._tag = self._session.tag.encode()
         # Behind a pooler, a prepared statement would be left on a session that the next call does not get.
@@ -91,7 +91,18 @@ class PsycopgConnection:
             self._begin += b"; set local lock_timeout = %d" % bounds.backstop_milliseconds
 
     def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
-        return self._router.rows(self._rows, sql, parameters) if self._router else self._rows(sql, parameters)
+        if self._routing_in_doubt:
+            self._route_by(self._rows(f"select {ROUTING}", {})[0][0])
+        try:
+            return self._router.rows(self._rows, sql, parameters) if self._router else self._rows(sql, parameters)
+        except psycopg.Error as error:
+            # Citus refuses a statement in the same way, so the next one asks whether the database is distributed.
+            self._routing_in_doubt = failures.is_stale_statement(error)
+            raise
+
+    def _route_by(self, routing: str | None) -> None:
+        self._router = None if routing is None else Router(routing, self._bounds)
+        self._routing_in_doubt: bool = False
 
     def _rows(self, sql: str, parameters: dict[str, Any]) -> list[Row]:
         short = len(sql) <= _LONGEST_CACHED
@@ -165,7 +176,9 @@ class AlchemyConnection:
             info["memdb router"] = None if routing is None else Router(routing, self._bounds)
         try:
             router: Router | None = info.get("memdb router")
-            return router.rows(self._rows, sql, parameters) if router else self._rows(sql, parameters)
+            if router is None:
+                return self._rows(sql, parameters)
+            return router.rows(self._rows, sql, parameters, borrowed=self._borrowed)
         except failures.DRIVER_ERRORS as error:
             if failures.is_stale_statement(error):
                 # Citus refuses a statement in the same way, so the next one asks whether the database is distributed.

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from memdb.connections import failures
 from memdb.connections.bounds import Bounds
 from memdb.connections.connection import AHEAD, PARAMETER, Row, numbered
 from memdb.connections.probing import USER_SETS_LOCK_TIMEOUT
@@ -20,9 +21,14 @@ _CAST = re.compile(rf"{PARAMETER.pattern}::(\w+(?:\[\])?)")
 _MOST_REMEMBERED = 512
 _LONGEST_REMEMBERED = 65_536
 _OWN_ANCHOR = "memdb.anchors where collection_id = :shard_key::bigint"
-# It deletes nothing. Citus would take a SELECT for a read: it would not commit it in two phases, and would let the
-# shard move meanwhile.
+# It deletes nothing. Citus would take a SELECT for a read: it would leave the worker out of a commit in two phases,
+# and would let the shard move meanwhile.
 _AS_A_WRITE = f"with held as (delete from {_OWN_ANCHOR} and language is null)"
+# It inserts nothing, but makes Citus commit in two phases. If only one worker is written to, that would otherwise
+# commit before the coordinator does, which may then fail to commit the caller's own tables.
+_IN_TWO_PHASES = "insert into memdb.anchors select 0, '', 0 from generate_series(1, 0)"
+# With half of the workers down, one read in a million meets only those.
+_KEYS_TRIED = 20
 
 
 class Router:
@@ -32,8 +38,9 @@ class Router:
         self._lock_timeout = users_lock_timeout or str(bounds.backstop_milliseconds)
         # For each statement, the one that carries it to a worker, or None if it runs on the coordinator.
         self._carriers: dict[str, str | None] = {}
+        self._spare_key = 0
 
-    def rows(self, run: Run, sql: str, parameters: dict[str, Any]) -> list[Row]:
+    def rows(self, run: Run, sql: str, parameters: dict[str, Any], *, borrowed: bool = False) -> list[Row]:
         if early := {name: query for name, _, query in AHEAD.findall(sql)}:
             [answers] = run(f"select {', '.join(f'({query})' for query in early.values())}", parameters)
             sql, parameters = AHEAD.sub(r"(:\1::\2)", sql), parameters | dict(zip(early, answers, strict=True))
@@ -50,9 +57,28 @@ class Router:
                 self._carriers[sql] = carrier
         if carrier is None:
             return run(sql, parameters)
-        # A collection that does not exist has no rows in any shard.
-        carried = {"shard_key": parameters["collection"] or 0, "statement": statement.decode()}
-        return run(carrier, parameters | carried | {"lock_timeout": self._lock_timeout})
+        if borrowed and carrier.startswith(_AS_A_WRITE):
+            run(_IN_TWO_PHASES, {})
+        carried = parameters | {"statement": statement.decode(), "lock_timeout": self._lock_timeout}
+        if parameters["collection"] is None:
+            return self._on_any_worker(run, carrier, carried)
+        return run(carrier, carried | {"shard_key": parameters["collection"]})
+
+    def _on_any_worker(self, run: Run, carrier: str, parameters: dict[str, Any]) -> list[Row]:
+        """A collection that does not exist has no rows in any shard, so any worker that is up will do."""
+        lost: list[BaseException] = []
+        while len(lost) < _KEYS_TRIED:
+            try:
+                return run(carrier, parameters | {"shard_key": self._spare_key})
+            except failures.DRIVER_ERRORS as error:
+                if failures.is_lost_worker(error):
+                    lost.append(error)
+                    self._spare_key -= 1
+                elif lost:  # the first failure ended the transaction
+                    break
+                else:
+                    raise
+        raise lost[0]
 
 
 def _carrier(run: Run, sql: str, statement: str, names: tuple[str, ...]) -> str | None:

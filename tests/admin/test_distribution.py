@@ -3,7 +3,7 @@
 import itertools
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from threading import Event
 
 import psycopg
@@ -239,6 +239,44 @@ def test_with_one_worker_down_the_others_collections_work_and_its_own_name_it(db
         assert any(str(port) in complaint for complaint in complaints(db))
         up.drop()
     assert (keys(down.search("note")), complaints(db)) == (["first"], [])
+
+
+@pytest.mark.citus
+def test_with_any_worker_down_a_collection_that_does_not_exist_is_empty(db, url, sql):
+    for worker in sql("select nodename, nodeport from pg_dist_node where groupid <> 0"):
+        with worker_down(url, *worker):
+            assert (db.texts("absent").count(), db.texts("absent").get("a")) == (0, None)
+
+
+@pytest.mark.citus
+def test_a_write_is_undone_if_the_callers_own_tables_fail_to_commit(db, url, sql):
+    db.texts().add(keyed(a="first"))
+    sql("create table orders (n int)")
+    engine = sqlalchemy.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sqlalchemy.NullPool)
+    with engine.connect().execution_options(isolation_level="SERIALIZABLE") as a, engine.connect() as b:
+        for n, connection in enumerate([a, b.execution_options(isolation_level="SERIALIZABLE")]):
+            connection.exec_driver_sql("select count(*) from orders")
+            connection.exec_driver_sql(f"insert into orders values ({n})")
+        db.using(b).texts().add(keyed(b="second"))
+        a.commit()
+        with pytest.raises(sqlalchemy.exc.OperationalError, match="could not serialize"):
+            b.commit()
+    assert db.texts().get("b") is None
+
+
+@pytest.mark.citus
+def test_a_transaction_of_a_client_from_before_fails_at_most_once(cluster_url):
+    with memdb.connect(cluster_url, embedder=None) as owner, memdb.connect(cluster_url, embedder=None) as earlier:
+        owner.migrate()
+        earlier.texts().add(keyed(a="first"))
+        owner.distribute()
+        with suppress(memdb.MemdbError), earlier.transaction() as tx:
+            tx.texts().page(limit=2)
+        with earlier.transaction() as tx:
+            assert [text.key for text in tx.texts().page(limit=2).items] == ["a"]
+    for node in citus.node_urls(cluster_url):
+        is_open = "select has_function_privilege('public', 'memdb.index_vectors'::regproc, 'execute')"
+        assert run_sql(node, is_open) == [(False,)]
 
 
 @pytest.mark.citus

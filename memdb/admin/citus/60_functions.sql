@@ -53,7 +53,7 @@ begin
   -- These statements are dynamic because Citus cannot route the generic plans that many of the functions ask for.
   if key is not null then
     on_coordinator := concat(
-      -- Citus takes a SELECT for a read. This makes it commit in two phases, and keeps the shard from moving meanwhile.
+      -- Citus takes a SELECT for a read. This includes the worker in a commit in two phases, and keeps the shard from moving meanwhile.
       case when about.provolatile = 'v' then
         format('execute %L using $1; ', 'delete from ' || anchor || ' and language is null') end,
       case when about.proretset then

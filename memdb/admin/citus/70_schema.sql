@@ -11,6 +11,9 @@ begin
     if not exists (select from pg_dist_object where (classid, objid) = ('pg_proc'::regclass, function)) then
       execute pg_get_functiondef(function);
       -- Citus sends its grants only when they are made.
+      if not has_function_privilege('public', function, 'execute') then
+        execute format('revoke execute on function %s from public', function);
+      end if;
       for granted in
         select distinct grantee::regrole::text from pg_proc, aclexplode(proacl)
         where oid = function and prosecdef and grantee not in (0, proowner)
