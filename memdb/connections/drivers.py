@@ -67,6 +67,8 @@ class PsycopgConnection:
     One lasts as long as its driver's connection. Making it changes nothing in the server's session.
     """
 
+    _routing_in_doubt: bool
+
     def __init__(self, connection: psycopg.Connection[Any], url: sqlalchemy.URL, bounds: Bounds) -> None:
         connection.autocommit = True
         connection.adapters.register_dumper(np.ndarray, _RealArrayDumper)
@@ -102,7 +104,7 @@ class PsycopgConnection:
 
     def _route_by(self, routing: str | None) -> None:
         self._router = None if routing is None else Router(routing, self._bounds)
-        self._routing_in_doubt: bool = False
+        self._routing_in_doubt = False
 
     def _rows(self, sql: str, parameters: dict[str, Any]) -> list[Row]:
         short = len(sql) <= _LONGEST_CACHED

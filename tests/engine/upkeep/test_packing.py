@@ -215,7 +215,7 @@ def test_a_load_merges_with_blocks_that_are_wholly_retracted(db, url, packed, la
 def test_writers_leave_alone_the_retractions_that_they_cannot_apply(db, url, packed, sql):
     places = "select ctid::text from memdb.postings where dilution < 0 order by 1"
     with psycopg.connect(url) as other:
-        other.execute("select from memdb.posting_blocks for update")
+        other.execute("select from memdb.posting_blocks where collection_id = 1 for update")
         packed.delete(["0017"])
         before = sql(places)
         sql("update memdb.unmerged set not_before = null")
