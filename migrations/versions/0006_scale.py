@@ -1,4 +1,4 @@
-"""What a collection holds refers to memdb.anchors, so that Citus can distribute it."""
+"""Packed postings, stamps of vector sets, each graph's effort, and memdb.anchors, by which Citus distributes."""
 
 from pathlib import Path
 
