@@ -1,4 +1,4 @@
--- Settled postings, many to a row, at a tenth of the disk. A lexeme's blocks do not overlap, and have the order of
+-- Settled postings, many to a row, at a seventh of the disk. A lexeme's blocks do not overlap, and have the order of
 -- memdb.postings. `dilution` and `first` are those of the first posting that a block was made with.
 create table memdb.posting_blocks (
   collection_id bigint,
