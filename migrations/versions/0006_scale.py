@@ -19,6 +19,7 @@ def run(name: str) -> None:
 def upgrade() -> None:
     run("before_upgrade.sql")
     run("upgrade.sql")
+    run("after_upgrade.sql")
 
 
 def downgrade() -> None:

@@ -37,7 +37,8 @@ def warnings(db):
 
 def stale_entries(sql):
     return sql("""select count(*) from memdb.entries e join memdb.anchors c using (collection_id)
-                  where lexemes <> memdb.entry_lexemes(row(c.*), text) or length <> memdb.token_count(lexemes)""")[0][0]
+                  where lexemes <> memdb.entry_lexemes(row(c.*)::memdb.anchors, text)
+                  or length <> memdb.token_count(lexemes)""")[0][0]
 
 
 @pytest.fixture

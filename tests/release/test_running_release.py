@@ -7,6 +7,8 @@ from memdb.connections.revisions import HEAD
 from tests.release.sample import HashEmbedder
 from tests.support import audit
 from tests.support.databases import run_sql
+from tests.support.embedders import WordEmbedder
+from tests.support.releases import AT_REVISION_0005, python_in, unpack
 
 START = """
 from tests.embedders import WordEmbedder
@@ -45,6 +47,23 @@ def test_one_process_of_the_first_release_works_before_and_after_the_migration(r
 
     # A process that restarts checks the schema anew, and may run its own `migrate`.
     assert released("again = memdb.connect(url); again.migrate(); again.texts('notes').get('new').text") == "gasket"
+    assert audit.faults(url) == {}
+
+
+def test_a_process_that_knows_revision_0005_works_before_and_after_the_migration(create_database, tmp_path):
+    url = create_database()
+    with python_in(unpack(AT_REVISION_0005, tmp_path, "tests/support")) as older:
+        older("from tests.support.every_verb import *; db = memdb.connect(url, embedder=WordEmbedder())", url=url)
+        older("db.migrate(); use_every_verb(db, repeats=6); kept = db.texts('kept')")
+        older("kept.add(memdb.Text(key=str(n), text=f'note w{n}') for n in range(600))")
+        with memdb.connect(url, embedder=WordEmbedder()) as current:
+            assert current.migrate() == ("0005", HEAD)
+            current.texts("kept").optimize()
+        assert run_sql(
+            url, "select count(*) from memdb.postings join memdb.collections on id = collection_id where name = 'kept'"
+        ) == [(0,)]
+        assert older("kept.delete(['7']); [hit.item.key for hit in kept.search('w7 w8', mode='keyword')]") == ["8"]
+        older("use_every_verb(db); kept.optimize()")
     assert audit.faults(url) == {}
 
 

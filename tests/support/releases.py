@@ -14,6 +14,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 FIRST_RELEASE = "e89043b"
+AT_REVISION_0005 = "5e553e0"
 _REPLY_SECONDS = 300
 
 

@@ -94,8 +94,9 @@ create table memdb.loads (
   after_id bigint not null
 );
 
--- No other writer may be able to add to the collection. Returns false, and does nothing, if memdb.end_load could meet
--- a newer version of a block or outlast `seconds` or statement_timeout, given the size of the texts to come.
+-- The caller holds the collection's lock alone. Returns false, and does nothing, if another transaction is inserting
+-- entries in plain SQL, or if memdb.end_load could meet a newer version of a block or outlast `seconds` or
+-- statement_timeout, given the size of the texts to come.
 create function memdb.begin_load(collection bigint, bytes bigint, seconds float8) returns boolean language plpgsql
 set enable_seqscan = off set jit = off as $$
 declare
@@ -105,6 +106,11 @@ declare
 begin
   if current_setting('transaction_isolation') <> 'read committed' or allowed * tokens_per_second < bytes / 4 + (
     select coalesce(sum(tokens), 0) from memdb.counts where collection_id = collection and lexeme = '') then
+    return false;
+  end if;
+  -- An insert in plain SQL takes no advisory lock, but the check of its foreign key waits for this one.
+  perform from memdb.anchors where collection_id = collection for update skip locked;
+  if not found then
     return false;
   end if;
   insert into memdb.loads (collection_id, after_id)

@@ -10,8 +10,12 @@ create index stamps_set_idx on memdb.stamps (collection_id, set_id);
 alter table memdb.stamps replica identity full;
 alter table memdb.stamps alter collection_id set statistics 0, alter set_id set statistics 0;
 
-create function memdb.stamp_of(entry_id bigint, text_hash bytea) returns bigint language sql stable parallel safe
-return hashtextextended(encode(text_hash, 'hex') collate "C", entry_id);
+-- It resolves pgvector's function when it is created, so its callers do not depend on search_path.
+create function memdb.vector_bytes(v halfvec) returns bytea language sql immutable parallel safe
+return halfvec_send(v);
+
+create function memdb.stamp_of(entry_id bigint, v halfvec) returns bigint language sql immutable parallel safe
+return hash_array_extended(array[memdb.vector_bytes(v)], entry_id);
 
 -- Not random(), which a session can make repeat with setseed.
 create function memdb.random_stamp() returns bigint language sql
@@ -60,10 +64,10 @@ declare
   part record;
 begin
   for part in
-    select collection_id, set_id, bit_xor(memdb.stamp_of(entry_id, text_hash)) change from changed_rows group by 1, 2
+    select collection_id, set_id, bit_xor(memdb.stamp_of(entry_id, embedding)) filter (where tg_op = 'INSERT') change
+    from changed_rows group by 1, 2
   loop
-    perform memdb.change_stamp(part.collection_id, part.set_id,
-                               case when tg_op = 'INSERT' then part.change else memdb.random_stamp() end);
+    perform memdb.change_stamp(part.collection_id, part.set_id, coalesce(part.change, memdb.random_stamp()));
   end loop;
   return null;
 end $$;
@@ -74,10 +78,6 @@ create trigger changed after update on memdb.embeddings referencing old table as
   for each statement execute function memdb.embeddings_changed();
 create trigger removed after delete on memdb.embeddings referencing old table as changed_rows
   for each statement execute function memdb.embeddings_changed();
-
--- It resolves pgvector's function when it is created, so its callers do not depend on search_path.
-create function memdb.vector_bytes(v halfvec) returns bytea language sql immutable parallel safe
-return halfvec_send(v);
 
 -- For a client to copy: the first `most` vectors of a set, end to end, with the stamp that goes with them.
 create function memdb.stamped_vectors(collection bigint, vector_set bigint, most int)
@@ -99,6 +99,6 @@ begin
   return (
     select ids || array_agg(entry_id) from memdb.embeddings
     where (collection_id, set_id) = (collection, vector_set) and entry_id > through
-    having copied_stamp # coalesce(bit_xor(memdb.stamp_of(entry_id, text_hash)), 0) = (
+    having copied_stamp # coalesce(bit_xor(memdb.stamp_of(entry_id, embedding)), 0) = (
       select coalesce(bit_xor(stamp), 0) from memdb.stamps where (collection_id, set_id) = (collection, vector_set)));
 end $$;

@@ -14,19 +14,19 @@ alter table memdb.vector_tables alter crowds set statistics 0;
 
 -- A crowd is many entries with one vector. In an HNSW graph its members link only to each other, which cuts off the
 -- vectors near them. So the largest crowds get a b-tree instead.
-create function memdb.crowds_in(collection bigint, own text) returns bytea[] language plpgsql stable strict as $$
+create function memdb.crowds_in(v memdb.vector_sets) returns bytea[] language plpgsql stable as $$
 declare
   crowds bytea[];
 begin
-  execute format('select array_agg(hash) from (select memdb.vector_hash(embedding) hash from memdb.%I
-    group by 1 having count(*) > 100 order by count(*) desc, 1 limit 100) largest', own) into crowds;
+  execute format('select array_agg(hash) from (select memdb.vector_hash(embedding) hash from (%s) v
+    group by 1 having count(*) > 100 order by count(*) desc, 1 limit 100) largest', memdb.vectors_query(v)) into crowds;
   return crowds;
 end $$;
 
--- Whether a set's own table has a crowd that no b-tree holds, as when one has formed since the table was built.
+-- Whether a set with a table of its own has a crowd that no b-tree holds, as when one has formed since the build.
 create function memdb.has_new_crowds(v memdb.vector_sets) returns boolean language sql stable as $$
   select to_regclass('memdb.' || quote_ident(v.table_name)) is not null
-    and coalesce(not memdb.crowds_in(v.collection_id, v.table_name) <@ coalesce((
+    and coalesce(not memdb.crowds_in(v) <@ coalesce((
       select crowds from memdb.vector_tables where (collection_id, table_name) = (v.collection_id, v.table_name)
       and to_regclass('memdb.' || quote_ident(table_name || '_crowds')) is not null), '{}'), false)
 $$;
@@ -139,7 +139,7 @@ begin
                    case privilege.grantee when 0 then 'public' else privilege.grantee::regrole::text end);
   end loop;
 
-  crowds := memdb.crowds_in(v.collection_id, own);
+  crowds := memdb.crowds_in(v);
   if crowds is not null then
     execute format('create index %I on memdb.%I (memdb.vector_hash(embedding), entry_id) where %s',
                    own || '_crowds', own, memdb.in_crowd(crowds));

@@ -53,7 +53,7 @@ def rebuild(connection: Connection, collection: int) -> None:
     connection.rows(
         """update memdb.entries e set (text_hash, lexemes, length) = (
              select memdb.text_hash(e.text), lexemes, memdb.token_count(lexemes)
-             from memdb.anchors a, memdb.entry_lexemes(row(a.*), e.text) lexemes
+             from memdb.anchors a, memdb.entry_lexemes(row(a.*)::memdb.anchors, e.text) lexemes
              where a.collection_id = :collection::bigint)
            where collection_id = :collection::bigint and text_hash <> memdb.text_hash(text)""",
         collection=collection,

@@ -133,9 +133,8 @@ def shortlist(ref: Reference[Any], catalog: Catalog, vector: Vector, most: int) 
         return None
     with _cache.lock:
         watched = _cache.visit((weakref.ref(ref.provider), *catalog.identity))
-        # The catalog may be old, so even a set that seems too small is looked at now and then.
-        patience = watched.patience if catalog.entries >= COPY_FROM_ROWS else _MOST_PATIENCE
-        since, due = watched.since, watched.copy is None and watched.searches >= patience * SCANS_BEFORE_COPY
+        # The catalog may be old, so even a set that seems too small is looked at.
+        since, due = watched.since, watched.copy is None and watched.searches >= watched.patience * SCANS_BEFORE_COPY
         if due:
             watched.restart(None, watched.used)
     if due:

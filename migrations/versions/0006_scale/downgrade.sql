@@ -16,10 +16,9 @@ drop view memdb.retired_vector_tables;
 drop function memdb.outgrew_copy(memdb.vector_sets,text);
 drop function memdb.copy_vectors(memdb.vector_sets,text,bigint[]);
 drop function memdb.hnsw_is_valid(bigint,text);
-drop function memdb.crowds_in(bigint,text);
+drop function memdb.crowds_in(memdb.vector_sets);
 drop function memdb.shortlist(bigint,bigint,bigint,bigint,bigint[]);
 drop function memdb.stamped_vectors(bigint,bigint,integer);
-drop function memdb.vector_bytes(halfvec);
 drop trigger removed on memdb.embeddings;
 drop trigger changed on memdb.embeddings;
 drop trigger added on memdb.embeddings;
@@ -27,7 +26,8 @@ drop function memdb.embeddings_changed();
 drop function memdb.change_stamp(bigint,bigint,bigint);
 drop function memdb.fold_stamp(bigint,bigint,bigint);
 drop function memdb.random_stamp();
-drop function memdb.stamp_of(bigint,bytea);
+drop function memdb.stamp_of(bigint,halfvec);
+drop function memdb.vector_bytes(halfvec);
 drop table memdb.stamps;
 drop function memdb.shrink_postings_index();
 drop function memdb.end_load(bigint);
@@ -709,16 +709,6 @@ create or replace view memdb_report.collections with (security_barrier=true) as
 
 CREATE TRIGGER edited BEFORE UPDATE ON memdb.collections FOR EACH ROW WHEN (((new.scope <> old.scope) OR (new.kind <> old.kind) OR (new.name <> old.name) OR (new.language <> old.language) OR (new.analyzer_version <> old.analyzer_version))) EXECUTE FUNCTION memdb.collection_edited();
 alter table memdb.reindexing add constraint reindexing_collection_id_fkey FOREIGN KEY (collection_id) REFERENCES memdb.collections(id) ON DELETE CASCADE;
-
-CREATE OR REPLACE FUNCTION memdb.entry_lexemes(collection memdb.collections, body text)
- RETURNS tsvector
- LANGUAGE plpgsql
- STABLE PARALLEL SAFE
-AS $function$
-begin
-  return memdb.lexemes(collection.language, collection.analyzer_version, body);
-end $function$;
-
 alter table memdb.unmerged add constraint unmerged_collection_id_fkey FOREIGN KEY (collection_id) REFERENCES memdb.collections(id) ON DELETE CASCADE;
 
 CREATE OR REPLACE FUNCTION memdb.fold_counts(collection bigint, terms text[], entry_deltas bigint[], token_deltas bigint[])

@@ -3,7 +3,6 @@
 alter table memdb.extracted drop constraint extracted_collection_id_fkey;
 alter table memdb.past_facts drop constraint past_facts_collection_id_fkey;
 alter table memdb.unmerged drop constraint unmerged_collection_id_fkey;
-drop function memdb.entry_lexemes(memdb.collections,text);
 alter table memdb.reindexing drop constraint reindexing_collection_id_fkey;
 drop trigger edited on memdb.collections;
 alter table memdb.documents drop constraint documents_collection_id_fkey;
@@ -86,12 +85,14 @@ $$;
 
 alter table memdb.reindexing add constraint reindexing_collection_id_fkey FOREIGN KEY (collection_id) REFERENCES memdb.anchors(collection_id) ON DELETE CASCADE;
 
--- What an entry with this text is indexed under. Inserts, triggers, repair and reindexing all ask here.
-create function memdb.entry_lexemes(collection memdb.anchors, body text) returns tsvector
-language plpgsql stable parallel safe as $$
+CREATE OR REPLACE FUNCTION memdb.entry_lexemes(collection memdb.anchors, body text)
+ RETURNS tsvector
+ LANGUAGE plpgsql
+ STABLE PARALLEL SAFE
+AS $function$
 begin
   return memdb.lexemes(collection.language, collection.analyzer_version, body);
-end $$;
+end $function$;
 
 alter table memdb.unmerged add column not_before timestamp with time zone;
 alter table memdb.unmerged add constraint unmerged_collection_id_fkey FOREIGN KEY (collection_id) REFERENCES memdb.anchors(collection_id) ON DELETE CASCADE;
@@ -460,8 +461,9 @@ create table memdb.loads (
   after_id bigint not null
 );
 
--- No other writer may be able to add to the collection. Returns false, and does nothing, if memdb.end_load could meet
--- a newer version of a block or outlast `seconds` or statement_timeout, given the size of the texts to come.
+-- The caller holds the collection's lock alone. Returns false, and does nothing, if another transaction is inserting
+-- entries in plain SQL, or if memdb.end_load could meet a newer version of a block or outlast `seconds` or
+-- statement_timeout, given the size of the texts to come.
 create function memdb.begin_load(collection bigint, bytes bigint, seconds float8) returns boolean language plpgsql
 set enable_seqscan = off set jit = off as $$
 declare
@@ -471,6 +473,11 @@ declare
 begin
   if current_setting('transaction_isolation') <> 'read committed' or allowed * tokens_per_second < bytes / 4 + (
     select coalesce(sum(tokens), 0) from memdb.counts where collection_id = collection and lexeme = '') then
+    return false;
+  end if;
+  -- An insert in plain SQL takes no advisory lock, but the check of its foreign key waits for this one.
+  perform from memdb.anchors where collection_id = collection for update skip locked;
+  if not found then
     return false;
   end if;
   insert into memdb.loads (collection_id, after_id)
@@ -590,8 +597,12 @@ alter table memdb.stamps alter set_id set statistics 0;
 alter table memdb.stamps replica identity full;
 create index stamps_set_idx on memdb.stamps (collection_id, set_id);
 
-create function memdb.stamp_of(entry_id bigint, text_hash bytea) returns bigint language sql stable parallel safe
-return hashtextextended(encode(text_hash, 'hex') collate "C", entry_id);
+-- It resolves pgvector's function when it is created, so its callers do not depend on search_path.
+create function memdb.vector_bytes(v halfvec) returns bytea language sql immutable parallel safe
+return halfvec_send(v);
+
+create function memdb.stamp_of(entry_id bigint, v halfvec) returns bigint language sql immutable parallel safe
+return hash_array_extended(array[memdb.vector_bytes(v)], entry_id);
 
 -- Not random(), which a session can make repeat with setseed.
 create function memdb.random_stamp() returns bigint language sql
@@ -640,10 +651,10 @@ declare
   part record;
 begin
   for part in
-    select collection_id, set_id, bit_xor(memdb.stamp_of(entry_id, text_hash)) change from changed_rows group by 1, 2
+    select collection_id, set_id, bit_xor(memdb.stamp_of(entry_id, embedding)) filter (where tg_op = 'INSERT') change
+    from changed_rows group by 1, 2
   loop
-    perform memdb.change_stamp(part.collection_id, part.set_id,
-                               case when tg_op = 'INSERT' then part.change else memdb.random_stamp() end);
+    perform memdb.change_stamp(part.collection_id, part.set_id, coalesce(part.change, memdb.random_stamp()));
   end loop;
   return null;
 end $$;
@@ -656,10 +667,6 @@ create trigger changed after update on memdb.embeddings referencing old table as
 
 create trigger removed after delete on memdb.embeddings referencing old table as changed_rows
   for each statement execute function memdb.embeddings_changed();
-
--- It resolves pgvector's function when it is created, so its callers do not depend on search_path.
-create function memdb.vector_bytes(v halfvec) returns bytea language sql immutable parallel safe
-return halfvec_send(v);
 
 -- For a client to copy: the first `most` vectors of a set, end to end, with the stamp that goes with them.
 create function memdb.stamped_vectors(collection bigint, vector_set bigint, most int)
@@ -681,7 +688,7 @@ begin
   return (
     select ids || array_agg(entry_id) from memdb.embeddings
     where (collection_id, set_id) = (collection, vector_set) and entry_id > through
-    having copied_stamp # coalesce(bit_xor(memdb.stamp_of(entry_id, text_hash)), 0) = (
+    having copied_stamp # coalesce(bit_xor(memdb.stamp_of(entry_id, embedding)), 0) = (
       select coalesce(bit_xor(stamp), 0) from memdb.stamps where (collection_id, set_id) = (collection, vector_set)));
 end $$;
 
@@ -690,19 +697,19 @@ alter table memdb.vector_tables add column measured_rows bigint;
 
 -- A crowd is many entries with one vector. In an HNSW graph its members link only to each other, which cuts off the
 -- vectors near them. So the largest crowds get a b-tree instead.
-create function memdb.crowds_in(collection bigint, own text) returns bytea[] language plpgsql stable strict as $$
+create function memdb.crowds_in(v memdb.vector_sets) returns bytea[] language plpgsql stable as $$
 declare
   crowds bytea[];
 begin
-  execute format('select array_agg(hash) from (select memdb.vector_hash(embedding) hash from memdb.%I
-    group by 1 having count(*) > 100 order by count(*) desc, 1 limit 100) largest', own) into crowds;
+  execute format('select array_agg(hash) from (select memdb.vector_hash(embedding) hash from (%s) v
+    group by 1 having count(*) > 100 order by count(*) desc, 1 limit 100) largest', memdb.vectors_query(v)) into crowds;
   return crowds;
 end $$;
 
--- Whether a set's own table has a crowd that no b-tree holds, as when one has formed since the table was built.
+-- Whether a set with a table of its own has a crowd that no b-tree holds, as when one has formed since the build.
 create or replace function memdb.has_new_crowds(v memdb.vector_sets) returns boolean language sql stable as $$
   select to_regclass('memdb.' || quote_ident(v.table_name)) is not null
-    and coalesce(not memdb.crowds_in(v.collection_id, v.table_name) <@ coalesce((
+    and coalesce(not memdb.crowds_in(v) <@ coalesce((
       select crowds from memdb.vector_tables where (collection_id, table_name) = (v.collection_id, v.table_name)
       and to_regclass('memdb.' || quote_ident(table_name || '_crowds')) is not null), '{}'), false)
 $$;
@@ -811,7 +818,7 @@ begin
                    case privilege.grantee when 0 then 'public' else privilege.grantee::regrole::text end);
   end loop;
 
-  crowds := memdb.crowds_in(v.collection_id, own);
+  crowds := memdb.crowds_in(v);
   if crowds is not null then
     execute format('create index %I on memdb.%I (memdb.vector_hash(embedding), entry_id) where %s',
                    own || '_crowds', own, memdb.in_crowd(crowds));

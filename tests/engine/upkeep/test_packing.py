@@ -282,3 +282,26 @@ def test_what_the_first_release_stored_is_packed_while_it_goes_on(released, crea
         # It knows no blocks, so it builds the index anew.
         released("texts.optimize()")
         assert faults(url) == {}
+
+
+@pytest.mark.plain(reason="Citus refuses this insert")
+@pytest.mark.parametrize("first", ["the load", "the insert"])
+def test_an_insert_in_plain_sql_beside_a_load_is_indexed_once(db, url, packed, sql, first):
+    insert = """insert into memdb.entries (collection_id, key, text, text_hash, lexemes, length, metadata, created_at)
+                select collection_id, 'twin', text, text_hash, lexemes, length, metadata, now() from memdb.entries
+                where key = '0017'"""
+    with psycopg.connect(url) as other, ThreadPoolExecutor() as threads:
+        steps = [lambda: other.execute(insert), other.commit]
+        if first == "the insert":
+            steps.pop(0)()
+        running = []
+
+        def meanwhile(stage, done, total):
+            if stage == "writing" and not running:
+                running.append(threads.submit(lambda: [step() for step in steps]))
+                until(lambda: running[0].done() or lock_waiters(url))
+
+        packed.add(notes(range(300, 1400)), progress=meanwhile)
+        running[0].result()
+    assert packed.count() == 1401
+    assert_as_rows(db, url)

@@ -118,6 +118,14 @@ def test_optimize_takes_a_crowd_that_formed_later_out_of_the_graph(db, sql):
     assert (sql("select cardinality(crowds) from memdb.vector_tables"), in_use(sql)) == ([(1,)], built)
 
 
+def test_a_crowd_counts_its_members_that_are_held_out_of_the_build(db, sql):
+    texts = db.texts(embedder=None)
+    texts.add(numbered(505), vectors=np.tile(np.eye(5), (101, 1)))
+    built = in_use(sql)
+    texts.optimize()
+    assert (sql("select cardinality(crowds) from memdb.vector_tables"), in_use(sql)) == ([(5,)], built)
+
+
 def test_a_search_leaves_pgvectors_settings_as_they_were(db, url, sql):
     db.texts().add(numbered(60))
     with psycopg.connect(url) as connection:

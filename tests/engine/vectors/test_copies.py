@@ -106,6 +106,38 @@ def test_a_change_by_another_is_seen_at_once(db, other, copied, answers, sql, ch
     assert answers[-1]  # a new copy
 
 
+def test_a_set_that_grew_by_small_adds_is_copied_as_soon(db, answers):
+    texts = db.texts()
+    for n in range(0, ROWS, 50):
+        texts.add([Text(key=str(m), text="w3") for m in range(n, n + 50)], vectors=VECTORS[n : n + 50])
+    hits(texts, QUERIES[:1])
+    assert answers == [True]
+
+
+def test_other_vectors_for_the_same_records_after_a_restore_are_seen(db, answers, sql):
+    texts, more = fill(db.texts()), [Text(key=f"new{n}", text="w3") for n in range(len(QUERIES))]
+    [(stamp,)] = sql("select stamp from memdb.stamps")
+    texts.add(more, vectors=-QUERIES)
+    hits(texts)
+    # As a dump from before that add would leave it.
+    texts.delete([record.key for record in more])
+    sql("update memdb.stamps set stamp = %s", [stamp])
+    sql("select setval('memdb.entries_id_seq', %s)", [ROWS])
+    texts.add(more, vectors=QUERIES)
+    assert hits(texts) == scanned(db)
+
+
+@pytest.mark.plain(reason="a distributed database has no older revision")
+def test_a_change_between_a_downgrade_and_an_upgrade_is_seen(db, other, answers, sql):
+    texts = fill(db.texts())
+    for change in ("select", "delete from memdb.entries where key < '200'"):
+        other.migrate("0005")
+        sql(change)
+        other.migrate()
+        assert hits(texts) == scanned(db)
+    assert answers[-1]
+
+
 def test_an_add_that_commits_after_a_higher_id_is_seen(db, other, answers):
     texts = fill(db.texts())
     with other.transaction() as tx:
