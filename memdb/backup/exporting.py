@@ -13,7 +13,7 @@ from memdb.engine import paging
 from memdb.engine.catalog import Catalog, read_catalog
 from memdb.engine.reference import Reference
 from memdb.engine.vectors import sets
-from memdb.errors import NotFoundError
+from memdb.errors import ConflictError, NotFoundError
 from memdb.formats.rows import RESERVED, File
 from memdb.formats.whole_file import whole_file
 from memdb.records import Record
@@ -41,6 +41,7 @@ def export_from(connection: Connection, ref: Reference[Any], file: File, progres
     header = Header(
         kind=ref.kind.name, name=ref.address.name, language=catalog.language, analyzer=catalog.analyzer, **source
     )
+    began = _began(connection, catalog)
     with whole_file(file) as stream:
         # A line is held back until the next one shows that it is not the last.
         held: _Line = None, Extras(), {}
@@ -53,8 +54,15 @@ def export_from(connection: Connection, ref: Reference[Any], file: File, progres
             progress("exporting", count, catalog.entries)
         held[1].records = count
         last = *held[:2], ref.kind.hooks.export_rest(connection, catalog.id, held[2])
+        if _began(connection, catalog) != began:
+            raise ConflictError(f"{ref.label} moved to another worker during the export. Run it again.")
         stream.write(_spelt(ref, last, header if count <= 1 else None))
     return count
+
+
+def _began(connection: Connection, catalog: Catalog) -> object:
+    """When the transaction began on the server that holds the collection. On Citus each worker has its own."""
+    return connection.rows("select extract(epoch from transaction_timestamp())", collection=catalog.id)
 
 
 def _spelt(ref: Reference[Any], line: _Line, header: Header | None) -> str:

@@ -127,8 +127,8 @@ def test_a_full_database_is_distributed_whole_after_an_interruption_while_its_cl
 
         before = state()
         with psycopg.connect(cluster_url) as reader, ThreadPoolExecutor(1) as thread:
-            # The views are replaced after the tables have been copied.
-            reader.execute("alter view memdb_report.texts set (security_barrier)")
+            # The functions are replaced after the tables have been copied.
+            reader.execute("update pg_proc set procost = procost where proname = 'weigh_query'")
             interrupted = thread.submit(owner.distribute)
             run_sql(cluster_url, "select pg_terminate_backend(%s::int)", until(lambda: lock_waiters(cluster_url)))
             with pytest.raises(memdb.ServerError):
@@ -144,6 +144,58 @@ def test_a_full_database_is_distributed_whole_after_an_interruption_while_its_cl
         assert (faults(cluster_url), complaints(db)) == ({}, [])
         assert run_sql(cluster_url, "select pg_relation_size('memdb.entries')") == [(0,)]
     engine.dispose()
+
+
+@pytest.mark.citus
+def test_clients_that_read_and_write_all_the_while_wait_and_lose_nothing(cluster_url):
+    stop, acknowledged = Event(), []
+    with memdb.connect(cluster_url, embedder=None) as db, ThreadPoolExecutor(3) as threads:
+        db.migrate()
+        db.texts().add(numbered(600))
+
+        def repeat(call):
+            while not stop.wait(0.01):
+                call()
+
+        def write():
+            acknowledged.append(db.texts().add(memdb.Text(key=f"new {len(acknowledged)}", text="note")))
+
+        calls = [write, db.collections, lambda: db.texts().search("w7")]
+        clients = [threads.submit(repeat, call) for call in calls]
+        try:
+            until(lambda: acknowledged)
+            with memdb.connect(cluster_url) as owner:
+                owner.distribute()
+            earlier = len(acknowledged)
+            until(lambda: len(acknowledged) > earlier + 3 or clients[0].done())
+        finally:
+            stop.set()
+        assert [client.result() for client in clients] == [None] * 3
+        assert (db.texts().count(), faults(cluster_url)) == (600 + len(acknowledged), {})
+
+
+@pytest.mark.citus
+def test_what_an_administrator_distributes_stays_the_owners(cluster_url, create_role):
+    owner, owner_url = create_role(cluster_url)
+    run_sql(cluster_url, "create extension vector")
+    run_sql(cluster_url, f"grant create on database {sqlalchemy.make_url(cluster_url).database} to {owner}")
+    with memdb.connect(owner_url, embedder=None) as db:
+        db.migrate()
+        assert psql(cluster_url, memdb.distribution_sql()).stderr == ""
+        owners = "select distinct proowner::regrole::text from pg_proc where pronamespace = 'memdb'::regnamespace"
+        assert [run_sql(node, owners) for node in citus.node_urls(cluster_url)] == [[(owner,)]] * 3
+        assert (len(db.distribute()), db.texts().add("note")) == (2, 1)
+
+
+@pytest.mark.citus
+def test_an_applications_own_trigger_is_refused_by_name(cluster_url):
+    with memdb.connect(cluster_url, embedder=None) as db:
+        db.migrate()
+        run_sql(cluster_url, "create function audit() returns trigger language plpgsql as 'begin return null; end'")
+        run_sql(cluster_url, "create trigger audited after insert on memdb.entries execute function audit()")
+        with pytest.raises(memdb.SchemaError, match=r"trigger audited on memdb\.entries"):
+            db.distribute()
+        assert db.texts().add("note") == 1
 
 
 @pytest.mark.citus
@@ -309,6 +361,30 @@ def test_a_shard_moves_with_its_hnsw_index_and_loses_no_acknowledged_write(db, u
     assert sorted(keys(texts.scan({"metadata.n": 1}))) == sorted([*acknowledged, "k00001"])
     assert keys(texts.search("note w7", 1, mode="vector")) == ["k00007"]
     assert (faults(url), complaints(db), len(hnsw_indexes(url))) == ({}, [], 1)
+
+
+@pytest.mark.citus
+@pytest.mark.parametrize("case", ["to a new worker", "to one that was read", "away and back"])
+def test_an_export_whose_shard_moves_fails_and_leaves_no_file(db, sql, apart, tmp_path, case):
+    [(first_shard, *target)], [(shard, *source)] = (sql(PLACE, [each.name]) for each in apart)
+    moves = [[*source, *target]]
+    if case == "away and back":
+        for name in map("z{}".format, itertools.count()):
+            db.texts(name).add("note")
+            [(shard, *place)] = sql(PLACE, [name])
+            if place == target and shard != first_shard:
+                break
+        moves = [[*target, *source], [*source, *target]]
+
+    def move(*_):
+        while moves:
+            sql("select citus_move_shard_placement(%s, %s, %s, %s, %s, 'block_writes')", [shard, *moves.pop(0)])
+
+    exported = apart[1] if case == "to a new worker" else db
+    with pytest.raises(memdb.ConflictError, match="moved to another worker"):
+        exported.export(tmp_path / "export", progress=move)
+    assert list(tmp_path.iterdir()) == []
+    assert db.export(tmp_path / "export") == sum(each.count for each in db.collections())
 
 
 @pytest.mark.citus

@@ -13,6 +13,9 @@ begin
   elsif to_regclass('memdb.anchors') is null then
     raise exception 'The memdb schema is missing or behind. Run `memdb migrate` first.';
   end if;
+  -- What it creates must be the owner's, also if an administrator runs it.
+  perform set_config('role', pg_catalog.pg_get_userbyid(relowner), true) from pg_catalog.pg_class
+  where oid = 'memdb.anchors'::regclass;
   -- As in a migration: it waits long for another one, and briefly for a table, since clients queue behind it.
   perform set_config('lock_timeout', '10min', true);
   perform pg_advisory_xact_lock(hashtextextended('memdb migrations', 0));

@@ -7,10 +7,18 @@ create or replace function memdb.shard_here(collection bigint) returns bigint la
 declare
   shard constant bigint := pg_catalog.get_shard_id_for_distribution_column('memdb.anchors', coalesce(collection, 0));
 begin
-  if not pg_catalog.citus_is_coordinator() then
-    return shard;
+  if pg_catalog.citus_is_coordinator() then
+    return (select shardid from pg_catalog.pg_dist_placement where (shardid, groupid) = (shard, 0));
   end if;
-  return (select shardid from pg_catalog.pg_dist_placement where (shardid, groupid) = (shard, 0));
+  -- A snapshot from before the shard came here would miss its rows. One that left and came back has new tables.
+  if current_setting('transaction_isolation') <> 'read committed' then
+    if not exists (select from pg_catalog.pg_dist_placement join pg_catalog.pg_dist_local_group using (groupid)
+                   where shardid = shard)
+       or not exists (select from pg_catalog.pg_attribute where attrelid = to_regclass('memdb.anchors_' || shard)) then
+      raise serialization_failure using message = 'a shard has moved to another worker since the snapshot';
+    end if;
+  end if;
+  return shard;
 end $$;
 
 -- The shard on which a trigger fires, given its table's name. Null for the distributed table itself.

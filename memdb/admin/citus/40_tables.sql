@@ -20,6 +20,37 @@ create or replace function memdb.tables_to_distribute() returns regclass[] langu
   select array(select own::regclass from ranked group by own order by max(depth), own)
 $$;
 
+-- Clients lock tables and views in differing orders, so taking them one by one could deadlock. All are taken at once
+-- instead, and let go again if one is not free within less than deadlock_timeout.
+create or replace function memdb.lock_for_distributing(tables regclass[]) returns void language plpgsql as $$
+declare
+  patience constant text := current_setting('lock_timeout');
+  give_up constant timestamptz := clock_timestamp() + patience::interval;
+  -- Changing nothing locks only the view. LOCK TABLE would go on to all that it reads.
+  steps constant text[] := array(
+    select format('alter view %s owner to %s', oid::regclass, relowner::regrole) from pg_catalog.pg_class
+    where relkind = 'v' and relnamespace in ('memdb'::regnamespace, 'memdb_report'::regnamespace)
+    and pg_has_role(relowner, 'usage') order by oid desc);
+  step text;
+begin
+  perform set_config('lock_timeout', '250ms', true);
+  loop
+    begin
+      foreach step in array steps loop
+        execute step;
+      end loop;
+      execute format('lock table memdb.collections, %s', array_to_string(tables, ', '));
+      exit;
+    exception when lock_not_available or deadlock_detected then
+      if clock_timestamp() > give_up then
+        raise;
+      end if;
+    end;
+    perform pg_sleep(random() / 10);
+  end loop;
+  perform set_config('lock_timeout', patience, true);
+end $$;
+
 -- It drops their triggers, and returns the statements that create them again. Copying the rows must not index them a
 -- second time, and emptying the coordinator's tables must not reach the copies.
 create or replace function memdb.distribute_tables() returns text[] language plpgsql as $$
@@ -32,8 +63,12 @@ begin
   if tables = '{}' then
     return triggers;
   end if;
-  execute format('lock table memdb.collections, %s', array_to_string(tables, ', '));
-  for dropped in select oid, tgrelid, tgname from pg_catalog.pg_trigger where tgrelid = any (tables) and not tgisinternal loop
+  perform memdb.lock_for_distributing(tables);
+  for dropped in select * from pg_catalog.pg_trigger where tgrelid = any (tables) and not tgisinternal loop
+    if (select pronamespace from pg_catalog.pg_proc where oid = dropped.tgfoid) <> 'memdb'::regnamespace then
+      raise exception 'Your trigger % on % would fire on the workers, which may lack your tables. Drop it first.',
+        dropped.tgname, dropped.tgrelid::regclass;
+    end if;
     triggers := triggers || pg_get_triggerdef(dropped.oid);
     execute format('drop trigger %I on %s', dropped.tgname, dropped.tgrelid::regclass);
   end loop;
