@@ -3,6 +3,15 @@
 create or replace function memdb.needs_coordinator(source text) returns boolean language sql immutable
 return source ~* '\mmemdb\.(collections|readable_collections|scoped_catalog|catalog)\M|\mcreate table\M';
 
+-- pg_prepared_statements would copy the text of every statement, which takes longer than a lookup by key.
+create or replace function memdb.is_prepared(name text) returns boolean language plpgsql as $$
+begin
+  execute 'prepare ' || name || ' as select; deallocate ' || name;
+  return false;
+exception when duplicate_prepared_statement then
+  return true;
+end $$;
+
 -- What a client must know to send a statement through memdb.run_statement: the types of its result's columns, and
 -- whether it may write. There is no row if it must run on the coordinator.
 create or replace function memdb.describe_statement(statement text) returns table (types text[], writes boolean)
@@ -18,7 +27,7 @@ begin
   end if;
   writes := statement ~* '\m(insert into|update memdb|delete from)\M'
     or exists (select from pg_catalog.pg_proc where oid = any (called) and provolatile = 'v');
-  if exists (select from pg_catalog.pg_prepared_statements where name = 'memdb_described') then
+  if memdb.is_prepared('memdb_described') then
     deallocate memdb_described;  -- left by a call that was cancelled
   end if;
   execute 'prepare memdb_described as ' || statement;
@@ -37,11 +46,12 @@ declare
   longest_kept constant int := 65536;
   shard constant bigint := memdb.shard_here(collection);
   prepared constant text := 'memdb_' || encode(substr(sha256(convert_to(statement, 'UTF8')), 1, 16), 'hex') || '_' || shard;
-  kept text[] := array(select name from pg_catalog.pg_prepared_statements);
+  kept text[];
   other text;
   call text;
 begin
-  if prepared <> all (kept) then
+  if not memdb.is_prepared(prepared) then
+    kept := array(select name from pg_catalog.pg_prepared_statements);
     if cardinality(kept) >= most_kept then
       for other in select name from unnest(kept) name where name ~ '^memdb_\w{32}_[0-9]+$' loop
         execute 'deallocate ' || other;
