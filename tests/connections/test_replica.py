@@ -1,9 +1,11 @@
 import time
 
+import numpy as np
 import pytest
 import sqlalchemy
 
 import memdb
+from memdb.engine.vectors import copies
 from tests.support.databases import run_sql
 from tests.support.embedders import WordEmbedder
 from tests.support.samples import MODES, keyed, keys, numbered
@@ -86,3 +88,26 @@ def test_reads_go_to_the_replica_and_lag_while_transactions_and_writes_see_the_p
         standby.start()
         replay(server, standby, paused=False)
         assert texts.count() == 11
+
+
+def test_a_copy_of_the_vectors_follows_the_replica_and_not_the_primary(
+    server, standby, empty_url, thresholds, monkeypatch
+):
+    thresholds(copy_from_rows=10, scans_before_copy=1)
+    monkeypatch.setattr(copies, "_cache", copies._Cache())
+    read_url = sqlalchemy.make_url(standby.url).set(database=sqlalchemy.make_url(empty_url).database)
+    vectors = np.eye(40)
+    with memdb.connect(empty_url, embedder=None, read_url=read_url) as db:
+        texts = db.texts()
+        texts.add(numbered(39), vectors=vectors[:39])
+
+        def nearest():
+            return keys(texts.search("", 1, mode="vector", vector=vectors[39] + 0.1 * vectors[7]))
+
+        replay(server, standby, paused=True)
+        assert nearest() == ["k00007"]
+        texts.add(numbered(1, start=20), vectors=vectors[39:])
+        assert nearest() == ["k00007"]
+        assert [watched.copy is not None for watched in copies._cache.watched.values()] == [True]
+        replay(server, standby, paused=False)
+        assert nearest() == ["k00020"]
