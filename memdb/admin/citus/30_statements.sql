@@ -4,6 +4,7 @@ create or replace function memdb.needs_coordinator(source text) returns boolean 
 return source ~* '\mmemdb\.(collections|readable_collections|scoped_catalog|catalog)\M|\mcreate table\M';
 
 -- pg_prepared_statements would copy the text of every statement, which takes longer than a lookup by key.
+-- It is for workers: after a subtransaction on the coordinator, Citus cannot undo a failure to an earlier savepoint.
 create or replace function memdb.is_prepared(name text) returns boolean language plpgsql as $$
 begin
   execute 'prepare ' || name || ' as select; deallocate ' || name;
@@ -27,7 +28,7 @@ begin
   end if;
   writes := statement ~* '\m(insert into|update memdb|delete from)\M'
     or exists (select from pg_catalog.pg_proc where oid = any (called) and provolatile = 'v');
-  if memdb.is_prepared('memdb_described') then
+  if exists (select from pg_catalog.pg_prepared_statements where name = 'memdb_described') then
     deallocate memdb_described;  -- left by a call that was cancelled
   end if;
   execute 'prepare memdb_described as ' || statement;
