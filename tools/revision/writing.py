@@ -16,7 +16,7 @@ from tools.revision.catalog import Schema, read_kinds, read_schema
 from tools.revision.sources import RevisionError
 from tools.revision.steps import Steps, script
 
-NEWEST_RELEASED = "0004"
+NEWEST_RELEASED = "0006"
 
 _MODULE = """{docstring}
 
