@@ -3,6 +3,7 @@
     python -m tests.release.record COMMIT VERSION
 
 It starts a PostgreSQL of its own. Before recording a release with a new kind, add that to sample.py and surface.py.
+Only the newest release's surface.json is tested, so delete the one before it.
 """
 
 import hashlib
@@ -31,10 +32,12 @@ for name, module in list(sys.modules.items()):
 sample.fill(db, folder)
 [f"{info.kind}/{info.name}" for info in db.collections()]
 """
-# One claim must still be held whenever the tests run, and the recording must not name a temporary folder.
+# One claim must still be held whenever the tests run, and one fact must have expired without being deleted yet.
+# The recording must not name a temporary folder.
 _MAKE_LASTING = """
 update memdb.frontier f set leased_until = case e.key when 'held' then timestamptz '2999-01-01Z' else '2001-01-01Z' end
 from memdb.entries e where (e.collection_id, e.id) = (f.collection_id, f.entry_id) and f.token is not null;
+update memdb.entries set expires_at = '2026-03-09Z' where text like '%Works in Rome%';
 update memdb.documents set root = '/handbook' where root is not null"""
 # psql's own commands, a setting that PostgreSQL 16 lacks, and pg_dump's headings.
 _NOT_PORTABLE = re.compile(r"^(\\(un)?restrict .*|SET transaction_timeout .*|--( (Name:|Data for|Dumped) .*)?)\n", re.M)
@@ -64,9 +67,11 @@ def record(commit, target, scratch):
         with python_in(code) as run:
             labels = run(_FILL, url=url, folder=str(scratch))
             run_sql(url, _MAKE_LASTING)
-            _save(target / "surface.json", dict(sorted(run("surface.surface(url, '.')").items())))
+            documented = run("surface.documented(surface.surface(url, '.'), '.')")
+            _save(target / "surface.json", dict(sorted(documented.items())))
             _save(target / "contents.json", run("sample.read_back(db)"))
             _save(target / "reports.json", run("sample.report_rows(url)"))
+            run("db.scope('acme').export(folder)", folder=str(target / "acme"))
         for label in labels:
             file = target / "exports" / f"{label.replace('/', '.')}.jsonl"
             subprocess.run(

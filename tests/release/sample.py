@@ -1,4 +1,4 @@
-"""The made-up rows that a release stores, and all that is read back from them. Any release can run this."""
+"""The made-up rows that a release stores, and all that is read back from them. The newest release can run this."""
 
 import hashlib
 import re
@@ -7,6 +7,7 @@ from pathlib import Path
 from uuid import UUID
 
 import psycopg
+from pydantic import BaseModel
 
 import memdb
 
@@ -16,6 +17,11 @@ MANUAL = "# Pumps\n\nPrime the pump before the first start.\n\n# Valves\n\nClose
 NOTE = "The spare pump is in the shed."
 # Enough for texts/indexed alone to get a table of its own, once the recording has lowered the threshold to this.
 INDEXED_ROWS = 12
+# The scopes that must read back as the release read them.
+SCOPES = [("acme", "alice"), ("acme", "o'dd/键", "laptop")]
+# Its facts read differently in later releases, so a test of its own says what must become of them.
+CAROL = ("acme", "carol")
+_FAR_AHEAD = datetime(2999, 1, 1, tzinfo=UTC)
 _WORDS = ["pump", "valve", "slow", "tank", "pipe", "filter", "motor"]
 
 
@@ -31,6 +37,12 @@ class HashEmbedder:
 
     def embed_documents(self, texts):
         return [self.embed_query(text) for text in texts]
+
+
+class Part(BaseModel):
+    number: int
+    name: str
+    bar: float
 
 
 def _day(number):
@@ -53,6 +65,15 @@ def fill(db, folder):
     ingest(handbook, folder)
     handbook.add_text("blank", "")
     handbook.add([memdb.Passage(key="loose", text="Prime the pump", source="scan.pdf", page=3)])
+    for handle in (db, db.scope(*SCOPES[0])):
+        _fill_messages(handle.messages())
+        _fill_facts(handle.facts())
+    _give_feedback(db)
+    laptop = db.scope(*SCOPES[1])
+    laptop.texts("notes").add(memdb.Text(key="prime", text="A slow valve in another scope", expires_at=_FAR_AHEAD))
+    laptop.texts("words", embedder=None).add(memdb.Text(key="only", text="Prime the pump"))
+    laptop.records(Part, "parts", key="number", search="name").add(Part(number=7, name="slow valve", bar=2.5))
+    _fill_carols_facts(db.scope(*CAROL).facts())
 
 
 def ingest(handbook, folder):
@@ -63,7 +84,7 @@ def ingest(handbook, folder):
 
 
 def _fill_texts(db):
-    # Later releases have fields of these names, which must not take the place of the metadata.
+    # Records have fields of the last two names, which must not take the place of the metadata.
     metadata = {"n": 1, "tags": ["a", None], "deep": {"x": 1.5}, "updated_at": "May", "expires_at": "2001-01-01"}
     notes = db.texts("notes")
     notes.add(
@@ -112,31 +133,88 @@ def _fill_search_space(space):
     space.claim(2, keys=["held", "lapsed"])
 
 
+def _fill_messages(chat):
+    call = {"id": "call_1", "type": "function", "function": {"name": "close_valve", "arguments": "{}"}}
+    # The times fall, so that only the order of adding can put these in order.
+    turns = [
+        {"key": "z", "role": "user", "content": "Prime the pump", "name": "Alice", "created_at": _day(3)},
+        {"key": "y", "role": "assistant", "content": None, "tool_calls": [call], "created_at": _day(2)},
+        {"key": "x", "role": "tool", "tool_call_id": "call_1", "content": "The valve is slow", "created_at": _day(1)},
+    ]
+    chat.add(turns, session="monday")
+    chat.add(memdb.Message(key="w", text="水泵 hums", session="tuesday", metadata={"n": 2}, expires_at=_FAR_AHEAD))
+    chat.feedback("z", helped=True, query="how to start")
+
+
+def _fill_facts(facts):
+    for day, place in enumerate(["shed", "cellar", "barn"]):
+        current = facts.remember(f"The pump is in the {place}", topic="pump", at=_day(day), metadata={"n": day})
+    facts.add(memdb.Fact(key="valve", text="Owns a slow valve", sources=["x"], created_at=_day(1)))
+    facts.remember("The tank is empty", topic="tank", at=_day(0))
+    facts.remember("The tank is full", topic="tank", at=_day(1), ttl=timedelta(days=300_000))
+    facts.feedback(current.key, helped=True, query="where is it kept")
+
+
+def _give_feedback(db):
+    for query in ("start the machine", "no water comes"):
+        db.texts("notes").feedback("prime", helped=True, query=query)
+    db.texts("notes").feedback(["prime", "blank"], helped=False)
+    db.texts("deutsch", embedder=None).feedback("haus", helped=True, query="Wohnung")
+    db.skills().feedback("close_valve", helped=False)
+
+
+def _fill_carols_facts(facts):
+    """Two topics differ only in case and spacing. The recording makes the stay in Rome one that has expired."""
+    topics = {"Berlin": "Home", "Paris": "home ", "Oslo": "Home", "Lisbon": "home "}
+    for day, (city, topic) in enumerate(topics.items()):
+        facts.remember(f"Lives in {city}", topic=topic, at=_day(day))
+    facts.remember("Works in Bonn", topic="work", at=_day(0))
+    facts.remember("Works in Rome", topic="work", at=_day(1), ttl=timedelta(days=1))
+
+
 def read_back(db):
-    """Every collection's records, search results and graph, as JSON values."""
-    found = {}
-    for info in db.collections():
-        collection = getattr(db, info.kind)(info.name, **({} if info.dimensions else {"embedder": None}))
-        searches = {
-            f"{mode}: {query}": _hits(collection.search(query, 4, mode=mode))
-            for mode in MODES
-            if info.dimensions or mode != "vector"
-            for query in QUERIES
-        }
-        searches["filtered"] = _hits(collection.search(QUERIES[0], 4, where={"metadata.n": {"$gte": 1, "$lt": 5}}))
-        found[f"{info.kind}/{info.name}"] = {
-            "info": info.model_dump(mode="json"),
-            "records": [record.model_dump(mode="json") for record in collection.scan()],
-            "searches": searches,
-        }
+    """The records, feedback, histories and graph of the root and of SCOPES, and the keys that searches find."""
+    found = _read_scope(db)
+    found |= {"/".join(names): _read_scope(db.scope(*names)) for names in SCOPES}
     space = db.search_space("plan")
     found["children"] = {node.key: [child.key for child in space.children(node.key)] for node in space.scan()}
     found["sources"] = db.knowledge("handbook").sources()
     return found
 
 
-def _hits(hits):
-    return [[_key(hit.item), hit.score, hit.keyword_score, hit.vector_score] for hit in hits]
+def _read_scope(handle):
+    found = {}
+    for info in handle.collections():
+        label = f"{info.kind}/{info.name}"
+        collection = handle.collection(label, **({} if info.dimensions else {"embedder": None}))
+        records = list(collection.scan())
+        searches = {
+            f"{mode}: {query}": _keys(collection.search(query, 100, mode=mode))
+            for mode in MODES
+            if info.dimensions or mode != "vector"
+            for query in QUERIES
+        }
+        searches["filtered"] = _keys(collection.search(QUERIES[0], 100, where={"metadata.n": {"$gte": 1, "$lt": 5}}))
+        found[label] = {
+            "info": info.model_dump(mode="json"),
+            "records": _dumped(records),
+            "usage": _dumped(collection.usage(_key(record)) for record in records),
+            "searches": searches,
+        }
+        if info.kind == "messages":
+            found[label]["sessions"] = {name: _dumped(collection.history(name)) for name in collection.sessions()}
+        if info.kind == "facts":
+            topics = sorted({fact.topic for fact in records} - {None})
+            found[label]["histories"] = {topic: _dumped(collection.history(topic)) for topic in topics}
+    return found
+
+
+def _dumped(models):
+    return [model.model_dump(mode="json") for model in models]
+
+
+def _keys(hits):
+    return sorted(_key(hit.item) for hit in hits)
 
 
 def _key(record):
@@ -144,7 +222,7 @@ def _key(record):
 
 
 def report_rows(url):
-    """The rows of the reporting views, and of a search in SQL."""
+    """The root scope's rows in the reporting views, and those of a search in SQL."""
     orders = {
         "collections": "kind, collection",
         "experiences": "key",
@@ -153,12 +231,16 @@ def report_rows(url):
         "nodes": "key",
         "edges": "parent, child",
         "documents": "source",
-        "search('texts', 'indexed', 'slow pump valve')": "score desc, key",
+        "messages": "key",
+        "facts": "created_at, key",
+        "past_facts": "topic, created_at",
+        "usage": "kind, collection, key",
     }
+    queries = {view: f"{view} v where scope = '{{}}' order by {order}" for view, order in orders.items()}
+    search = "search('texts', 'indexed', 'slow pump valve')"
+    queries[search] = f"{search} v order by score desc, key"
     with psycopg.connect(url, options="-c timezone=UTC") as connection:
         return {
-            view: [
-                row for (row,) in connection.execute(f"select to_json(v) from memdb_report.{view} v order by {order}")
-            ]
-            for view, order in orders.items()
+            name: [row for (row,) in connection.execute(f"select to_json(v) from memdb_report.{query}")]
+            for name, query in queries.items()
         }

@@ -16,9 +16,10 @@ from pydantic import BaseModel
 import memdb
 
 REQUIRED = "<required>"
-_MODULES = ["memdb", "memdb.records", "memdb.errors", "memdb.documents", "memdb.embedded"]
-_ACCESSORS = ["texts", "experiences", "skills", "search_space", "knowledge"]
+_MODULES = ["memdb", "memdb.records", "memdb.errors", "memdb.documents", "memdb.embedded", "memdb.testing"]
+_ACCESSORS = ["texts", "experiences", "skills", "search_space", "knowledge", "messages", "facts"]
 _SPECIAL_METHODS = re.compile(r"__(a?enter|a?exit|a?iter|call|len|getitem|contains|eq)__")
+_CODE = re.compile(r"```.*?```|`[^`]+`", re.DOTALL)
 _VARIABLE = r"(?:MEMDB|OPENAI|HF)_[A-Z_]+"
 _COLUMNS = """
     select relname, attnum, attname || ' ' || format_type(atttypid, atttypmod)
@@ -35,13 +36,34 @@ def surface(url, root):
         return python_surface(url) | command_surface() | sql_surface(connection) | variable_surface(Path(root))
 
 
+def documented(facts, root):
+    """The facts whose names, and the keyword arguments, that the user docs under `root` show in code."""
+    pages = [page for page in [Path(root, "README.md"), *Path(root).glob("docs/*.md")] if page.stem != "architecture"]
+    code = " ".join(code for page in pages for code in _CODE.findall(page.read_text(encoding="utf-8")))
+    words = set(re.findall(r"\w+", code))
+
+    def is_shown(name):
+        module = re.match(r"memdb(\.(?:integrations\.)?[a-z_]+(?=\.))?", name)
+        shown = {word for word in re.findall(r"\w+", name.partition(" column ")[0]) if not word.startswith("__")}
+        return shown <= words and (module is None or module[0] in code)
+
+    def is_shown_parameter(name, kind, default):
+        return kind != "KEYWORD_ONLY" or default == REQUIRED or set(re.findall(r"\w+", name)) <= words
+
+    kept = {name: dict(fact) for name, fact in facts.items() if is_shown(name)}
+    for fact in kept.values():
+        if "parameters" in fact:
+            fact["parameters"] = [parameter for parameter in fact["parameters"] if is_shown_parameter(*parameter)]
+    return kept
+
+
 def python_surface(url):
     integrations = pkgutil.iter_modules(importlib.import_module("memdb.integrations").__path__, "memdb.integrations.")
     named = {}
     for module in map(importlib.import_module, [*_MODULES, *(found.name for found in integrations)]):
         named |= {f"{module.__name__}.{name}": getattr(module, name) for name in _public_names(module)}
     with memdb.connect(url) as db:
-        named |= {f"db.{name}()": type(getattr(db, name)()) for name in _ACCESSORS if hasattr(db, name)}
+        named |= {f"db.{name}()": type(getattr(db, name)()) for name in _ACCESSORS}
     # Only memdb makes these, from arguments that are not public.
     return describe(named, unconstructed=(memdb.Handle, memdb.Collection))
 

@@ -1,4 +1,4 @@
-"""A program written against a release keeps working: the surface may grow, and may not shrink or change."""
+"""A program that follows the last release's user docs keeps working, unless CHANGELOG.md says what it must do."""
 
 import click
 import psycopg
@@ -10,25 +10,33 @@ from tests.release.compatibility import breaks
 from tests.release.record import load, recordings
 from tests.support.releases import ROOT
 
-FIRST = load(recordings()[0], "surface.json")
+RELEASED = load(recordings()[-1], "surface.json")
+# The breaks, as `breaks` words them, for which CHANGELOG.md gives the upgrade step.
+INTENDED = []
 
 
-def first(*prefixes):
-    return {name: fact for name, fact in FIRST.items() if name.startswith(prefixes)}
+def released(*prefixes):
+    return {name: fact for name, fact in RELEASED.items() if name.startswith(prefixes)}
 
 
-@pytest.mark.parametrize("recording", recordings(), ids=lambda folder: folder.name)
-def test_all_that_was_released_is_still_there(recording, shared_url):
-    faults = breaks(load(recording, "surface.json"), surface.surface(shared_url, ROOT))
-    assert not faults, "\n".join(faults)
+def test_all_that_the_last_release_documented_is_still_there(shared_url):
+    assert breaks(RELEASED, surface.surface(shared_url, ROOT)) == INTENDED
+
+
+def test_only_what_the_user_docs_show_is_held(tmp_path):
+    (tmp_path / "README.md").write_text("Call `memdb.find(query, k=1)`, which is not hidden. See `memdb.shown.Thing`.")
+    keywords = [["k", "KEYWORD_ONLY", "5"], ["hidden", "KEYWORD_ONLY", "None"]]
+    names = ["memdb.find", "memdb.hidden", "memdb.shown.Thing", "memdb.shown.Thing.hidden", "memdb.query.Thing"]
+    facts = {name: {"parameters": keywords} for name in names}
+    assert surface.documented(facts, tmp_path) == {name: {"parameters": keywords[:1]} for name in names[:3:2]}
 
 
 def test_a_change_to_the_real_package_is_noticed(shared_url, shared_db, monkeypatch):
     monkeypatch.setattr(memdb, "__all__", [name for name in memdb.__all__ if name != "Claim"])
-    monkeypatch.setattr(type(shared_db.search_space()), "best_child", lambda self, key, exploration=2: None)
-    assert breaks(first("memdb.Claim", "db."), surface.python_surface(shared_url)) == [
+    monkeypatch.setattr(type(shared_db.search_space()), "best_child", lambda self, key, exploration=2, skip=(): None)
+    assert breaks(released("memdb.Claim", "db."), surface.python_surface(shared_url)) == [
         "db.search_space().best_child: the default of exploration was 1.41, is 2",
-        *(f"memdb.Claim{member}: is gone" for member in ("", ".__eq__", ".lease", ".node", ".token")),
+        *(f"memdb.Claim{member}: is gone" for member in ("", ".__eq__", ".attempt", ".lease", ".node", ".token")),
     ]
 
 
@@ -93,17 +101,18 @@ def test_flag_additions_pass_and_changes_fail(flags, settings, fault):
 
 
 def test_a_lost_command_or_variable_is_noticed(tmp_path):
-    assert "memdb server stop: is gone" in breaks(first("memdb "), surface.command_surface(click.Group()))
-    assert "$MEMDB_PDF_PASSWORD: is gone" in breaks(first("$"), surface.variable_surface(tmp_path))
+    assert "memdb server stop: is gone" in breaks(released("memdb "), surface.command_surface(click.Group()))
+    assert "$MEMDB_PDF_PASSWORD: is gone" in breaks(released("$"), surface.variable_surface(tmp_path))
 
 
 def test_a_changed_view_or_sql_function_is_noticed(url):
     with psycopg.connect(url) as connection:
         connection.execute("""
             drop view memdb_report.edges cascade;
-            create view memdb_report.edges as select '' as collection, '' as child, '' as parent, 1 as more;
+            create view memdb_report.edges as select '' as collection, '' as child, '' as parent,
+              array[''] as scope, 1 as more;
             alter function memdb_report.search(text, text, text, bigint) rename to find""")
-        found = breaks(first("memdb_report.edges", "memdb_report.search()"), surface.sql_surface(connection))
+        found = breaks(released("memdb_report.edges", "memdb_report.search()"), surface.sql_surface(connection))
     assert found[:3] == [
         "memdb_report.edges column 2: was parent text, is child text",
         "memdb_report.edges column 3: was child text, is parent text",
