@@ -7,7 +7,7 @@ from functools import cached_property
 
 from memdb.connections.connection import Connection, Row, ahead
 from memdb.engine import values
-from memdb.errors import InvalidInputError
+from memdb.errors import ErasedError, InvalidInputError
 from memdb.formats.scope_path import spell_scope
 from memdb.records import CollectionInfo
 
@@ -120,13 +120,29 @@ def read_catalogs(connection: Connection, scope: Scope) -> dict[Address, Catalog
     return {Address(row[-2], row[-1], scope): catalog for row in rows if (catalog := _to_catalog([row[:-2]]))}
 
 
-def lock_collection(connection: Connection, address: Address, *, exclusive: bool) -> Catalog | None:
+def lock_collection(
+    connection: Connection, address: Address, *, exclusive: bool, call_seconds: float | None = None
+) -> Catalog | None:
     """Take the lock that every write starts with, until the transaction ends.
 
     Writers that share it must lock their rows in one statement, in key order. Any other write takes it alone.
+    It raises `ErasedError` if the scope was erased in the last `call_seconds`.
     """
-    sql = f"select {_COLUMNS} from memdb.lock_catalog(:scope::text[], :kind::text, :name::text, :exclusive::boolean)"
-    return _to_catalog(connection.rows(sql, **address.lookup, scope=list(address.scope), exclusive=exclusive))
+    [row] = connection.rows(
+        f"""select erased, {_COLUMNS} from memdb.lock_catalog(:scope::text[], :kind::text, :name::text,
+              :exclusive::boolean, :seconds::float8) locked, lateral (select (locked.catalog).*) c""",
+        **address.lookup,
+        scope=list(address.scope),
+        exclusive=exclusive,
+        seconds=call_seconds,
+    )
+    if row[0]:
+        # It does not name the scope, since an error ends up in logs.
+        raise ErasedError(
+            f"The scope of {address.kind}/{address.name} was erased after this call began, so the call stores nothing "
+            "there. A call that begins now would start the scope anew."
+        )
+    return None if row[1] is None else _to_catalog([row[1:]])
 
 
 def list_collections(connection: Connection, scope: Scope) -> list[CollectionInfo]:

@@ -1,5 +1,6 @@
 """Hiding the records that have expired, and deleting them."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
@@ -8,7 +9,7 @@ from memdb.connections.connection import Connection
 from memdb.connections.provider import Provider
 from memdb.engine.catalog import Address, Catalog, Scope, list_addresses, lock_collection
 from memdb.engine.upkeep import keyword_index, tasks
-from memdb.errors import InvalidInputError
+from memdb.errors import ConflictError, InvalidInputError
 
 # A write deletes this many expired records afterwards, or as many as it wrote, so that sweeping keeps up with adding.
 _SWEPT_BY_A_WRITE = 100
@@ -44,7 +45,7 @@ def forget_expired_keys(connection: Connection, catalog: Catalog, keys: list[str
 
 @dataclass(frozen=True)
 class Sweep:
-    """Deletes some of a collection's expired records, in a transaction of its own."""
+    """Deletes some of a collection's expired records, in a transaction or a savepoint of its own."""
 
     address: Address
     most: int
@@ -70,8 +71,16 @@ class Sweep:
 
 
 def sweep_after_write(provider: Provider, address: Address, catalog: Catalog, written: int) -> None:
-    if catalog.has_expired:
-        provider.after_commit(Sweep(address, max(_SWEPT_BY_A_WRITE, min(written, _SWEEP_BATCH))))
+    if not catalog.has_expired:
+        return
+    sweep = Sweep(address, max(_SWEPT_BY_A_WRITE, min(written, _SWEEP_BATCH)))
+    if provider.commits:
+        provider.after_commit(sweep)
+        return
+    # memdb never sees the caller's commit, so it sweeps inside that transaction. Under an old snapshot another writer
+    # may have been first, which costs only the sweep's savepoint.
+    with suppress(ConflictError):
+        sweep(provider)
 
 
 def sweep_scope(provider: Provider, scope: Scope) -> int:
@@ -81,7 +90,8 @@ def sweep_scope(provider: Provider, scope: Scope) -> int:
         while batch := Sweep(address, _SWEEP_BATCH, wait=True).run(provider):
             swept += batch
         provider.write(partial(_forget_words, address))
-    purge = "select 1 from memdb.purge_idle_vectors(memdb.collections_in(:scope::text[], true))"
+    purge = """select 1 from memdb.purge_idle_vectors(memdb.collections_in(:scope::text[], true)),
+                 memdb.forget_old_erasures()"""
     provider.write(lambda connection: connection.rows(purge, scope=list(scope)))
     provider.after_commit(tasks.drop_retired_tables)
     return swept

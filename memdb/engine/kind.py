@@ -123,7 +123,8 @@ class Kind(Generic[R]):
 
     `since` is the revision that added the kind. `shown` gives the headers and fields of a table of hits, by default the
     key and the searched fields. With `single_writer`, every write locks the whole collection. Without
-    `expires`, its records refuse expiry.
+    `expires`, its records refuse expiry. `belongs_to` is a column, such as a message's session, that an add may not
+    change: the same key with another value there is another record, which must not replace this one.
     """
 
     def __init__(
@@ -139,6 +140,7 @@ class Kind(Generic[R]):
         shown: Mapping[str, str] | None = None,
         single_writer: bool = False,
         expires: bool = True,
+        belongs_to: str | None = None,
         hooks: Hooks | None = None,
         recalled: Recalled | None = None,
     ) -> None:
@@ -147,6 +149,7 @@ class Kind(Generic[R]):
         self.shown = shown or {field: field for field in (key, *searched)}
         self.single_writer = single_writer
         self.expires = expires
+        self.belongs_to = belongs_to
         self.recalled = recalled or Recalled(name.replace("_", " ").capitalize())
         self.hooks = hooks or Hooks()
         self.record = record
@@ -209,6 +212,13 @@ class Kind(Generic[R]):
             raise InvalidInputError(
                 f"Records of {self.name} cannot expire: others depend on them. Delete them instead."
             )
+
+    def key_taken(self, key: str) -> InvalidInputError:
+        return InvalidInputError(
+            f"The key {key!r} belongs to another {self.belongs_to}, and nothing was written. Keys are unique in the "
+            f"whole collection: put the {self.belongs_to} in the key, or leave the key out. To change the stored "
+            f"record, give its {self.belongs_to}; to move it, use update."
+        )
 
     def to_entry(self, record: Any) -> Entry:
         if not isinstance(record, self.record):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Generic
 
 from memdb.connections.connection import Connection
+from memdb.connections.long_calls import seconds_running
 from memdb.connections.pool import Pool
 from memdb.connections.provider import Provider, T
 from memdb.connections.turns import lock_in_turns
@@ -58,7 +59,8 @@ class Reference(Generic[R]):
         self.provider.catalogs[self.address] = catalog
 
     def lock(self, connection: Connection, *, exclusive: bool) -> Catalog | None:
-        return catalogs.lock_collection(connection, self.address, exclusive=exclusive or self.kind.single_writer)
+        exclusive = exclusive or self.kind.single_writer
+        return catalogs.lock_collection(connection, self.address, exclusive=exclusive, call_seconds=seconds_running())
 
     def lock_or_create(self, connection: Connection, source: VectorSource | None, *, exclusive: bool) -> Catalog:
         created = False

@@ -12,7 +12,7 @@ from functools import cache
 from memdb.connections.connection import Connection
 from memdb.engine.schema_files import schema_files, statements
 
-_CREATE = re.compile(r"create (?:unique )?(table|view|function|trigger|type|index|sequence) ([\w.]+)")
+_CREATE = re.compile(r"create (?:unique |constraint )?(table|view|function|trigger|type|index|sequence) ([\w.]+)")
 # A later statement that belongs to an object.
 _ABOUT = re.compile(r"(?:alter index|comment on \w+|revoke execute on function) (\w+\.\w+)")
 _COMMENT = re.compile(r"('[^']*')|--[^\n]*")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from memdb.connections.connection import Connection
+from memdb.connections.long_calls import note_own_erase
 from memdb.connections.provider import Provider
 from memdb.engine import values
 from memdb.engine.catalog import Scope
@@ -43,8 +44,14 @@ def erase(provider: Provider, scope: Scope) -> int:
     def remove(connection: Connection) -> int:
         if not provider.joined:
             vector_index.lift_time_limits(connection)
-        return int(connection.rows("select memdb.erase_scope(:scope::text[])", scope=list(scope))[0][0])
+        elif connection.rows("select current_setting('transaction_isolation')") != [("read committed",)]:
+            raise InvalidInputError(
+                "erase() needs a READ COMMITTED transaction: this one's snapshot would hide the collections created "
+                "since it began. Call it outside using()."
+            )
+        return int(connection.rows("select memdb.erase(:scope::text[])", scope=list(scope))[0][0])
 
     erased = provider.write(remove)
+    note_own_erase()
     provider.after_commit(tasks.drop_retired_tables)
     return erased

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from uuid import UUID, uuid4
 
 import pytest
+import sqlalchemy
 
 import memdb
 from memdb import InvalidInputError, Text
@@ -105,6 +106,17 @@ def test_writes_sweep_a_few_at_a_time_and_sweep_leaves_no_trace(db, url, sql, tm
     assert (db.scope("other").sweep(), db.sweep(), db.sweep()) == (0, 50, 0)
     assert "secret" not in dumped_data(url, tmp_path)
     assert (audit.faults(url), sql("select count(*) from memdb.expiries")) == ({}, [(0,)])
+
+
+@pytest.mark.parametrize("isolation", ["READ COMMITTED", "REPEATABLE READ"])
+@pytest.mark.parametrize("write", [lambda texts: texts.add("new"), lambda texts: texts.delete(["absent"])])
+def test_writes_in_the_callers_transaction_sweep_too(db, url, sql, write, isolation):
+    db.texts().add(expired(numbered(20)))
+    address = sqlalchemy.make_url(url).set(drivername="postgresql+psycopg")
+    engine = sqlalchemy.create_engine(address, isolation_level=isolation, poolclass=sqlalchemy.NullPool)
+    with engine.begin() as connection:
+        written = write(db.using(connection).texts())
+    assert (sql("select count(*) from memdb.entries"), audit.faults(url)) == ([(written,)], {})
 
 
 @pytest.mark.parametrize("ttl", [60, timedelta(0), -DAY, timedelta.max, "1d"])

@@ -1,7 +1,9 @@
 """Scopes keep their data apart, whatever their names, and are erased whole."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -63,7 +65,7 @@ def test_every_verb_works_in_a_scope_with_the_longest_names(db):
     assert db.collections() == []
 
 
-def test_erased_data_is_in_no_dump_and_other_scores_stay(db, url, tmp_path, thresholds):
+def test_erased_data_is_in_no_dump_and_other_scores_stay(db, url, sql, tmp_path, thresholds):
     thresholds(index_from_rows=20)
     kept = db.scope("acme", "bob").texts()
     kept.add(numbered(5))
@@ -82,6 +84,8 @@ def test_erased_data_is_in_no_dump_and_other_scores_stay(db, url, tmp_path, thre
     def rows(dump):
         return [line for line in dump.splitlines() if not line.startswith(("SELECT pg_catalog.setval", "\\"))]
 
+    # All that stays is a number and the time of the erase.
+    assert len(sql("delete from memdb.erasures returning *")[0]) == 2
     assert rows(dumped_data(url, tmp_path)) == rows(untouched)
 
 
@@ -127,7 +131,8 @@ def test_a_writer_that_races_erase_leaves_whole_records_or_none(db, url):
         for batch in range(200):
             if done.is_set():
                 return
-            skills.add(memdb.Skill(name=f"{batch} {n}", desc="does a thing") for n in range(3))
+            with suppress(memdb.ErasedError):
+                skills.add(memdb.Skill(name=f"{batch} {n}", desc="does a thing") for n in range(3))
 
     with ThreadPoolExecutor() as pool:
         writers = [pool.submit(write, user) for user in "aab"]
@@ -135,6 +140,7 @@ def test_a_writer_that_races_erase_leaves_whole_records_or_none(db, url):
         while erased < 60 and not all(writer.done() for writer in writers):
             erased += (count := db.scope("acme").erase())
             assert count % 3 == 0
+            time.sleep(0.05)  # an add that overlaps an erase is refused
         done.set()
         [writer.result() for writer in writers]
     assert erased > 0 and audit.faults(url) == {}

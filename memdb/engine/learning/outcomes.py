@@ -6,6 +6,7 @@ import numpy as np
 
 from memdb.arguments import Keys, Where
 from memdb.connections.connection import Connection
+from memdb.connections.long_calls import long_call
 from memdb.engine import values
 from memdb.engine.catalog import COLLECTION_ID, Catalog
 from memdb.engine.kind import LIVE
@@ -19,6 +20,7 @@ from memdb.retrying import after, retry
 _ATTEMPTS = 5
 
 
+@long_call()
 def give_feedback(ref: Reference[Any], keys: list[str], helped: bool, query: str | None) -> None:
     if not isinstance(helped, bool | np.bool_):
         raise values.wrong_type("helped", "True or False", helped)

@@ -13,14 +13,21 @@ select c.kind, c.name, c.id, c.language,
   exists (select from memdb.expired where collection_id = c.id) has_expired
 from memdb.collections c left join memdb.vector_sets v on v.collection_id = c.id and v.state = 'active';
 
--- A function, so that the catalog is read with a snapshot taken after the wait for the lock.
-create function memdb.lock_catalog(of_scope text[], of_kind text, of_name text, exclusive boolean)
-returns setof memdb.scoped_catalog language plpgsql set enable_seqscan = off set jit = off as $$
+-- The scopes that were erased in the last week, each by a hash and never by its name, and when that was committed.
+create table memdb.erasures (scope_key bigint primary key, erased_at timestamptz not null);
+alter table memdb.erasures alter scope_key set statistics 0;
+
+-- The locks that every write starts with. It is a function so that its reads have a snapshot from after the wait.
+-- `erased` says that the scope, or one above it, was erased in the `call_seconds` since the writing call began.
+create function memdb.lock_catalog(of_scope text[], of_kind text, of_name text, exclusive boolean, call_seconds float8)
+returns table (erased boolean, catalog memdb.scoped_catalog) language plpgsql set enable_seqscan = off set jit = off as $$
 declare
+  scope_keys bigint[] := '{}';
   locked bigint;
 begin
   for depth in 1 .. cardinality(of_scope) loop
-    perform pg_advisory_xact_lock_shared(memdb.scope_lock_key(of_scope[:depth]));
+    scope_keys[depth] := memdb.scope_lock_key(of_scope[:depth]);
+    perform pg_advisory_xact_lock_shared(scope_keys[depth]);
   end loop;
   if exclusive then
     perform pg_advisory_xact_lock(memdb.lock_key(of_kind, of_name));
@@ -32,19 +39,20 @@ begin
     select c.id into locked from memdb.collections c where (c.kind, c.name) = (of_kind, of_name) for share;
     if found then
       perform from memdb.vector_sets where collection_id = locked for share;
+    elsif of_scope <> '{}' then
+      -- The snapshot would hide a later erasure, but an insert that meets its row fails. This one is always undone.
+      begin
+        insert into memdb.erasures select unnest(scope_keys), now() on conflict do nothing;
+        raise exception 'undo';
+      exception when raise_exception then
+        null;
+      end;
     end if;
   end if;
-  return query select * from memdb.scoped_catalog c where (c.kind, c.name) = (of_kind, of_name);
-end $$;
-
--- Release 0.1.0 uses these two. They show it only the root scope, and only the kinds that it knows.
-create view memdb.catalog as
-select kind, name, id, language, entries, set_id, embedder, loadable, dimensions, table_name from memdb.scoped_catalog
-where kind in ('texts', 'experiences', 'skills', 'search_space', 'knowledge');
-
-create function memdb.lock_collection(of_kind text, of_name text, exclusive boolean) returns setof memdb.catalog
-language plpgsql set enable_seqscan = off set jit = off as $$
-begin
-  return query select kind, name, id, language, entries, set_id, embedder, loadable, dimensions, table_name
-  from memdb.lock_catalog('{}', of_kind, of_name, exclusive);
+  -- The upper bound passes over a row from before the clock was set back.
+  erased := of_scope <> '{}' and exists (
+    select from memdb.erasures where scope_key = any (scope_keys)
+    and erased_at between statement_timestamp() - call_seconds * interval '1 second' and clock_timestamp());
+  select * into catalog from memdb.scoped_catalog c where (c.kind, c.name) = (of_kind, of_name);
+  return next;
 end $$;

@@ -18,8 +18,24 @@ begin
   end loop;
 end $$;
 
+-- Until an erase is committed, others still read the scope's records. So it counts from the commit.
+create function memdb.erasure_committed() returns trigger language plpgsql as $$
+begin
+  update memdb.erasures set erased_at = clock_timestamp() where scope_key = new.scope_key;
+  return null;
+end $$;
+
+create constraint trigger committed after insert on memdb.erasures deferrable initially deferred
+  for each row execute function memdb.erasure_committed();
+
+-- An erasure matters only to the calls that were running, and none waits a week between two writes.
+create function memdb.forget_old_erasures() returns void language sql as $$
+  delete from memdb.erasures where scope_key in (
+    select scope_key from memdb.erasures where erased_at < now() - interval '7 days' for update skip locked)
+$$;
+
 -- Removes a scope's collections and those below it, and returns how many records they had.
-create function memdb.erase_scope(scope text[]) returns bigint language plpgsql
+create function memdb.erase(scope text[]) returns bigint language plpgsql
 set enable_seqscan = off set jit = off as $$
 declare
   doomed bigint[];
@@ -42,5 +58,8 @@ begin
   end loop;
   delete from memdb.collections where id = any (doomed);
   perform memdb.purge_idle_vectors(doomed);
+  perform memdb.forget_old_erasures();
+  delete from memdb.erasures where scope_key = memdb.scope_lock_key(scope);
+  insert into memdb.erasures values (memdb.scope_lock_key(scope), clock_timestamp());
   return records;
 end $$;

@@ -150,3 +150,16 @@ begin
   perform memdb.sum_up_queries(collection, changed);
   return cardinality(changed);
 end $$;
+
+-- Kept queries say what a text answers, so they do not outlive it. The counts are the key's, and stay.
+create function memdb.drop_queries_of_old_text() returns trigger language plpgsql set enable_seqscan = off set jit = off as $$
+begin
+  delete from memdb.kept_queries where (collection_id, entry_id) = (new.collection_id, new.id);
+  if found then
+    perform memdb.sum_up_queries(new.collection_id, array[new.id]);
+  end if;
+  return null;
+end $$;
+
+create trigger text_replaced after update of text on memdb.entries for each row
+  when (new.text <> old.text) execute function memdb.drop_queries_of_old_text();

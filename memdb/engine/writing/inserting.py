@@ -25,12 +25,16 @@ def _upsert_sql(kind: Kind[Any], replace: bool) -> str:
     def overwrite(names: list[str]) -> str:
         return "do update set " + ", ".join(f"{name} = {special.get(name, f'excluded.{name}')}" for name in names)
 
+    same_owner, refused = "", "false"
+    if kind.belongs_to:
+        same_owner = f'where kept."{kind.belongs_to}" = excluded."{kind.belongs_to}" returning entry_id'
+        refused = "id not in (select entry_id from typed)"
     # A full join cannot be planned as a nested loop, which would be quadratic.
     typed = f""", typed as (
-        insert into {kind.table} (collection_id, entry_id, {", ".join(columns)})
+        insert into {kind.table} as kept (collection_id, entry_id, {", ".join(columns)})
         select :collection::bigint, id, {", ".join(columns)}
         from (select * from given full join stored using (key) offset 0) paired where id is not null
-        on conflict (collection_id, entry_id) {overwrite(columns)})"""
+        on conflict (collection_id, entry_id) {overwrite(columns)} {same_owner})"""
     # The microseconds keep a batch in the order in which it was given. Unchanged text keeps the lexemes that its
     # postings were made from, even if the server's stemmer has changed since; but not during a reindex, whose work
     # they would overwrite.
@@ -59,7 +63,7 @@ def _upsert_sql(kind: Kind[Any], replace: bool) -> str:
           on conflict (collection_id, key) {overwrite(shared) if replace else "do nothing"}
           returning key collate "default" as key, id, length
         ){typed if kind.table else ""}
-        select key, id, length from stored"""
+        select key, id, length, {refused} from stored"""
 
 
 def upsert_entries(
@@ -74,4 +78,6 @@ def upsert_entries(
         count=len(rows),
         ttl=ttl,
     )
+    if taken := [row[0] for row in stored if row[3]]:
+        raise kind.key_taken(taken[0])
     return {row[0]: row[1] for row in stored}, sum(row[2] for row in stored)

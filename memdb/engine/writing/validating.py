@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from memdb.connections.long_calls import long_call
 from memdb.engine.expiry import clean_ttl
 from memdb.engine.kind import Entry, Kind
 from memdb.engine.values import is_blank
@@ -41,16 +42,16 @@ def spooled(
     on_conflict: str = "replace",
     ttl: timedelta | None = None,
 ) -> Iterator[Spool]:
-    with open_spool(on_conflict) as spool:
+    with long_call(), open_spool(on_conflict) as spool:
         if ttl is not None:
             kind.check_expires()
             spool.ttl = clean_ttl(ttl)
-        spool.supplied = _fill(spool, entries_of(kind, items), vectors)
+        spool.supplied = _fill(spool, kind, entries_of(kind, items), vectors)
         spool.source = vectors.source if isinstance(vectors, MadeVectors) else None
         yield spool
 
 
-def _fill(spool: Spool, entries: Iterator[Entry], vectors: Iterable[Any] | None) -> int | None:
+def _fill(spool: Spool, kind: Kind[R], entries: Iterator[Entry], vectors: Iterable[Any] | None) -> int | None:
     """Returns the dimensions of the vectors, if any were given."""
     if vectors is not None and not isinstance(vectors, Iterable):
         raise InvalidInputError(f"vectors must be a list of vectors, not {type(vectors).__name__}.")
@@ -67,6 +68,9 @@ def _fill(spool: Spool, entries: Iterator[Entry], vectors: Iterable[Any] | None)
                 dimensions = dimensions or len(vector)
                 if len(vector) != dimensions:
                     raise InvalidInputError(f"vectors[{position}] has {len(vector)} dimensions, not {dimensions}.")
+        earlier = spool.row_of(entry.key) if kind.belongs_to and spool.replace else None
+        if kind.belongs_to and earlier and earlier[kind.belongs_to] != entry.columns[kind.belongs_to]:
+            raise kind.key_taken(entry.key)
         spool.put(entry, vector)
     if given is not None and next(given, _ENDED) is not _ENDED:
         raise InvalidInputError("There are more vectors than items.")

@@ -51,6 +51,7 @@ class Messages(Collection[Message]):
         table=MessageRow,
         searched=["text"],
         prefix_indexed=["session"],
+        belongs_to="session",
         shown={"key": "key", "session": "session", "role": "role", "speaker": "speaker", "text": "text"},
         recalled=Recalled(
             "Conversations", lambda m: f"{m.speaker or m.role}: {m.text}", highest_floor=highest_floor, in_context=True

@@ -117,11 +117,28 @@ def test_counts_and_utility_filter(tools):
 
 def test_adding_a_key_again_keeps_its_feedback_and_deleting_it_does_not(tools):
     tools.feedback("forecast", helped=True, query=QUERY)
-    tools.add(Text(key="forecast", text="a new description"))
+    tools.add(Text(key="forecast", text="forecast service", metadata={"n": 1}))
     assert (tools.usage("forecast").helped, best(tools)) == (1, ("forecast", 1))
     tools.delete(["forecast"])
     tools.add(Text(key="forecast", text="a new description"))
     assert tools.usage("forecast") == UNUSED
+
+
+@pytest.mark.parametrize("by", ["add", "restore", "SQL"])
+def test_kept_queries_go_with_the_text_that_they_were_for(db, sql, by):
+    texts, export = db.texts(), io.StringIO()
+    texts.add(Text(key="k", text="The canteen closes at two"))
+    texts.export(export)
+    texts.add(Text(key="k", text="Reset your password in Settings"))
+    texts.feedback("k", helped=True, query="forgot my login")
+    if by == "add":
+        texts.add(Text(key="k", text="The canteen closes at two"))
+    elif by == "restore":
+        texts.restore(io.StringIO(export.getvalue()))
+    else:
+        sql("update memdb.entries set text = 'The canteen closes at two'")
+    assert (texts.usage("k").queries, texts.search("forgot my login", min_similarity=0.9)) == ([], [])
+    assert sql("select count(*) from memdb.taught_words") == [(0,)]
 
 
 def test_reembed_gives_kept_queries_the_new_vectors(tools):

@@ -40,6 +40,22 @@ def test_a_known_key_keeps_its_place(chat):
     assert said(chat.history()) == ["edited", "b", "c", "d", "e"]
 
 
+@pytest.mark.parametrize("by", ["a second add", "the same add", "a restore"])
+def test_a_key_of_another_session_is_refused_and_nothing_is_lost(shared_db, own_name, chat, by):
+    first, second = Message(key="1", text="hello", session="a"), Message(key="1", text="hi", session="b")
+    stored = [] if by == "the same add" else [first]
+    chat.add(stored)
+    with pytest.raises(memdb.InvalidInputError, match="key '1' belongs to another session"):
+        if by == "a restore":
+            other, export = shared_db.scope(own_name).messages(), io.StringIO()
+            other.add(second)
+            other.export(export)
+            chat.restore(io.StringIO(export.getvalue()))
+        else:
+            chat.add([first, Message(text="more", session="b"), second][len(stored) :])
+    assert list(chat.scan()) == stored
+
+
 def test_a_session_can_be_renamed_and_cleared(chat):
     chat.add(["one", "two"], session="old")
     chat.add("other", session="Zoo")
