@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable, Mapping
 from enum import Enum, StrEnum
-from typing import Annotated, Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 from uuid import UUID, uuid4
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
@@ -16,18 +16,10 @@ from memdb.errors import InvalidInputError
 MAX_SCORE = 10
 DEFAULT_SIMILARITY_TOP_K = 2
 
-# Marks a field that release 0.1.0 lacked. A row or a subclass may have a field of its own under that name.
-LATER = "added after 0.1.0"
-
-
-def later_fields(model: type[BaseModel]) -> set[str]:
-    """The fields marked `LATER`. One that a subclass declares again is the subclass's own, and has no mark."""
-    return {name for name, field in model.model_fields.items() if LATER in field.metadata}
-
 
 def added_fields(subclass: type[BaseModel], model: type[BaseModel]) -> set[str]:
     """The fields that are the subclass's own."""
-    return set(subclass.model_fields) - set(model.model_fields) | later_fields(model) - later_fields(subclass)
+    return set(subclass.model_fields) - set(model.model_fields)
 
 
 class _Model(BaseModel):
@@ -40,9 +32,9 @@ class Record(_Model):
 
     metadata: dict[str, Any] = Field(default_factory=dict)
     created_at: AwareDatetime | None = None
-    # A dump has neither, unless the record expires. Added again as a row, they would end up in its metadata.
-    updated_at: Annotated[AwareDatetime | None, LATER] = Field(default=None, exclude=True)
-    expires_at: Annotated[AwareDatetime | None, LATER] = None
+    # A dump leaves out `updated_at`, which only the store sets, and an `expires_at` of None.
+    updated_at: AwareDatetime | None = Field(default=None, exclude=True)
+    expires_at: AwareDatetime | None = None
 
     def __eq__(self, other: object) -> bool:
         if type(other) is not type(self):
@@ -54,13 +46,9 @@ class Record(_Model):
     def _without_unused_expiry(self, dump: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
         # A return annotation would replace the record's JSON Schema.
         fields = dump(self)
-        if self.expires_at is None and "expires_at" in later_fields(type(self)):
+        if self.expires_at is None:
             fields.pop("expires_at", None)
         return fields
-
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        # A pickle from 0.1.0 lacks the later fields.
-        super().__setstate__(state | {"__dict__": dict.fromkeys(later_fields(type(self))) | state["__dict__"]})
 
 
 class Text(Record):
@@ -209,7 +197,7 @@ class Node(Record):
     value: float = 0.0
     visits: int = 0
     status: str = "open"
-    priority: Annotated[float | None, LATER] = None
+    priority: float | None = None
 
 
 class Passage(Record):

@@ -187,19 +187,6 @@ def test_upkeep_and_repair_leave_both_times(db, sql, embedder):
     assert (sql(times), keys(texts.search("edited", mode="keyword"))) == (before, ["a"])
 
 
-def test_a_subclasss_own_times_go_to_metadata(shared_db, own_name):
-    class Dated(memdb.Experience):
-        updated_at: str = "yesterday"
-        expires_at: datetime | None = PAST
-
-    manager, exp = memdb.ExperienceManager(db=shared_db.scope(own_name)), Dated(req="r", resp="a")
-    manager.create_exp(exp)
-    pool = shared_db.scope(own_name).experiences("experience_pool")
-    assert pool.get(exp.uuid).metadata == {"updated_at": "yesterday", "expires_at": "2020-01-01T00:00:00Z"}
-    with pytest.raises(InvalidInputError, match="expires_at, updated_at"):
-        pool.add(exp)
-
-
 async def test_expire_moves_the_expiry_and_nothing_else(texts):
     texts.add([Text(key=key, text=key, metadata={"n": n}) for n, key in enumerate("ab")], ttl=DAY)
     texts.add([*expired([Text(key="gone", text="gone")]), Text(key="c", text="c")])

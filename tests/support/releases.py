@@ -14,7 +14,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 FIRST_RELEASE = "e89043b"
-AT_REVISION_0005 = "5e553e0"
+SECOND_RELEASE = "85de25d"
 _REPLY_SECONDS = 300
 
 
@@ -65,8 +65,8 @@ def python_in(folder):
 
 @pytest.fixture(scope="session")
 def first_release(tmp_path_factory):
-    """The folder with the code of 0.1.0, and with its own `tests.every_verb` and `tests.embedders`."""
-    return unpack(FIRST_RELEASE, tmp_path_factory.mktemp("release"), "tests/every_verb.py", "tests/embedders.py")
+    """The folder with the code of 0.1.0, and with its own `tests.embedders`."""
+    return unpack(FIRST_RELEASE, tmp_path_factory.mktemp("release"), "tests/embedders.py")
 
 
 @pytest.fixture

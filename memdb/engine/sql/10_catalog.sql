@@ -1,6 +1,6 @@
 -- A release may use a schema newer than its own, provided that the release knows the highest revision in this table.
 create table memdb.compatibility (oldest_revision text primary key);
-insert into memdb.compatibility values ('0001');
+insert into memdb.compatibility values ('0007');
 
 -- Each kind's folder inserts its row. Messages list the kinds in the order of `place`.
 create table memdb.kinds (name text primary key, place int not null);
@@ -12,7 +12,7 @@ create table memdb.collections (
   kind text not null,
   name text collate "C" not null,
   language text not null,  -- not regconfig, which blocks pg_upgrade
-  analyzer_version int not null default 1,  -- the default serves release 0.1.0, which names none
+  analyzer_version int not null,
   created_at timestamptz not null default now(),
   scope text[] collate "C" not null default '{}',
   constraint collections_name_key unique (kind, name)

@@ -32,28 +32,19 @@ create trigger expiry_removed after delete on memdb.entries for each row
 create trigger expiry_truncated after truncate on memdb.entries
   for each statement execute function memdb.expiry_changed();
 
--- memdb sets both times itself. This does it for plain SQL, and for a release that knows neither: its add sets
--- text_hash, and replaces the whole record, so that must not stay expired.
+-- memdb sets updated_at itself. This does it for plain SQL.
 create function memdb.entry_touched() returns trigger language plpgsql as $$
 begin
   new.updated_at := statement_timestamp();
-  if tg_nargs > 0 then
-    new.expires_at := null;
-  end if;
   return new;
 end $$;
 
--- A new hash for the same text is a repair by `optimize`, not an add.
-create trigger replaced before update of text_hash on memdb.entries for each row
-  when (new.updated_at is not distinct from old.updated_at and new.expires_at is not distinct from old.expires_at
-        and (new.text_hash = old.text_hash or new.text <> old.text))
-  execute function memdb.entry_touched('without its expiry');
 -- A new expiry alone, as `expire` sets it, is not a change of the record.
 create trigger touched before update of text, metadata, created_at on memdb.entries for each row
   when (new.updated_at is not distinct from old.updated_at) execute function memdb.entry_touched();
 
--- A write that means to keep updated_at, as a restore over the same record does, sets it to null, which the two
--- triggers above pass over. Triggers fire in the order of their names, so this one then puts the time back.
+-- A write that means to keep updated_at, as a restore over the same record does, sets it to null, which the
+-- trigger above passes over. Triggers fire in the order of their names, so this one then puts the time back.
 create function memdb.entry_untouched() returns trigger language plpgsql as $$
 begin
   new.updated_at := old.updated_at;

@@ -180,11 +180,3 @@ begin
     after_id := batch.last;
   end loop;
 end $$;
-
--- Release 0.1.0 calls this to build the index anew, after it has deleted the rows but not the blocks.
-create function memdb.index_entries(collection bigint, sign int, ids bigint[], vectors tsvector[], lengths smallint[])
-returns void language plpgsql set enable_seqscan = off as $$
-begin
-  delete from memdb.posting_blocks where collection_id = collection;
-  perform memdb.index_words(collection, sign, ids, vectors, lengths);
-end $$;

@@ -19,7 +19,7 @@ def _upsert_sql(kind: Kind[Any], replace: bool) -> str:
     shared = [*times, "length", "text_hash", "metadata", "lexemes", "text", "analyzer_version"]
     columns = [f'"{column}"' for column in kind.columns]
 
-    # Writing the stored time again would look like a write by a client that knows no times: see memdb.entry_untouched.
+    # Writing the stored time again would look like a write in plain SQL: see memdb.entry_untouched.
     special = {"updated_at": "nullif(excluded.updated_at, held.updated_at)"}
 
     def overwrite(names: list[str]) -> str:

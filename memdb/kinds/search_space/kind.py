@@ -29,9 +29,5 @@ class _NodeKind(Kind[Node]):
     def columns_of(self, record: Node) -> dict[str, Any]:
         return super().columns_of(record) | {"status": "open" if record.status == "claimed" else record.status}
 
-    def fields_of(self, columns: dict[str, Any]) -> dict[str, Any]:
-        # Left unset, it stays out of an export.
-        return {name: value for name, value in columns.items() if name != "priority" or value is not None}
-
 
 NODES = _NodeKind()

@@ -40,7 +40,7 @@ def test_rows_that_an_old_snapshot_had_to_insert_are_merged_by_the_next_write(db
 
 def test_counting_a_word_does_not_read_the_versions_that_an_open_transaction_keeps(db, engine):
     db.texts(embedder=None).add(keyed(a="a"))
-    write = """select memdb.index_entries(id, 1, array[nextval('memdb.entries_id_seq')],
+    write = """select memdb.index_words(id, 1, array[nextval('memdb.entries_id_seq')],
                  array[to_tsvector('simple', 'one two three four five six seven')], '{7}') from memdb.collections"""
     read = "select pg_stat_get_xact_blocks_fetched(to_regclass('memdb.counts'))"
     with engine.connect() as connection:

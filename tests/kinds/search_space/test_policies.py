@@ -2,14 +2,12 @@
 
 import asyncio
 import io
-import pickle
 import time
 
 import pytest
 
 import memdb
 from memdb import Node
-from memdb.cli.input.records import RowReading
 from tests.support.graphs import build, keys, nodes
 
 SKIP = ["claimed", "dead end"]
@@ -121,29 +119,3 @@ def test_bad_choices_are_refused(space):
         space.select("r", skip="claimed")
     with pytest.raises(memdb.InvalidInputError, match="max_attempts"):
         space.claim(max_attempts=0)
-
-
-def test_a_priority_that_a_released_program_kept_in_metadata_stays_there(db):
-    class Ticket(Node):
-        priority: str = "high"
-
-    class Plain(Node):
-        owner: str = "ops"
-
-    steps = memdb.SearchSpace("tickets", db=db)
-    steps.add_node(Ticket(key="a"))
-    steps.add_node(Plain(key="b", priority=2))
-    stored = [
-        *db.search_space("tickets").scan(),
-        RowReading(db.search_space()).record_of({"key": "c", "priority": 3, "attempts": 1}),
-    ]
-    assert [(node.priority, node.metadata) for node in stored] == [
-        (None, {"priority": "high"}),
-        (2, {"owner": "ops"}),
-        (None, {"priority": 3, "attempts": 1}),
-    ]
-
-
-def test_a_node_that_the_release_pickled_has_no_priority(released):
-    pickled = released("import pickle\npickle.dumps(memdb.Node(key='a')).hex()")
-    assert pickle.loads(bytes.fromhex(pickled)) == Node(key="a")
