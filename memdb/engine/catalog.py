@@ -1,9 +1,8 @@
 """The collections that exist, and what each remembers of its language and embedder."""
 
-import hashlib
 import shlex
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
 from memdb.connections.connection import Connection, Row, ahead
 from memdb.engine import values
@@ -13,10 +12,10 @@ from memdb.records import CollectionInfo
 
 # The names of a scope, from the outermost. The root has none.
 Scope = tuple[str, ...]
-# SQL for the id of the collection at an `Address.lookup`. Looking it up in each statement leaves no id to go stale.
-COLLECTION_ID = ahead(
-    "collection", "bigint", "select id from memdb.collections where (kind, name) = (:kind::text, :name::text)"
-)
+# SQL that holds for the collection at an `Address.lookup`, written so that collections_address_idx finds it.
+_AT_ADDRESS = "scope || array[kind_name, name] = :scope::text[] || array[:kind::text, :name::text]"
+# SQL for that collection's id. Looking it up in each statement leaves no id to go stale.
+COLLECTION_ID = ahead("collection", "bigint", f"select id from memdb.collections where {_AT_ADDRESS}")
 # SQL for the ids of the collections in `:scope` and below it.
 COLLECTIONS_BELOW = ahead("below", "bigint[]", "select memdb.collections_in(:scope::text[], true)") + "::bigint[]"
 _NEW_SET_ID = ahead("new_id", "bigint", "select nextval('memdb.vector_sets_id_seq')")
@@ -47,12 +46,10 @@ class Address:
         """The same, with the name quoted for a shell too."""
         return shlex.quote(f"{self.kind}/{self.name}") + scope_option(self.scope)
 
-    @cached_property
-    def lookup(self) -> dict[str, str]:
-        """The parameters of `COLLECTION_ID`: kind and name as memdb.collections holds them."""
-        # Names hold no NUL, so no two scopes are joined to the same text. Stored rows depend on this spelling.
-        suffix = "@" + hashlib.sha256("\0".join(self.scope).encode()).hexdigest()[:32] if self.scope else ""
-        return {"kind": self.kind + suffix, "name": self.name}
+    @property
+    def lookup(self) -> dict[str, Any]:
+        """The parameters of `COLLECTION_ID`."""
+        return {"scope": list(self.scope), "kind": self.kind, "name": self.name}
 
 
 @dataclass(frozen=True)
@@ -107,14 +104,14 @@ def _to_catalog(rows: list[Row]) -> Catalog | None:
 
 
 def read_catalog(connection: Connection, address: Address) -> Catalog | None:
-    sql = f"select {_COLUMNS} from memdb.scoped_catalog where (kind, name) = (:kind::text, :name::text)"
+    sql = f"select {_COLUMNS} from memdb.scoped_catalog where {_AT_ADDRESS}"
     return _to_catalog(connection.rows(sql, **address.lookup))
 
 
 def read_catalogs(connection: Connection, scope: Scope) -> dict[Address, Catalog]:
     rows = connection.rows(
-        f"""select {_COLUMNS}, split_part(kind, '@', 1), name from memdb.scoped_catalog
-            where id = any (memdb.collections_in(:scope::text[], false)) order by kind collate "C", name""",
+        f"""select {_COLUMNS}, kind_name, name from memdb.scoped_catalog
+            where id = any (memdb.collections_in(:scope::text[], false)) order by kind_name collate "C", name""",
         scope=list(scope),
     )
     return {Address(row[-2], row[-1], scope): catalog for row in rows if (catalog := _to_catalog([row[:-2]]))}
@@ -132,7 +129,6 @@ def lock_collection(
         f"""select erased, {_COLUMNS} from memdb.lock_catalog(:scope::text[], :kind::text, :name::text,
               :exclusive::boolean, :seconds::float8) locked, lateral (select (locked.catalog).*) c""",
         **address.lookup,
-        scope=list(address.scope),
         exclusive=exclusive,
         seconds=call_seconds,
     )
@@ -147,7 +143,7 @@ def lock_collection(
 
 def list_collections(connection: Connection, scope: Scope) -> list[CollectionInfo]:
     rows = connection.rows(
-        """select split_part(kind, '@', 1) collate "C", name,
+        """select kind_name collate "C", name,
              entries - case when has_expired then memdb.count_expired(id) else 0 end, language, embedder, dimensions
            from memdb.scoped_catalog where id = any (memdb.collections_in(:scope::text[], false)) order by 1, 2""",
         scope=list(scope),
@@ -163,7 +159,7 @@ def list_addresses(
     `expired_only` also gives those whose index may still hold words of deleted records.
     """
     rows = connection.rows(
-        """select scope, split_part(kind, '@', 1) collate "C", name from memdb.collections
+        """select scope, kind_name collate "C", name from memdb.collections
            where id = any (memdb.collections_in(:scope::text[], true))
              and (not :expired_only::boolean or memdb.count_expired(id) > 0 or memdb.has_unmerged(id))
              and (not :outdated_only::boolean or analyzer_version < :analyzer::int)
@@ -208,13 +204,12 @@ def create_collection(
 ) -> bool:
     """Create the collection, unless another writer just has. Returns whether it did."""
     created = connection.rows(
-        """insert into memdb.collections (kind, name, language, analyzer_version, scope)
+        """insert into memdb.collections (kind_name, name, language, analyzer_version, scope)
            values (:kind::text, :name::text, :language::text, :analyzer::int, :scope::text[])
            on conflict do nothing returning id""",
         **address.lookup,
         language=language,
         analyzer=analyzer,
-        scope=list(address.scope),
     )
     if created and source is not None:
         create_vector_set(connection, created[0][0], source, "active")

@@ -90,12 +90,13 @@ def test_revisions_lead_to_todays_files_and_back(checkout, url, sql, create_data
     assert sort_columns(schema_of(upgraded)) == sort_columns(schema_of(from_files))
 
     sql(
-        "insert into memdb.collections (kind, name, language) values ('toys', 'a', 'english'), ('texts', 'b', 'simple')"
+        """insert into memdb.collections (kind_name, name, language, analyzer_version, scope)
+           values ('toys', 'a', 'english', 2, '{}'), ('texts', 'b', 'simple', 2, '{}')"""
     )
     for dump in (dumps[1], dumps[0]):
         checkout.move(url, command.downgrade, "-1")
         assert schema_of(url) == dump
-    assert sql("select kind from memdb.collections") == [("texts",)]
+    assert sql("select kind_name from memdb.collections") == [("texts",)]
 
 
 @pytest.mark.plain(reason="distribute changes the functions and views")

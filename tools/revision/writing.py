@@ -70,8 +70,7 @@ def write_revision(name: str, migrations: Path, files: list[Path], url: str) -> 
         advice = f" Delete {own} and its folder." if own else ""
         raise RevisionError(f"Today's SQL files give the same schema as revision {previous}.{advice}")
     # While the kind's tables and triggers are still there to clean up after its records.
-    # In a scope, a collection's kind has a suffix.
-    removal = "delete from memdb.collections where split_part(kind, '@', 1) = "
+    removal = "delete from memdb.collections where kind_name = "
     down[:0] = [removal + Literal(kind).as_string() for kind in new_kinds]
 
     docstring = f'"""{name.replace("_", " ").capitalize()}."""'

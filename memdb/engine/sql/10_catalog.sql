@@ -5,20 +5,23 @@ insert into memdb.compatibility values ('0007');
 -- Each kind's folder inserts its row. Messages list the kinds in the order of `place`.
 create table memdb.kinds (name text primary key, place int not null);
 
--- Outside the root scope, `kind` ends in @ and a hash of the scope. So kind and name alone identify a collection, in
--- lookups and locks, and a client that knows no scopes can never reach a scoped one.
+-- A collection is known by its scope, kind and name. The scope is its names from the outermost, and the root has none.
+-- `kind_name` must never be called `kind`: releases up to 0.2.0 look a collection up by `kind` and `name` alone, so a
+-- process of theirs that is still connected would read another scope's records instead of failing.
 create table memdb.collections (
   id bigserial primary key,
-  kind text not null,
+  kind_name text not null,
   name text collate "C" not null,
   language text not null,  -- not regconfig, which blocks pg_upgrade
   analyzer_version int not null,
   created_at timestamptz not null default now(),
-  scope text[] collate "C" not null default '{}',
-  constraint collections_name_key unique (kind, name)
+  scope text[] collate "C" not null
 );
+-- For finding one collection. A b-tree could not hold the longest scopes.
+create index collections_address_idx on memdb.collections using hash ((scope || array[kind_name, name]));
 -- Statistics would keep samples of names after they are erased.
-alter table memdb.collections alter kind set statistics 0, alter name set statistics 0, alter scope set statistics 0;
+alter table memdb.collections alter kind_name set statistics 0, alter name set statistics 0, alter scope set statistics 0;
+alter index memdb.collections_address_idx alter 1 set statistics 0;
 
 -- Whether `memdb distribute` has spread the tables over the workers of a Citus cluster.
 create function memdb.is_distributed() returns boolean language plpgsql stable as $$
@@ -38,8 +41,9 @@ begin
   execute format('set local %s = %L', setting, value);
 end $$;
 
--- Each collection's row beside its records: on Citus, memdb.collections stays on the coordinator, and this table is
--- distributed. All that a collection holds refers to this row. Triggers on memdb.collections keep it.
+-- A copy of each collection's id, language and analyzer, which triggers on memdb.collections keep. The foreign keys of
+-- all that a collection holds refer to it, so deleting it deletes them. It exists for Citus: memdb.collections stays on
+-- the coordinator, which a worker cannot read or refer to, and this table is distributed with the records.
 create table memdb.anchors (
   collection_id bigint primary key,
   language text not null,
@@ -83,10 +87,10 @@ create table memdb.vector_sets (
   constraint vector_sets_state_key unique (collection_id, state)
 );
 
--- Advisory locks and clients identify a collection by kind and name, and its stored lexemes depend on its language.
+-- Advisory locks and clients identify a collection by scope, kind and name, and its lexemes depend on its language.
 create function memdb.collection_edited() returns trigger language plpgsql as $$
 begin
-  if (new.id, new.scope, new.kind, new.name) <> (old.id, old.scope, old.kind, old.name) then
+  if (new.id, new.scope, new.kind_name, new.name) <> (old.id, old.scope, old.kind_name, old.name) then
     raise exception 'A collection cannot change its id, scope, kind or name. Export it, and add it to a new one.';
   elsif not exists (select from memdb.reindexing where (collection_id, language, analyzer_version)
                                                      = (old.id, old.language, old.analyzer_version)) then
@@ -96,6 +100,6 @@ begin
 end $$;
 
 create trigger edited before update on memdb.collections for each row
-  when ((new.id, new.scope, new.kind, new.name, new.language, new.analyzer_version)
-     <> (old.id, old.scope, old.kind, old.name, old.language, old.analyzer_version))
+  when ((new.id, new.scope, new.kind_name, new.name, new.language, new.analyzer_version)
+     <> (old.id, old.scope, old.kind_name, old.name, old.language, old.analyzer_version))
   execute function memdb.collection_edited();

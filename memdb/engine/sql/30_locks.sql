@@ -1,13 +1,13 @@
-create function memdb.lock_key(kind text, name text) returns bigint language sql immutable parallel safe
-return hashtextextended('memdb/' || kind || '/' || name, 0);
+create function memdb.lock_key(scope text[], kind text, name text) returns bigint language sql immutable parallel safe
+return hash_array_extended(scope || array[kind, name], 0);
 
 -- Every write shares this lock on its scope and on each above it but the root. Erasing a scope takes it exclusively.
-create function memdb.scope_lock_key(scope text[]) returns bigint language sql stable parallel safe
-return hashtextextended('memdb scope ' || scope::text, 0);
+create function memdb.scope_lock_key(scope text[]) returns bigint language sql immutable parallel safe
+return hash_array_extended(scope, 1);
 
 -- `entries` counts the expired ones too.
 create view memdb.scoped_catalog as
-select c.kind, c.name, c.id, c.language,
+select c.kind_name, c.name, c.id, c.language,
   (select coalesce(sum(entries), 0)::bigint from memdb.counts where collection_id = c.id and lexeme = '') entries,
   v.id set_id, v.embedder, v.loadable, v.dimensions, v.table_name, c.scope, c.analyzer_version,
   exists (select from memdb.expired where collection_id = c.id) has_expired
@@ -22,6 +22,7 @@ alter table memdb.erasures alter scope_key set statistics 0;
 create function memdb.lock_catalog(of_scope text[], of_kind text, of_name text, exclusive boolean, call_seconds float8)
 returns table (erased boolean, catalog memdb.scoped_catalog) language plpgsql set enable_seqscan = off set jit = off as $$
 declare
+  address constant text[] := of_scope || array[of_kind, of_name];
   scope_keys bigint[] := '{}';
   locked bigint;
 begin
@@ -30,13 +31,13 @@ begin
     perform pg_advisory_xact_lock_shared(scope_keys[depth]);
   end loop;
   if exclusive then
-    perform pg_advisory_xact_lock(memdb.lock_key(of_kind, of_name));
+    perform pg_advisory_xact_lock(memdb.lock_key(of_scope, of_kind, of_name));
   else
-    perform pg_advisory_xact_lock_shared(memdb.lock_key(of_kind, of_name));
+    perform pg_advisory_xact_lock_shared(memdb.lock_key(of_scope, of_kind, of_name));
   end if;
   if current_setting('transaction_isolation') <> 'read committed' then
     -- Fails if the vectors have moved since the snapshot, which would otherwise send new ones to the old place.
-    select c.id into locked from memdb.collections c where (c.kind, c.name) = (of_kind, of_name) for share;
+    select c.id into locked from memdb.collections c where c.scope || array[c.kind_name, c.name] = address for share;
     if found then
       perform from memdb.vector_sets where collection_id = locked for share;
     elsif of_scope <> '{}' then
@@ -53,6 +54,6 @@ begin
   erased := of_scope <> '{}' and exists (
     select from memdb.erasures where scope_key = any (scope_keys)
     and erased_at between statement_timestamp() - call_seconds * interval '1 second' and clock_timestamp());
-  select * into catalog from memdb.scoped_catalog c where (c.kind, c.name) = (of_kind, of_name);
+  select * into catalog from memdb.scoped_catalog c where c.scope || array[c.kind_name, c.name] = address;
   return next;
 end $$;
