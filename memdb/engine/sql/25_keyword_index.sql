@@ -3,20 +3,20 @@
 create table memdb.postings (
   collection_id bigint,
   entry_id bigint,
-  dilution smallint,
+  length_per_tf smallint,
   tf smallint,
   length smallint,
   lexeme text collate "C",
-  primary key (collection_id, lexeme, dilution, tf, length, entry_id)
+  primary key (collection_id, lexeme, length_per_tf, tf, length, entry_id)
 ) with (autovacuum_vacuum_insert_scale_factor = 0.02, autovacuum_vacuum_scale_factor = 0.05);
 alter table memdb.postings
   alter collection_id set statistics 0, alter lexeme set statistics 0, alter entry_id set statistics 0,
-  alter dilution set statistics 0, alter tf set statistics 0, alter length set statistics 0;
+  alter length_per_tf set statistics 0, alter tf set statistics 0, alter length set statistics 0;
 
--- The sort key of postings: the higher a posting's BM25 weight, the lower this is.
+-- The sort key of postings: the entry's length for each occurrence of the lexeme. The lower, the higher its BM25 weight.
 -- It leaves out the collection's mean length, which changes with every write, so its order is only close to BM25's.
 -- No score is computed from it.
-create function memdb.dilution(tf int, length int) returns smallint language sql immutable parallel safe
+create function memdb.length_per_tf(tf int, length int) returns smallint language sql immutable parallel safe
 return least((length + 16) / tf, 32767);
 
 -- How many entries hold each lexeme. Concurrent writers may each insert a row for a lexeme, so readers sum its rows.
@@ -126,15 +126,15 @@ begin
     end if;
   end if;
   if sign = 1 then
-    insert into memdb.postings (collection_id, lexeme, dilution, tf, length, entry_id)
-    select collection, lexeme collate "C", memdb.dilution(cardinality(positions), length), cardinality(positions), length, id
+    insert into memdb.postings (collection_id, lexeme, length_per_tf, tf, length, entry_id)
+    select collection, lexeme collate "C", memdb.length_per_tf(cardinality(positions), length), cardinality(positions), length, id
     from unnest(ids, vectors, lengths) e(id, lexemes, length), unnest(lexemes) order by 2, 3, 4, 5, 6;
   else
     with sought as materialized (
       select t.lexeme, cardinality(positions) tf, e.length, e.id, (
         select ctid from memdb.postings p
-        where (p.collection_id, p.lexeme, p.dilution, p.tf, p.length, p.entry_id)
-            = (collection, t.lexeme collate "C", memdb.dilution(cardinality(positions), e.length),
+        where (p.collection_id, p.lexeme, p.length_per_tf, p.tf, p.length, p.entry_id)
+            = (collection, t.lexeme collate "C", memdb.length_per_tf(cardinality(positions), e.length),
                cardinality(positions), e.length, e.id)) place
       from unnest(ids, vectors, lengths) e(id, lexemes, length), unnest(lexemes) t
     ), gone as (

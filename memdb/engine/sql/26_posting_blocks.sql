@@ -1,15 +1,15 @@
 -- Settled postings, many to a row, at a seventh of the disk. A lexeme's blocks do not overlap, and have the order of
--- memdb.postings. `dilution` and `first` are those of the first posting that a block was made with.
+-- memdb.postings. `length_per_tf` and `first` are those of the first posting that a block was made with.
 create table memdb.posting_blocks (
   collection_id bigint,
   first bigint,
-  dilution smallint,
+  length_per_tf smallint,
   lexeme text collate "C",
   postings bigint[] not null,
-  primary key (collection_id, lexeme, dilution, first)
+  primary key (collection_id, lexeme, length_per_tf, first)
 ) with (autovacuum_vacuum_scale_factor = 0.05);
 alter table memdb.posting_blocks
-  alter collection_id set statistics 0, alter lexeme set statistics 0, alter dilution set statistics 0,
+  alter collection_id set statistics 0, alter lexeme set statistics 0, alter length_per_tf set statistics 0,
   alter first set statistics 0, alter postings set statistics 0;
 
 -- A packed posting has 9 bits of tf, 15 of length and 39 of the entry's id. Those of higher ids stay rows.
@@ -28,8 +28,8 @@ return (posting >> 39)::int & 32767;
 create function memdb.entry_of(posting bigint) returns bigint language sql immutable parallel safe
 return posting & memdb.highest_packed_id();
 
-create function memdb.dilution_of(posting bigint) returns smallint language sql immutable parallel safe
-return memdb.dilution(memdb.tf_of(posting), memdb.length_of(posting));
+create function memdb.length_per_tf_of(posting bigint) returns smallint language sql immutable parallel safe
+return memdb.length_per_tf(memdb.tf_of(posting), memdb.length_of(posting));
 
 -- Locks the block of each posting, and returns its place. That is null if another writer holds the block.
 -- It relies on the planner settings of its caller.
@@ -37,11 +37,11 @@ create function memdb.hold_blocks(collection bigint, terms text[], packed bigint
 begin
   return array(
     select (select ctid from memdb.posting_blocks b
-            where (b.collection_id, b.lexeme, b.dilution, b.first) = (collection, term collate "C", k.dilution, k.first)
+            where (b.collection_id, b.lexeme, b.length_per_tf, b.first) = (collection, term collate "C", k.length_per_tf, k.first)
             and posting = any (b.postings) for update skip locked)
     from unnest(terms, packed) given(term, posting) left join lateral (
-      select dilution, first from memdb.posting_blocks where collection_id = collection and lexeme = term collate "C"
-      and (dilution, first) <= (memdb.dilution_of(posting), posting) order by dilution desc, first desc limit 1) k on true);
+      select length_per_tf, first from memdb.posting_blocks where collection_id = collection and lexeme = term collate "C"
+      and (length_per_tf, first) <= (memdb.length_per_tf_of(posting), posting) order by length_per_tf desc, first desc limit 1) k on true);
 end $$;
 
 -- Takes postings out of their blocks, and waits for nobody. For each it returns true, or false if another writer holds
@@ -76,15 +76,15 @@ begin
   select array(
     select case when place is not null then true else (
       select case when posting = any (postings) then false end from memdb.posting_blocks
-      where collection_id = collection and lexeme = term collate "C" and (dilution, first) <= (memdb.dilution_of(posting), posting)
-      order by dilution desc, first desc limit 1) end
+      where collection_id = collection and lexeme = term collate "C" and (length_per_tf, first) <= (memdb.length_per_tf_of(posting), posting)
+      order by length_per_tf desc, first desc limit 1) end
     from unnest(terms, packed, places) given(term, posting, place))
   into removed;
   return removed;
 end $$;
 
 -- Removes packed postings. One whose block is held gets a retraction instead: a row of memdb.postings with a negative
--- dilution, which cancels the posting until a later writer removes both. Its lexeme is then in memdb.unmerged.
+-- length_per_tf, which cancels the posting until a later writer removes both. Its lexeme is then in memdb.unmerged.
 create function memdb.remove_packed(collection bigint, terms text[], packed bigint[]) returns void language plpgsql as $$
 declare
   removed constant boolean[] := memdb.remove_from_blocks(collection, terms, packed);
@@ -92,8 +92,8 @@ declare
 begin
   if false = any (removed) then
     with retractions as (
-      insert into memdb.postings (collection_id, lexeme, dilution, tf, length, entry_id)
-      select collection, term, -memdb.dilution_of(posting), memdb.tf_of(posting), memdb.length_of(posting), memdb.entry_of(posting)
+      insert into memdb.postings (collection_id, lexeme, length_per_tf, tf, length, entry_id)
+      select collection, term, -memdb.length_per_tf_of(posting), memdb.tf_of(posting), memdb.length_of(posting), memdb.entry_of(posting)
       from unnest(terms, packed, removed) given(term, posting, done) where not done returning lexeme)
     select array_agg(distinct lexeme) into retracted from retractions;
     perform memdb.leave_unmerged(collection, retracted, true);
@@ -110,7 +110,7 @@ declare
   removed boolean[];
 begin
   select array_agg(ctid), array_agg(lexeme), array_agg(memdb.packed(tf, length, entry_id)) into places, retracted, packed
-  from (select ctid, * from memdb.postings where collection_id = collection and lexeme = any (terms) and dilution < 0
+  from (select ctid, * from memdb.postings where collection_id = collection and lexeme = any (terms) and length_per_tf < 0
         limit most for update skip locked) held;
   if places is null then
     return;
@@ -121,8 +121,8 @@ begin
     union all
     -- The index was built anew as rows, after the snapshot of the writer that retracted it.
     select (select ctid from memdb.postings p
-            where (p.collection_id, p.lexeme, p.dilution, p.tf, p.length, p.entry_id)
-                = (collection, term collate "C", memdb.dilution_of(posting), memdb.tf_of(posting), memdb.length_of(posting),
+            where (p.collection_id, p.lexeme, p.length_per_tf, p.tf, p.length, p.entry_id)
+                = (collection, term collate "C", memdb.length_per_tf_of(posting), memdb.tf_of(posting), memdb.length_of(posting),
                    memdb.entry_of(posting)))
     from unnest(retracted, packed, removed) r(term, posting, done) where done is null));
   if false = any (removed) or cardinality(places) = most then

@@ -18,15 +18,15 @@ begin
     delete from memdb.posting_blocks where collection_id = collection and lexeme = any (terms) returning lexeme, postings
   ), loose as (
     delete from memdb.postings where collection_id = collection and lexeme = any (terms)
-    and dilution > 0 and entry_id <= memdb.highest_packed_id()
+    and length_per_tf > 0 and entry_id <= memdb.highest_packed_id()
     -- A block never holds a posting twice, so one that was retracted and added again stays a row for now.
     and (lexeme, entry_id) not in (
-      select lexeme, entry_id from memdb.postings where collection_id = collection and lexeme = any (terms) and dilution < 0)
+      select lexeme, entry_id from memdb.postings where collection_id = collection and lexeme = any (terms) and length_per_tf < 0)
     returning lexeme, memdb.packed(tf, length, entry_id) posting
   ), lists as materialized (
     -- Sorting each lexeme's postings apart takes a third of the time of sorting them all.
     select lexeme, added, case when cardinality(postings) = 1 then postings else array(
-      select posting from (select unnest(postings) posting) p order by memdb.dilution_of(posting), posting) end postings
+      select posting from (select unnest(postings) posting) p order by memdb.length_per_tf_of(posting), posting) end postings
     from (select lexeme, array_agg(posting) postings, sum(added) added
           from (select lexeme, unnest(postings) posting, 0 added from blocks
                 union all select lexeme, posting, 0 from loose
@@ -35,8 +35,8 @@ begin
                       where collection_id = collection and id > after_id and id <= memdb.highest_packed_id()) e) every
           group by lexeme order by lexeme) unsorted
   ), stored as (
-    insert into memdb.posting_blocks (collection_id, lexeme, dilution, first, postings)
-    select collection, lexeme, memdb.dilution_of(postings[n]), postings[n], postings[n : n + size - 1]
+    insert into memdb.posting_blocks (collection_id, lexeme, length_per_tf, first, postings)
+    select collection, lexeme, memdb.length_per_tf_of(postings[n]), postings[n], postings[n : n + size - 1]
     from (select *, generate_series(1, cardinality(postings), size) n from lists) starts)
   select array_agg(lexeme), array_agg(added) into new_terms, new_postings from lists where added > 0;
 
@@ -71,7 +71,7 @@ begin
     select lexeme from (
       select lexeme, count(*) loose from memdb.postings
       where collection_id = collection and lexeme > coalesce(after, '') collate "C" and lexeme <= through collate "C"
-      and dilution > 0 and entry_id <= memdb.highest_packed_id() group by lexeme offset 0) p
+      and length_per_tf > 0 and entry_id <= memdb.highest_packed_id() group by lexeme offset 0) p
     -- So a posting is rewritten about eight times in all, however long its lexeme's list grows.
     where all_rows or 8 * loose >= (
       select sum(entries) from memdb.counts c where c.collection_id = collection and c.lexeme = p.lexeme));
