@@ -8,6 +8,7 @@ from uuid import UUID
 
 from memdb.arguments import Keys, Mode, OnConflict, Order, Progress, Where, no_progress
 from memdb.backup import exporting, restoring
+from memdb.connections.long_calls import long_call
 from memdb.connections.provider import Provider
 from memdb.connections.twins import offload, twin
 from memdb.engine import expiry, reads, reindexing, values
@@ -55,6 +56,7 @@ class Collection(Generic[R]):
     def name(self) -> str:
         return self._ref.address.name
 
+    @long_call(anew_after_erase=True)
     def add(
         self,
         items: R | str | Iterable[R | str],

@@ -32,6 +32,10 @@ class ConflictError(MemdbError):
     """The transaction collided with another one. Running it again may succeed."""
 
 
+class ErasedError(MemdbError):
+    """The scope was erased after this call began. It is no ConflictError, since a retry would bring the data back."""
+
+
 class CycleError(MemdbError):
     """A link would make a node its own ancestor."""
 

@@ -9,7 +9,7 @@ from memdb.connections import failures, migrating, revisions
 from memdb.connections.bounds import Bounds
 from memdb.connections.connection import Connection
 from memdb.connections.pool import Pool
-from memdb.engine.catalog import Address, list_addresses
+from memdb.engine.catalog import Address
 from memdb.errors import InvalidInputError
 from memdb.kinds import KINDS
 
@@ -23,10 +23,12 @@ def _kinds_lost(start: str, target: str) -> list[str]:
 
 
 def _lost(connection: Connection, start: str, target: str) -> list[str]:
-    if start >= _SCOPES_SINCE:
-        stored = list_addresses(connection, ())
-    else:
-        stored = [Address(*row) for row in connection.rows("select kind, name from memdb.collections order by 1, 2")]
+    # The table's columns differ from revision to revision. At 0005 and 0006 a scoped kind ends in @ and a hash.
+    rows = connection.rows("""
+        select split_part(coalesce(fields ->> 'kind_name', fields ->> 'kind'), '@', 1) collate "C", name,
+          array(select jsonb_array_elements_text(fields -> 'scope')) collate "C"
+        from memdb.collections c, to_jsonb(c) fields order by 3, 1, 2""")
+    stored = [Address(kind, name, tuple(scope)) for kind, name, scope in rows]
     kinds = _kinds_lost(start, target)
     lost = [str(address) for address in stored if address.kind in kinds or (address.scope and target < _SCOPES_SINCE)]
     if target < _FEEDBACK_SINCE <= start and connection.rows("select 1 from memdb.feedback limit 1"):

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from memdb.arguments import Progress, no_progress
 from memdb.backup import exporting, restoring
+from memdb.connections.long_calls import long_call
 from memdb.connections.provider import Provider
 from memdb.engine.catalog import Address, Scope, list_addresses
 from memdb.engine.kind import named_problems
@@ -70,6 +71,7 @@ def export_folder(provider: Provider, scope: Scope, open_: Open, folder: Folder,
     return count
 
 
+@long_call()
 def restore_folder(scope: Scope, open_: Open, folder: Folder, on_conflict: str, progress: Progress) -> int:
     """Every file is checked first. Each collection is then one transaction, since PostgreSQL limits one's locks."""
     source = _path(folder)

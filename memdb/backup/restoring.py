@@ -15,6 +15,7 @@ from memdb.arguments import Progress
 from memdb.backup.feedback import WaitingFeedback, waiting_feedback
 from memdb.backup.format import FORMAT, Extras, Header
 from memdb.connections.connection import Connection
+from memdb.connections.long_calls import long_call
 from memdb.engine.catalog import Catalog, VectorSource
 from memdb.engine.hooks import Attached
 from memdb.engine.kind import Kind, named_problems
@@ -31,6 +32,7 @@ logger = logging.getLogger("memdb")
 _PLAIN = f"To add only its records, without vectors, edges or documents, pipe it through: jq -c 'del(.{RESERVED})'."
 
 
+@long_call()
 def restore(ref: Reference[Any], file: File | Iterable[dict[str, Any]], on_conflict: str, progress: Progress) -> int:
     """Returns how many records were written."""
     is_file = isinstance(file, str | os.PathLike) or hasattr(file, "read") or not isinstance(file, Iterable)

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Coroutine, Hashable
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from memdb.connections.long_calls import long_call
 from memdb.connections.provider import Provider
 from memdb.inference.threads import in_thread
 
@@ -14,7 +15,9 @@ T = TypeVar("T")
 
 async def offload(provider: Provider, call: Callable[[], T], verb: str = "", collection: Hashable = None) -> T:
     """Run a sync call away from the event loop. Calls without a `verb` share a lane with those from the same line."""
-    return await in_thread(call, provider.lane(verb or getattr(call, "__code__", "")), collection)
+    # The call begins now, and not when a thread comes free.
+    with long_call(anew_after_erase=True):
+        return await in_thread(call, provider.lane(verb or getattr(call, "__code__", "")), collection)
 
 
 def twin(verb: Callable[Concatenate[S, P], T]) -> Callable[Concatenate[S, P], Coroutine[Any, Any, T]]:

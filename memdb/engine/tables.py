@@ -64,17 +64,17 @@ class KindNameRow(Base):
 class CollectionRow(Base):
     __tablename__ = "collections"
     __table_args__ = (
-        UniqueConstraint("kind", "name", name="collections_name_key"),
-        Index("collections_scope_idx", text("memdb.scope_path(scope)")),
+        Index("collections_address_idx", text("(scope || ARRAY[kind_name, name])"), postgresql_using="hash"),
+        Index("collections_scope_idx", text("memdb.scope_path(scope)"), "kind_name", "name", unique=True),
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)
-    kind: Mapped[str]
+    kind_name: Mapped[str]
     name: Mapped[str] = mapped_column(ExactText)
     language: Mapped[str]
-    analyzer_version: Mapped[int] = mapped_column(Integer, server_default="1")
+    analyzer_version: Mapped[int] = mapped_column(Integer)
     created_at: Mapped[datetime] = mapped_column(server_default=func.now())
-    scope: Mapped[list[str]] = mapped_column(ARRAY(ExactText), server_default="{}")
+    scope: Mapped[list[str]] = mapped_column(ARRAY(ExactText))
 
 
 class AnchorRow(Base):
@@ -91,6 +91,13 @@ reader_scopes = Table(
     Column("role", Text, nullable=False),
     Column("scope", ARRAY(ExactText), nullable=False),
 )
+
+
+class ErasureRow(Base):
+    __tablename__ = "erasures"
+
+    scope_key: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    erased_at: Mapped[datetime]
 
 
 class ReindexingRow(Base):
@@ -154,11 +161,11 @@ class ExpiryRow(Base):
 
 class PostingRow(Base):
     __tablename__ = "postings"
-    __table_args__ = (PrimaryKeyConstraint("collection_id", "lexeme", "dilution", "tf", "length", "entry_id"),)
+    __table_args__ = (PrimaryKeyConstraint("collection_id", "lexeme", "length_per_tf", "tf", "length", "entry_id"),)
 
     collection_id: Mapped[int]
     entry_id: Mapped[int]
-    dilution: Mapped[int] = mapped_column(SmallInteger)
+    length_per_tf: Mapped[int] = mapped_column(SmallInteger)
     tf: Mapped[int] = mapped_column(SmallInteger)
     length: Mapped[int] = mapped_column(SmallInteger)
     lexeme: Mapped[str] = mapped_column(ExactText)
@@ -166,11 +173,11 @@ class PostingRow(Base):
 
 class PostingBlockRow(Base):
     __tablename__ = "posting_blocks"
-    __table_args__ = (PrimaryKeyConstraint("collection_id", "lexeme", "dilution", "first"),)
+    __table_args__ = (PrimaryKeyConstraint("collection_id", "lexeme", "length_per_tf", "first"),)
 
     collection_id: Mapped[int]
     first: Mapped[int]
-    dilution: Mapped[int] = mapped_column(SmallInteger)
+    length_per_tf: Mapped[int] = mapped_column(SmallInteger)
     lexeme: Mapped[str] = mapped_column(ExactText)
     postings: Mapped[list[int]] = mapped_column(ARRAY(BigInteger))
 

@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from memdb import records
 from memdb.engine.kind import Kind
 from memdb.errors import InvalidInputError
 from memdb.records import Record
@@ -41,9 +40,8 @@ def added_fields(source: object, model: type[BaseModel]) -> dict[str, Any]:
 
 
 def inherited_fields(source: object, model: type[BaseModel]) -> set[str]:
-    """The model's fields, less the later ones whose names the source uses for fields of its own."""
-    own = records.added_fields(type(source), model) if isinstance(source, BaseModel) else records.later_fields(model)
-    return set(model.model_fields) - own
+    """The model's fields. On another library's object, `expires_at` and `updated_at` mean something else."""
+    return set(model.model_fields) - (set() if isinstance(source, model) else {"expires_at", "updated_at"})
 
 
 def merged(metadata: dict[str, Any], added: dict[str, Any]) -> dict[str, Any]:

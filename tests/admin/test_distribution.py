@@ -423,5 +423,5 @@ def test_a_later_revision_is_distributed_too_and_can_be_undone(db, url, sql, tmp
 def test_a_downgrade_and_the_first_release_are_refused(db, url, released):
     with pytest.raises(memdb.SchemaError, match="cannot go below revision 0006"):
         db.migrate("0005")
-    with pytest.raises(AssertionError, match="Upgrade memdb to one that knows revision 0006"):
+    with pytest.raises(AssertionError, match="Upgrade memdb to one that knows revision 0007"):
         released("memdb.connect(url, embedder=None).texts().count()", url=url)

@@ -136,7 +136,10 @@ def test_the_sql_that_a_finding_gives_cures_it(url, sql):
         ("drop index memdb.entries_updated_at_idx", "warning: Index entries_updated_at_idx is missing"),
         (invalidate("entries_updated_at_idx"), "warning: Index entries_updated_at_idx is invalid"),
         ("insert into memdb.counts values (404, 1, 0, 'gone')", "memdb.counts has rows of a collection"),
-        ("insert into memdb.collections values (7, 'texts', 'copy', 'simple', 2)", "collections_id_seq is behind"),
+        (
+            "insert into memdb.collections values (7, 'texts', 'c', 'simple', 2, now(), '{}')",
+            "collections_id_seq is behind",
+        ),
         ("create table memdb.vectors_404 ()", "no longer used remain in memdb.vectors_404"),
         ("grant execute on function memdb.index_vectors to public", "Any role may call memdb.index_vectors()"),
     ]:

@@ -196,9 +196,9 @@ def test_vectors_come_from_an_indexed_table_and_get_one_again(
     texts.add(numbered(40))
     export()
     restore()
-    assert run_sql(other_url, "select table_name is not null from memdb.catalog where name = %s", [own_name]) == [
-        (True,)
-    ]
+    assert run_sql(
+        other_url, "select table_name is not null from memdb.scoped_catalog where name = %s", [own_name]
+    ) == [(True,)]
     assert other.texts(own_name).search("number 7", mode="vector") == texts.search("number 7", mode="vector") != []
 
 

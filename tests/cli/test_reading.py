@@ -37,7 +37,7 @@ def test_optimize_tidies_one_collection_or_all(run, notes, sql):
 
 
 def test_a_bare_optimize_passes_over_a_kind_of_a_newer_release(run, notes, sql):
-    sql("insert into memdb.collections (kind, name, language) values ('dreams', 'default', 'english')")
+    sql("insert into memdb.collections values (default, 'dreams', 'default', 'english', 2, now(), '{}')")
     ran = run("optimize")
     assert (ran.status, ran.out) == (0, "Optimized texts/notes.\n")
     assert "Passed over dreams/default" in ran.err

@@ -44,7 +44,7 @@ CALLS = [
     "space.release(claim)",
     "space.complete(claim)",
     "texts.get('k')",
-    "texts.search('pump')",
+    "db.texts('other').search('pump')",
     "texts.count()",
     "list(texts.scan())",
     "db.collections()",

@@ -33,8 +33,8 @@ def faults(url):
             f"select collection_id, entry_id, text_hash from memdb.{table}" for (table,) in [("embeddings",), *own]
         )
         [(has_blocks,)] = connection.execute("select to_regclass('memdb.posting_blocks') is not null")
-        postings = f"{_ROWS} where dilution > 0 union all {_PACKED}" if has_blocks else _ROWS
-        retracted = f"{_EXPECTED_POSTINGS} union all {_ROWS} where dilution < 0"
+        postings = f"{_ROWS} where length_per_tf > 0 union all {_PACKED}" if has_blocks else _ROWS
+        retracted = f"{_EXPECTED_POSTINGS} union all {_ROWS} where length_per_tf < 0"
         differences = {
             "missing postings": (retracted, postings),
             "stray postings": (postings, retracted),

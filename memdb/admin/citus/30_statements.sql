@@ -1,7 +1,7 @@
 
 -- Whether a function must run on the coordinator, which alone has the collections' names and may create tables.
 create or replace function memdb.needs_coordinator(source text) returns boolean language sql immutable
-return source ~* '\mmemdb\.(collections|readable_collections|scoped_catalog|catalog)\M|\mcreate table\M';
+return source ~* '\mmemdb\.(collections|readable_collections|scoped_catalog|erasures)\M|\mcreate table\M';
 
 -- pg_prepared_statements would copy the text of every statement, which takes longer than a lookup by key.
 -- It is for workers: after a subtransaction on the coordinator, Citus cannot undo a failure to an earlier savepoint.

@@ -4,7 +4,7 @@ create function memdb.scope_path(scope text[]) returns bytea language sql immuta
 return (select coalesce(string_agg(substr(sha256(convert_to(name, 'UTF8')), 1, 16), '' order by place), '')
         from unnest(scope) with ordinality names(name, place));
 
-create index collections_scope_idx on memdb.collections (memdb.scope_path(scope));
+create unique index collections_scope_idx on memdb.collections (memdb.scope_path(scope), kind_name, name);
 alter index memdb.collections_scope_idx alter 1 set statistics 0;
 
 -- The ids of a scope's collections and, with `below`, of those in the scopes below it.
@@ -31,5 +31,5 @@ with limits as materialized (
   select scope from memdb.reader_scopes s join pg_catalog.pg_roles r on r.rolname = s.role,
     coalesce(nullif(current_setting('role'), 'none'), session_user) reader
   where pg_has_role(reader, r.oid, 'usage') and not has_table_privilege(reader, 'memdb.collections'::regclass, 'select'))
-select id, split_part(kind, '@', 1) as kind, name, scope from memdb.collections c
+select id, kind_name as kind, name, scope from memdb.collections c
 where not exists (select from limits) or exists (select from limits where c.scope[:cardinality(limits.scope)] = limits.scope);

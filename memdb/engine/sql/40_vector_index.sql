@@ -184,7 +184,7 @@ create function memdb.index_vectors(collection bigint, vector_set bigint, from_r
 language plpgsql security definer set search_path = pg_catalog, pg_temp set jit = off set enable_nestloop = off as $$
 declare
   builder constant bigint := hashtextextended('memdb index ' || vector_set, 0);
-  writers constant bigint := (select memdb.lock_key(kind, name) from memdb.collections where id = collection);
+  writers constant bigint := (select memdb.lock_key(scope, kind_name, name) from memdb.collections where id = collection);
   v memdb.vector_sets;
   own text;
   tried timestamptz;

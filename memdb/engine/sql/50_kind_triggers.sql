@@ -5,7 +5,7 @@ declare
 begin
   if tg_op = 'TRUNCATE' then
     delete from memdb.entries
-    where collection_id = any (array(select id from memdb.collections where split_part(kind, '@', 1) = tg_argv[0]));
+    where collection_id = any (array(select id from memdb.collections where kind_name = tg_argv[0]));
   else
     for part in select collection_id, array_agg(entry_id) ids from old_rows group by 1 loop
       delete from memdb.entries where collection_id = part.collection_id and id = any (part.ids);

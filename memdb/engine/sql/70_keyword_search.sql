@@ -43,15 +43,15 @@ begin
            weight * memdb.saturation(memdb.tf_of(posting), memdb.length_of(posting), mean_length) score
          from (select unnest(postings) posting
                from (select postings from memdb.posting_blocks where collection_id = collection and lexeme = term collate "C"
-                     order by dilution, first) blocks) packed
+                     order by length_per_tf, first) blocks) packed
          where not may_have_retractions or posting not in (
            select memdb.packed(tf, length, entry_id) from memdb.postings
-           where collection_id = collection and lexeme = term collate "C" and dilution < 0)
+           where collection_id = collection and lexeme = term collate "C" and length_per_tf < 0)
          limit quota)
         union all (
           select entry_id, weight * memdb.saturation(tf, length, mean_length) from memdb.postings
-          where collection_id = collection and lexeme = term collate "C" and dilution > 0
-          order by dilution, tf, length, entry_id limit quota)) p
+          where collection_id = collection and lexeme = term collate "C" and length_per_tf > 0
+          order by length_per_tf, tf, length, entry_id limit quota)) p
       group by entry_id order by score desc, entry_id limit most + ties)
     select entry_id from best
     where score + unread >= coalesce((select score from best order by score desc offset wanted - 1 limit 1), 0)

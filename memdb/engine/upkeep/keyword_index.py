@@ -15,17 +15,17 @@ def agrees_with_rows(connection: Connection, collection: int) -> bool:
              from memdb.entries where collection_id = :collection::bigint
            ), due as (
              select coalesce(sum(hash_record_extended((lexeme collate "C", e.id, cardinality(positions)::smallint,
-                      e.length, memdb.dilution(cardinality(positions), e.length)), 0)), 0) postings,
+                      e.length, memdb.length_per_tf(cardinality(positions), e.length)), 0)), 0) postings,
                coalesce(sum(hashtextextended(lexeme collate "C", 0)), 0) counts
              from memdb.entries e, unnest(e.lexemes) where collection_id = :collection::bigint
            ), posted as (
-             select coalesce(sum(sign(dilution)::int::numeric
-                      * hash_record_extended((lexeme, entry_id, tf, length, abs(dilution)), 0)), 0) postings
-             from (select lexeme, entry_id, tf, length, dilution from memdb.postings
+             select coalesce(sum(sign(length_per_tf)::int::numeric
+                      * hash_record_extended((lexeme, entry_id, tf, length, abs(length_per_tf)), 0)), 0) postings
+             from (select lexeme, entry_id, tf, length, length_per_tf from memdb.postings
                    where collection_id = :collection::bigint
                    union all
                    select lexeme, memdb.entry_of(p), memdb.tf_of(p)::smallint, memdb.length_of(p)::smallint,
-                     memdb.dilution_of(p)
+                     memdb.length_per_tf_of(p)
                    from (select lexeme, unnest(postings) p from memdb.posting_blocks
                          where collection_id = :collection::bigint) packed) every
            ), numbers_due as (
@@ -86,6 +86,6 @@ def merge_counts(connection: Connection, collection: int) -> None:
     connection.rows(
         """select 1 from memdb.apply_retractions(:collection::bigint, array(
              select distinct lexeme from memdb.postings
-             where collection_id = :collection::bigint and dilution < 0), null)""",
+             where collection_id = :collection::bigint and length_per_tf < 0), null)""",
         collection=collection,
     )

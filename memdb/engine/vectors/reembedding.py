@@ -9,6 +9,7 @@ from typing import Any
 
 from memdb.arguments import Progress
 from memdb.connections.connection import Connection
+from memdb.connections.long_calls import long_call
 from memdb.engine import catalog as catalogs
 from memdb.engine.catalog import Catalog, VectorSet, VectorSource
 from memdb.engine.reference import Reference, StaleCatalog
@@ -20,6 +21,7 @@ from memdb.errors import ConflictError, InvalidInputError, NotFoundError
 from memdb.retrying import after, retry
 
 
+@long_call()
 def reembed(ref: Reference[Any], argument: EmbedderArgument, progress: Progress) -> EmbedderChoice:
     """Returns the choice of embedder that suits the collection afterwards."""
     ref.refuse_in_transaction("reembed")

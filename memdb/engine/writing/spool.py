@@ -91,6 +91,10 @@ class Spool:
         self._counts = None
         self._db.execute(self._insert, (entry.key, text_hash(entry.text), is_blank(entry.text), packed, spelt))
 
+    def row_of(self, key: str) -> dict[str, object] | None:
+        found = self._db.execute("select json from waiting where key = ?", [key]).fetchone()
+        return None if found is None else dict(json.loads(found[0]))
+
     def count(self) -> Counts:
         sql = "select count(*), count(length(vector)), total(not blank and length(vector) is null) from waiting"
         self._counts = self._counts or Counts._make(map(int, self._db.execute(sql).fetchone()))

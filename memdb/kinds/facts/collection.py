@@ -4,6 +4,7 @@ from typing import Any
 
 from memdb.collection import Collection
 from memdb.connections.connection import Connection
+from memdb.connections.long_calls import long_call
 from memdb.connections.twins import twin
 from memdb.engine import values
 from memdb.engine.catalog import COLLECTION_ID, Catalog
@@ -73,6 +74,7 @@ class Facts(Collection[Fact]):
 
     kind = _FactKind()
 
+    @long_call(anew_after_erase=True)
     def remember(
         self,
         text: str,
@@ -92,6 +94,7 @@ class Facts(Collection[Fact]):
         topic = _clean_topic(topic)
         return self._provider.read(lambda connection: history.read_history(connection, self._ref.address, topic))
 
+    @long_call()
     def extract(self, messages: MessageItem | Iterable[MessageItem], *, llm: object | None = None) -> list[Fact]:
         """Have an LLM add, replace and retract facts as the messages say, all or nothing. Returns those that it stated.
 

@@ -6,6 +6,7 @@ from typing import Any
 from memdb.arguments import Progress, Where
 from memdb.collection import Collection
 from memdb.connections.connection import Connection
+from memdb.connections.long_calls import long_call
 from memdb.connections.twins import twin
 from memdb.documents.finding import Listing, PathArgument
 from memdb.engine import values
@@ -39,6 +40,7 @@ class Knowledge(Collection[Passage]):
         hooks=DocumentHooks(),
     )
 
+    @long_call()
     def ingest(
         self,
         paths: PathArgument | Iterable[PathArgument],
@@ -60,6 +62,7 @@ class Knowledge(Collection[Passage]):
         ingestion = Ingestion(self._ref, metadata, progress)
         return ingestion.add_files(Listing(paths, root), prune=prune, password=password, encoding=encoding)
 
+    @long_call()
     def add_text(self, source: str, text: str, *, metadata: dict[str, Any] | None = None) -> Outcome:
         """Store a text as the document `source`, as Markdown if that ends in .md, and say what became of it."""
         check_text(source, text)

@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
+from memdb.connections.long_calls import long_call
 from memdb.engine import values
 from memdb.inference.threads import in_thread
 from memdb.managers.cache.context_builders import BaseContextBuilder
@@ -93,7 +94,7 @@ class CachedCall(BaseModel):
             scorer = self.scorer or (SimpleScorer(self.manager.llm) if self.manager.llm else None)
             if scorer is not None:
                 metric.score = Score.model_validate(await scorer.evaluate(self.req, resp), from_attributes=True)
-        with self._logged("stored nothing"):
+        with self._logged("stored nothing"), long_call():
             exp = Experience(req=self.req, resp=resp, tag=self.tag, metric=metric, metadata=self.metadata or {})
             if self.failure_below is not None and metric.score and metric.score.val < self.failure_below:
                 exp.exp_type = ExperienceType.FAILURE

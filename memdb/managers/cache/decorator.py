@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, overload
 
+from memdb.connections.long_calls import long_call
 from memdb.engine import values
 from memdb.errors import InvalidInputError, MemdbError
 from memdb.inference.bridge import run_sync
@@ -113,17 +114,19 @@ def _async_wrapper(func: Callable[..., Any], begin: Begin) -> Callable[..., Any]
     async def wrapper(*args: Any, **kwargs: Any) -> Any:
         if (call := begin(args, kwargs)) is None:
             return await func(*args, **kwargs)
-        if isinstance(prepared := await call.prepare(), StoredResult):
-            return prepared.value
-        started = time.perf_counter()
-        result = await func(*args, **prepared)
-        await call.remember(result, time.perf_counter() - started)
+        with long_call():
+            if isinstance(prepared := await call.prepare(), StoredResult):
+                return prepared.value
+            started = time.perf_counter()
+            result = await func(*args, **prepared)
+            await call.remember(result, time.perf_counter() - started)
         return result
 
     return wrapper
 
 
 def _sync_wrapper(func: Callable[..., Any], begin: Begin) -> Callable[..., Any]:
+    @long_call()
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         if (call := begin(args, kwargs)) is None:
             return func(*args, **kwargs)

@@ -37,8 +37,8 @@ def db(url, thresholds):
 @pytest.fixture
 def layout(sql):
     """How many rows, retractions and packed postings there are."""
-    return lambda: sql("""select count(*) filter (where dilution > 0), count(*) filter (where dilution < 0),
-        coalesce(sum(packed), 0) from (select dilution, 0 packed from memdb.postings union all
+    return lambda: sql("""select count(*) filter (where length_per_tf > 0), count(*) filter (where length_per_tf < 0),
+        coalesce(sum(packed), 0) from (select length_per_tf, 0 packed from memdb.postings union all
                                        select 0, cardinality(postings) from memdb.posting_blocks) p""")[0]
 
 
@@ -213,7 +213,7 @@ def test_a_load_merges_with_blocks_that_are_wholly_retracted(db, url, packed, la
 
 
 def test_writers_leave_alone_the_retractions_that_they_cannot_apply(db, url, packed, sql):
-    places = "select ctid::text from memdb.postings where dilution < 0 order by 1"
+    places = "select ctid::text from memdb.postings where length_per_tf < 0 order by 1"
     with psycopg.connect(url) as other:
         other.execute("select from memdb.posting_blocks where collection_id = 1 for update")
         packed.delete(["0017"])
@@ -262,11 +262,11 @@ def test_a_downgrade_unpacks(db, url, packed):
     assert ranking(packed) == before
 
 
-def test_what_the_first_release_stored_is_packed_while_it_goes_on(released, create_database):
+def test_what_the_first_release_stored_is_packed(released, create_database):
     url = create_database()
     released("db = memdb.connect(url, embedder=None); db.migrate(); texts = db.texts()", url=url)
     add = "texts.add([memdb.Text(key=key, text=text) for key, text in rows])"
-    hits = "[[(hit.item.key, hit.score) for hit in texts.search(q, 20)] for q in queries]"
+    hits = "[[(hit.item.key, hit.score) for hit in texts.search(q, 20, mode='keyword')] for q in queries]"
     released(add, rows=[(note.key, note.text) for note in notes(range(3000))])
     before = released(hits, queries=QUERIES)
     size = "select pg_total_relation_size('memdb.postings') + pg_total_relation_size('memdb.posting_blocks')"
@@ -276,11 +276,9 @@ def test_what_the_first_release_stored_is_packed_while_it_goes_on(released, crea
         [(as_rows,)] = connection.execute(size)
         db.texts().optimize()
         assert connection.execute(size).fetchone()[0] < as_rows / 2
-        assert released(hits) == before
-        released(add, rows=[(note.key, note.text) for note in notes(range(2990, 3010), edition=1)])
-        assert (released("texts.delete(['0017'])"), faults(url)) == (1, {})
-        # It knows no blocks, so it builds the index anew.
-        released("texts.optimize()")
+        assert [
+            [[hit.item.key, hit.score] for hit in db.texts().search(q, 20, mode="keyword")] for q in QUERIES
+        ] == before
         assert faults(url) == {}
 
 

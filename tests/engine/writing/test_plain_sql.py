@@ -22,7 +22,7 @@ def test_deletes_leave_the_indexes_right(db, url, sql, thresholds):
         "delete from memdb.entries": [0, 0, 0],
         "delete from memdb.experiences where tag = '1'": [6, 2, 2],
         "delete from memdb.skills": [6, 3, 0],
-        "delete from memdb.collections where kind <> 'skills'": [0, 0, 2],
+        "delete from memdb.collections where kind_name <> 'skills'": [0, 0, 2],
         "truncate memdb.experiences": [6, 0, 2],
         "truncate memdb.skills": [6, 3, 0],
         "truncate memdb.entries cascade": [0, 0, 0],

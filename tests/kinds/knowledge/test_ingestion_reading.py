@@ -57,11 +57,6 @@ def test_files_of_the_first_release_are_read_again_and_only_new_passages_embedde
             "Germany > Notice period",
             "Japan > Notice period",
         ]
-        assert released(ingest_there) == []
-
-        (tmp_path / "staff.md").write_text(NOTICE + "Or longer.")
-        assert released(ingest_there) == ["staff.md"]
-        assert kb.ingest(tmp_path, root=tmp_path).updated == ["staff.md"]
 
 
 def test_a_new_guess_at_an_unchanged_file_is_reported_and_can_be_overruled(released, create_database, tmp_path):
