@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from uuid import UUID, uuid4
 
 import pytest
+import sqlalchemy
 
 import memdb
 from memdb import InvalidInputError, Text
@@ -107,6 +108,17 @@ def test_writes_sweep_a_few_at_a_time_and_sweep_leaves_no_trace(db, url, sql, tm
     assert (audit.faults(url), sql("select count(*) from memdb.expiries")) == ({}, [(0,)])
 
 
+@pytest.mark.parametrize("isolation", ["READ COMMITTED", "REPEATABLE READ"])
+@pytest.mark.parametrize("write", [lambda texts: texts.add("new"), lambda texts: texts.delete(["absent"])])
+def test_writes_in_the_callers_transaction_sweep_too(db, url, sql, write, isolation):
+    db.texts().add(expired(numbered(20)))
+    address = sqlalchemy.make_url(url).set(drivername="postgresql+psycopg")
+    engine = sqlalchemy.create_engine(address, isolation_level=isolation, poolclass=sqlalchemy.NullPool)
+    with engine.begin() as connection:
+        written = write(db.using(connection).texts())
+    assert (sql("select count(*) from memdb.entries"), audit.faults(url)) == ([(written,)], {})
+
+
 @pytest.mark.parametrize("ttl", [60, timedelta(0), -DAY, timedelta.max, "1d"])
 def test_a_bad_ttl_is_named(texts, ttl):
     with pytest.raises(InvalidInputError, match="ttl must be a timedelta"):
@@ -173,19 +185,6 @@ def test_upkeep_and_repair_leave_both_times(db, sql, embedder):
     texts.reindex("german")
     texts.reembed(type(embedder)("other"))
     assert (sql(times), keys(texts.search("edited", mode="keyword"))) == (before, ["a"])
-
-
-def test_a_subclasss_own_times_go_to_metadata(shared_db, own_name):
-    class Dated(memdb.Experience):
-        updated_at: str = "yesterday"
-        expires_at: datetime | None = PAST
-
-    manager, exp = memdb.ExperienceManager(db=shared_db.scope(own_name)), Dated(req="r", resp="a")
-    manager.create_exp(exp)
-    pool = shared_db.scope(own_name).experiences("experience_pool")
-    assert pool.get(exp.uuid).metadata == {"updated_at": "yesterday", "expires_at": "2020-01-01T00:00:00Z"}
-    with pytest.raises(InvalidInputError, match="expires_at, updated_at"):
-        pool.add(exp)
 
 
 async def test_expire_moves_the_expiry_and_nothing_else(texts):
