@@ -4,8 +4,8 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 from memdb import settings
+from memdb.concurrency.cancellation import TimedOut
 from memdb.errors import ConflictError, DatabaseError, ServerError
-from memdb.inference.cancellation import TimedOut
 
 _BACKSTOP_SECONDS = 5
 

@@ -10,6 +10,8 @@ from typing import Any
 import sqlalchemy
 from sqlalchemy.orm import Session, scoped_session
 
+from memdb.concurrency.bridge import calling_loop, running_here
+from memdb.concurrency.cancellation import shielded
 from memdb.connections import failures, requirements
 from memdb.connections.bounds import Bounds
 from memdb.connections.connection import Connection, Row
@@ -17,8 +19,6 @@ from memdb.connections.drivers import AlchemyConnection
 from memdb.connections.provider import Operation, Provider, T
 from memdb.connections.slots import hold
 from memdb.errors import ConflictError, InvalidInputError
-from memdb.inference.bridge import calling_loop, running_here
-from memdb.inference.cancellation import shielded
 
 _checked_engines: weakref.WeakSet[sqlalchemy.Engine] = weakref.WeakSet()
 # Handles that borrow the same connection take turns, or their savepoints would interleave.

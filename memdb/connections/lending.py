@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from sqlalchemy import URL, Engine, QueuePool
 
+from memdb.concurrency.cancellation import current_call
 from memdb.connections import failures
 from memdb.connections.bounds import Bounds
 from memdb.connections.drivers import AlchemyConnection, PsycopgConnection
@@ -15,7 +16,6 @@ from memdb.connections.slots import Slots, holds_a_transaction
 from memdb.connections.urls import describe, parse_url
 from memdb.embedded import Server, default_server
 from memdb.errors import InvalidInputError, MemdbError
-from memdb.inference.cancellation import current_call
 
 if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncEngine

@@ -9,6 +9,7 @@ from typing import Any
 
 import sqlalchemy
 
+from memdb.concurrency.cancellation import pause
 from memdb.connections import failures, migrating, requirements
 from memdb.connections.bounds import Bounds
 from memdb.connections.connection import Connection
@@ -17,7 +18,6 @@ from memdb.connections.provider import Operation, Provider, T
 from memdb.connections.slots import holds_a_transaction
 from memdb.connections.urls import describe
 from memdb.errors import MemdbError, SchemaError
-from memdb.inference.cancellation import pause
 from memdb.retrying import retry
 
 logger = logging.getLogger("memdb")

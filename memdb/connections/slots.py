@@ -7,9 +7,9 @@ from collections import deque
 from typing import Protocol
 from weakref import WeakKeyDictionary, WeakSet
 
+from memdb.concurrency.bridge import running_here
+from memdb.concurrency.cancellation import POLL_SECONDS, check_cancelled, current_call
 from memdb.connections.bounds import ServerTimeoutError, how_to_set
-from memdb.inference.bridge import running_here
-from memdb.inference.cancellation import POLL_SECONDS, check_cancelled, current_call
 
 
 class Transaction(Protocol):

@@ -3,13 +3,13 @@
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 
+from memdb.concurrency.cancellation import Cancelled, current_call, shielded
+from memdb.concurrency.threads import in_thread, to_the_end
 from memdb.connections import failures
 from memdb.connections.joined import Joined, OwnTransaction
 from memdb.connections.pool import Pool
 from memdb.connections.provider import Provider
 from memdb.errors import MemdbError
-from memdb.inference.cancellation import Cancelled, current_call, shielded
-from memdb.inference.threads import in_thread, to_the_end
 
 
 @contextmanager

@@ -7,10 +7,10 @@ stop all of a collection's writers until then. Instead it waits for a short turn
 import time
 from collections.abc import Callable
 
+from memdb.concurrency.cancellation import pause
 from memdb.connections.bounds import LockTimeoutError, how_to_set
 from memdb.connections.connection import Connection
 from memdb.connections.provider import T
-from memdb.inference.cancellation import pause
 from memdb.retrying import retry
 
 # A turn, and the pause after it, each last this share of the bound: one second by default.

@@ -4,8 +4,8 @@ import functools
 from collections.abc import Callable, Coroutine, Hashable
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from memdb.concurrency.threads import in_thread
 from memdb.connections.provider import Provider
-from memdb.inference.threads import in_thread
 
 P = ParamSpec("P")
 S = TypeVar("S")

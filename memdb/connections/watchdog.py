@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import psycopg
 
+from memdb.concurrency.cancellation import POLL_SECONDS
 from memdb.connections.probing import probe
-from memdb.inference.cancellation import POLL_SECONDS
 
 if TYPE_CHECKING:
     from memdb.connections.watching import Watch

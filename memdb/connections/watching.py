@@ -13,6 +13,7 @@ from typing import Any
 
 import psycopg
 
+from memdb.concurrency.cancellation import Cancelled, current_call
 from memdb.connections import failures
 from memdb.connections.bounds import Bounds, LockTimeoutError, ServerTimeoutError, StatementTimeoutError, how_to_set
 from memdb.connections.holders import Holder, named
@@ -20,7 +21,6 @@ from memdb.connections.probing import CANCEL_SECONDS, Probe, Session, probe
 from memdb.connections.urls import describe
 from memdb.connections.watchdog import watchdog
 from memdb.errors import MemdbError
-from memdb.inference.cancellation import Cancelled, current_call
 
 _FIRST_LOOK_SECONDS = 2
 # The server shows a session as idle while a statement is still on its way, so a large one is given time for that.

@@ -8,10 +8,11 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from memdb import settings
+from memdb.concurrency.once import OncePerProcess
 from memdb.errors import ModelError
 from memdb.inference import retries
 from memdb.inference.failures import model_errors
-from memdb.inference.loading import OncePerProcess, import_extra
+from memdb.inference.loading import import_extra
 
 OPENAI_URL = "https://api.openai.com/v1"
 

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from functools import partial
 
 from memdb import settings
+from memdb.concurrency.bridge import run_sync
+from memdb.concurrency.threads import in_thread
 from memdb.errors import InvalidInputError, ModelError
 from memdb.inference import endpoint
-from memdb.inference.bridge import run_sync
 from memdb.inference.failures import model_errors
-from memdb.inference.threads import in_thread
 
 # What JSON leaves as it is, but a model may read as a new line, or its server as the start of a control token.
 _UNQUOTED = re.compile("[\x85\u2028\u2029]|<(?=[|｜/a-zA-Z<])|\\[(?=/?[A-Z_]{4})")

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from memdb.concurrency.once import OncePerProcess
 from memdb.inference.failures import model_errors
-from memdb.inference.loading import OncePerProcess
 
 NAME = "Xenova/all-MiniLM-L6-v2"
 DIMENSIONS = 384

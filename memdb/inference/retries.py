@@ -13,7 +13,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
 from memdb import settings
-from memdb.inference.cancellation import check_cancelled, finishes, pause
+from memdb.concurrency.cancellation import check_cancelled, finishes, pause
 from memdb.retrying import retry
 
 T = TypeVar("T")

@@ -8,9 +8,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from memdb.concurrency.once import OncePerProcess
 from memdb.errors import ModelError
 from memdb.inference.failures import model_errors
-from memdb.inference.loading import OncePerProcess, import_extra
+from memdb.inference.loading import import_extra
 
 # Tokenizers read all of a text before they truncate it. No real text has this many characters for each token.
 CHARACTERS_PER_TOKEN = 32

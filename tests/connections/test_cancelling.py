@@ -12,8 +12,8 @@ import sqlalchemy
 from sqlalchemy.ext.asyncio import create_async_engine
 
 import memdb
+from memdb.concurrency import threads
 from memdb.connections.lending import WRITING_CONNECTIONS
-from memdb.inference import threads
 from tests.support.citus import node_urls
 from tests.support.samples import keyed, keys, numbered
 from tests.support.waiting import PATIENCE, HeldEmbedder, auntil, lock_waiters, until

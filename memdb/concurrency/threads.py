@@ -16,8 +16,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from memdb.inference.bridge import calling_loop
-from memdb.inference.cancellation import Call, TimedOut, check_cancelled, current_call
+from memdb.concurrency.bridge import calling_loop
+from memdb.concurrency.cancellation import Call, TimedOut, check_cancelled, current_call
 
 T = TypeVar("T")
 

@@ -5,9 +5,10 @@ from pathlib import Path
 import pytest
 
 import memdb
-from memdb.inference import retries, threads
-from memdb.inference.bridge import run_sync
-from memdb.inference.threads import in_thread
+from memdb.concurrency import threads
+from memdb.concurrency.bridge import run_sync
+from memdb.concurrency.threads import in_thread
+from memdb.inference import retries
 from tests.support.waiting import PATIENCE, auntil
 
 

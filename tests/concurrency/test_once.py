@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from memdb.inference.loading import OncePerProcess
+from memdb.concurrency.once import OncePerProcess
 
 
 def test_threads_share_one_load():

@@ -4,7 +4,7 @@ from contextvars import ContextVar, copy_context
 
 import pytest
 
-from memdb.inference.bridge import calling_loop, run_sync
+from memdb.concurrency.bridge import calling_loop, run_sync
 
 request = ContextVar("request")
 

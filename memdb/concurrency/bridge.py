@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from typing import TypeVar
 
-from memdb.inference.cancellation import finishes
-from memdb.inference.loading import OncePerProcess
+from memdb.concurrency.cancellation import finishes
+from memdb.concurrency.once import OncePerProcess
 
 T = TypeVar("T")
 
