@@ -70,7 +70,7 @@ class Session:
             found |= {name: self.url.query[name] for name in ("host", "port") if name in self.url.query}
         return make_conninfo(**{"connect_timeout": 10, **found, "application_name": "memdb probe"})
 
-    def sever(self) -> None:
+    def disconnect(self) -> None:
         """End the socket, which wakes the thread that waits on it. The server then rolls back."""
         with suppress(Exception):  # each driver has its own error for a connection that is closed already
             driver = self.driver
