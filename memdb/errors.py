@@ -52,6 +52,13 @@ class DocumentError(MemdbError):
     """A file could not be read as a document."""
 
 
+class FileError(MemdbError, OSError):
+    """The file or folder `filename` could not be read or written."""
+
+    def __str__(self) -> str:
+        return f"{self.filename}: {self.strerror}."
+
+
 class ServerError(MemdbError):
     """The PostgreSQL server cannot be reached, cannot be started, or is not one that memdb can use."""
 

@@ -14,8 +14,8 @@ from memdb.engine.catalog import Catalog, read_catalog
 from memdb.engine.reference import Reference
 from memdb.engine.vectors import sets
 from memdb.errors import ConflictError, NotFoundError
-from memdb.formats.rows import RESERVED, File
-from memdb.formats.whole_file import whole_file
+from memdb.formats.files import File, whole_file
+from memdb.formats.rows import RESERVED
 from memdb.records import Record
 
 # A page holds at most this many of its vectors' numbers.
@@ -41,31 +41,31 @@ def export_from(connection: Connection, ref: Reference[Any], file: File, progres
     header = Header(
         kind=ref.kind.name, name=ref.address.name, language=catalog.language, analyzer=catalog.analyzer, **source
     )
-    began = _began(connection, catalog)
-    with whole_file(file) as stream:
+    began = _transaction_start(connection, catalog)
+    with whole_file(file) as write:
         # A line is held back until the next one shows that it is not the last.
         held: _Line = None, Extras(), {}
         count = 0
         for page in _pages(connection, ref, catalog):
             for line in page:
                 if count:
-                    stream.write(_spelt(ref, held, header if count == 1 else None))
+                    write(_as_json(ref, held, header if count == 1 else None))
                 held, count = line, count + 1
             progress("exporting", count, catalog.entries)
         held[1].records = count
         last = *held[:2], ref.kind.hooks.export_rest(connection, catalog.id, held[2])
-        if _began(connection, catalog) != began:
+        if _transaction_start(connection, catalog) != began:
             raise ConflictError(f"{ref.label} moved to another worker during the export. Run it again.")
-        stream.write(_spelt(ref, last, header if count <= 1 else None))
+        write(_as_json(ref, last, header if count <= 1 else None))
     return count
 
 
-def _began(connection: Connection, catalog: Catalog) -> object:
+def _transaction_start(connection: Connection, catalog: Catalog) -> object:
     """When the transaction began on the server that holds the collection. On Citus each worker has its own."""
     return connection.rows("select extract(epoch from transaction_timestamp())", collection=catalog.id)
 
 
-def _spelt(ref: Reference[Any], line: _Line, header: Header | None) -> str:
+def _as_json(ref: Reference[Any], line: _Line, header: Header | None) -> str:
     record, extras, attached = line
     if header is not None:
         extras.format, extras.collection = FORMAT, header
@@ -74,8 +74,8 @@ def _spelt(ref: Reference[Any], line: _Line, header: Header | None) -> str:
     shared = {name: fields.pop(name) for name in Record.model_fields if name in fields}
     reserved = extras.model_dump(mode="json", exclude_defaults=True)
     reserved |= ref.kind.hooks.attachment(**attached).model_dump(mode="json", exclude_defaults=True)
-    spelt = json.dumps(fields | shared | {RESERVED: reserved}, ensure_ascii=False)
-    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", spelt) + "\n"
+    text = json.dumps(fields | shared | {RESERVED: reserved}, ensure_ascii=False)
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n"
 
 
 def _pages(connection: Connection, ref: Reference[Any], catalog: Catalog) -> Iterator[list[_Line]]:

@@ -2,11 +2,8 @@
 
 import itertools
 import json
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from datetime import UTC
-from typing import IO
 
 import numpy as np
 
@@ -16,6 +13,7 @@ from memdb.engine.catalog import Catalog
 from memdb.engine.kind import LIVE
 from memdb.engine.learning import outcomes, queries
 from memdb.engine.reads import ENTRIES_BY_KEY
+from memdb.formats.files import TemporaryRows
 
 _BATCH = 100
 
@@ -46,8 +44,8 @@ def read_feedback(connection: Connection, catalog: Catalog, keys: list[str]) -> 
 class WaitingFeedback:
     """The feedback of an export's records, in a temporary file until they are written."""
 
-    def __init__(self, file: IO[str]) -> None:
-        self._file = file
+    def __init__(self, rows: TemporaryRows) -> None:
+        self._rows = rows
         self._skipped: set[str] = set()
         self.has_queries = False
 
@@ -55,7 +53,7 @@ class WaitingFeedback:
         for query in feedback.queries:
             self.has_queries = True
             query.numbers(header.dimensions)  # raises if they are damaged
-        print(json.dumps([key, feedback.model_dump(mode="json")]), file=self._file)
+        self._rows.append([key, feedback.model_dump(mode="json")])
 
     def skip_known(self, connection: Connection, collection: int) -> None:
         """Leave alone the records that the collection has already. Call it before any is written."""
@@ -82,15 +80,9 @@ class WaitingFeedback:
                 queries.keep(connection, catalog, taught)
 
     def _batches(self) -> Iterator[dict[str, StoredFeedback]]:
-        self._file.seek(0)
-        while lines := list(itertools.islice(self._file, _BATCH)):
-            yield {key: StoredFeedback.model_validate(fields) for key, fields in map(json.loads, lines)}
-
-
-@contextmanager
-def waiting_feedback() -> Iterator[WaitingFeedback]:
-    with tempfile.TemporaryFile("w+", encoding="utf-8") as file:
-        yield WaitingFeedback(file)
+        rows = iter(self._rows)
+        while batch := list(itertools.islice(rows, _BATCH)):
+            yield {key: StoredFeedback.model_validate(fields) for key, fields in batch}
 
 
 def _replace_counts(

@@ -2,17 +2,15 @@
 
 import dataclasses
 import itertools
-import json
 import logging
 import os
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import partial
-from typing import IO, Any
+from typing import Any
 
 from memdb.arguments import Progress
-from memdb.backup.feedback import WaitingFeedback, waiting_feedback
+from memdb.backup.feedback import WaitingFeedback
 from memdb.backup.format import FORMAT, Extras, Header
 from memdb.connections.connection import Connection
 from memdb.engine.catalog import Catalog, VectorSource
@@ -20,11 +18,13 @@ from memdb.engine.hooks import Attached
 from memdb.engine.kind import Kind, named_problems
 from memdb.engine.learning import queries
 from memdb.engine.reference import Reference
+from memdb.engine.vectors.choice import EmbedderChoice
 from memdb.engine.writing.adding import store, write_spool
 from memdb.engine.writing.embedding import check_source, embed_missing
 from memdb.engine.writing.spool import Spool, open_spool
 from memdb.errors import InvalidInputError
-from memdb.formats.rows import RESERVED, File, open_rows
+from memdb.formats.files import File, TemporaryRows, temporary_rows
+from memdb.formats.rows import RESERVED, open_rows
 
 logger = logging.getLogger("memdb")
 
@@ -33,18 +33,9 @@ _PLAIN = f"To add only its records, without vectors, edges or documents, pipe it
 
 def restore(ref: Reference[Any], file: File | Iterable[dict[str, Any]], on_conflict: str, progress: Progress) -> int:
     """Returns how many records were written."""
-    is_file = isinstance(file, str | os.PathLike) or hasattr(file, "read") or not isinstance(file, Iterable)
     kind = ref.kind
-    with (
-        open_spool(on_conflict) as spool,
-        tempfile.TemporaryFile("w+", encoding="utf-8") as attachments,
-        waiting_feedback() as feedback,
-    ):
-        with open_rows(file) if is_file else nullcontext(file) as rows:  # type: ignore[arg-type]
-            header = _fill(spool, attachments, feedback, ref, iter(rows))  # type: ignore[arg-type]
-        ref = dataclasses.replace(ref, analyzer=header.analyzer)
-        if ref.language is None and ref.refresh(primary=True) is None:
-            ref = dataclasses.replace(ref, language=header.language.replace('"', "").lower())
+    with read_export(ref, file, on_conflict) as (header, spool, attachments, feedback):
+        ref = _as_exported(ref, header)
 
         def write(connection: Connection, catalog: Catalog) -> int:
             wanted = kind.hooks.before_restore(connection, catalog, _read(attachments, kind), replace=spool.replace)
@@ -69,15 +60,35 @@ def restore(ref: Reference[Any], file: File | Iterable[dict[str, Any]], on_confl
     return written
 
 
-def check(ref: Reference[Any], file: File) -> None:
-    """Raise what `restore` would for a file that is damaged, and write nothing."""
-    with (
-        open_spool("replace") as spool,
-        tempfile.TemporaryFile("w+", encoding="utf-8") as attachments,
-        waiting_feedback() as feedback,
-        open_rows(file) as rows,
-    ):
-        _fill(spool, attachments, feedback, ref, iter(rows))
+@contextmanager
+def read_export(
+    ref: Reference[Any], file: File | Iterable[dict[str, Any]], on_conflict: str
+) -> Iterator[tuple[Header, Spool, TemporaryRows, WaitingFeedback]]:
+    """Check a whole export, and hold its records, their attachments and their feedback in temporary files."""
+    is_path = isinstance(file, str | os.PathLike)
+    is_file = is_path or hasattr(file, "read") or not isinstance(file, Iterable)
+    with open_spool(on_conflict) as spool, temporary_rows() as attachments, temporary_rows() as feedback_rows:
+        feedback = WaitingFeedback(feedback_rows)
+        try:
+            with open_rows(file) if is_file else nullcontext(file) as rows:  # type: ignore[arg-type]
+                header = _fill(spool, attachments, feedback, ref, iter(rows))  # type: ignore[arg-type]
+        except InvalidInputError as error:
+            if is_path and str(file) not in str(error):
+                raise InvalidInputError(f"{file}: {error}") from None
+            raise
+        yield header, spool, attachments, feedback
+
+
+def _as_exported(ref: Reference[Any], header: Header) -> Reference[Any]:
+    """The collection with the export's analyzer, language and embedder, unless it has its own or was given one."""
+    catalog, choice, language = ref.refresh(primary=True), ref.choice, ref.language
+    if catalog is None:
+        language = language or header.language.replace('"', "").lower()
+    # The default from `connect` must not replace the export's embedder: it may be a host that never saw these texts.
+    takes_exported = catalog is None or (catalog.source is not None and catalog.source.matches(header.source))
+    if choice.inherited and takes_exported and (choice.embedder is None or choice.embedder.name != header.embedder):
+        choice = EmbedderChoice()
+    return dataclasses.replace(ref, analyzer=header.analyzer, language=language, choice=choice)
 
 
 def _extras(row: dict[str, Any], kind: Kind[Any]) -> Extras:
@@ -113,7 +124,11 @@ def _header(row: object, ref: Reference[Any]) -> Header:
 
 
 def _fill(
-    spool: Spool, attachments: IO[str], feedback: WaitingFeedback, ref: Reference[Any], rows: Iterator[dict[str, Any]]
+    spool: Spool,
+    attachments: TemporaryRows,
+    feedback: WaitingFeedback,
+    ref: Reference[Any],
+    rows: Iterator[dict[str, Any]],
 ) -> Header:
     """Records go to the spool, and what the kind attaches to them goes to `attachments`."""
     first: Any = next(rows, None)
@@ -133,7 +148,7 @@ def _fill(
             if extras.feedback is not None:
                 feedback.put(key, extras.feedback, header)
         if extras.model_extra:
-            print(json.dumps([key, extras.model_extra]), file=attachments)
+            attachments.append([key, extras.model_extra])
         expected = extras.records
     if expected is None:
         raise InvalidInputError(
@@ -147,9 +162,8 @@ def _fill(
     return header
 
 
-def _read(attachments: IO[str], kind: Kind[Any]) -> Attached:
-    attachments.seek(0)
-    return ((key, kind.hooks.attachment.model_validate(fields)) for key, fields in map(json.loads, attachments))
+def _read(attachments: TemporaryRows, kind: Kind[Any]) -> Attached:
+    return ((key, kind.hooks.attachment.model_validate(fields)) for key, fields in attachments)
 
 
 def _embed(

@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import IO, Any
 
 from memdb.errors import InvalidInputError
+from memdb.formats.files import File, check_file, file_errors, is_binary
 from memdb.formats.strict_json import NotJSONError, parse_json, parse_json_at
 from memdb.settings import MAX_TEXT_BYTES
 
-# A path, or a file that is open in text or binary mode.
-File = str | os.PathLike[str] | IO[Any]
 # In an export, the key that holds all that is not a field of the record.
 RESERVED = "_memdb"
 # Room for several fields at their limit. A longer line is refused before it fills the memory.
@@ -60,7 +59,7 @@ class Rows:
                 yield self._row(line)
 
     def _lines(self) -> Iterator[str]:
-        for number, line in enumerate(iter(lambda: self._text.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
+        for number, line in enumerate(iter(self._read_line, ""), 1):
             self.line = number
             if len(line) > MAX_LINE_CHARACTERS:
                 raise InvalidInputError(
@@ -70,6 +69,10 @@ class Rows:
                 raise InvalidInputError(f"The text is not {self.encoding}. Save the file as UTF-8{self.or_else}.")
             # Files that were joined with `cat` have a byte order mark at each joint.
             yield line.removeprefix("\ufeff")
+
+    def _read_line(self) -> str:
+        with file_errors(self.name):
+            return self._text.readline(MAX_LINE_CHARACTERS + 1)
 
     def _row(self, line: str) -> Any:
         try:
@@ -114,15 +117,6 @@ class Rows:
             raise InvalidInputError("There is more after the array's closing ]. Give one array, or JSON Lines.")
 
 
-def check_file(file: object, method: str) -> None:
-    if not hasattr(file, method):
-        raise InvalidInputError(f"file must be a path or an open file, not {type(file).__name__}.")
-
-
-def is_binary(file: IO[Any]) -> bool:
-    return isinstance(file, io.RawIOBase | io.BufferedIOBase) or "b" in str(getattr(file, "mode", ""))
-
-
 @contextmanager
 def open_rows(
     file: File, name: str = "the file", *, reader: Callable[[IO[str], str], Rows] = Rows, encoding: str | None = None
@@ -133,19 +127,21 @@ def open_rows(
     """
     with ExitStack() as stack:
         stream: Any = file
-        if isinstance(file, str | os.PathLike):
-            name, stream = os.fspath(file), stack.enter_context(Path(file).open("rb"))
-        check_file(stream, "read")
-        if is_binary(stream):
-            # Each wrapper is detached at the end, or it would close the caller's file.
-            if not hasattr(stream, "peek"):
-                stream = io.BufferedReader(stream)
+        name = os.fspath(file) if isinstance(file, str | os.PathLike) else name
+        with file_errors(name):
+            if isinstance(file, str | os.PathLike):
+                stream = stack.enter_context(Path(file).open("rb"))
+            check_file(stream, "read")
+            if is_binary(stream):
+                # Each wrapper is detached at the end, or it would close the caller's file.
+                if not hasattr(stream, "peek"):
+                    stream = io.BufferedReader(stream)
+                    stack.callback(stream.detach)
+                found = json.detect_encoding(stream.peek(4)[:4])
+                # Line ends stay as they are, because a quoted cell of CSV may hold one.
+                used = encoding if encoding and found == "utf-8" else found
+                stream = io.TextIOWrapper(stream, used, errors="surrogateescape", newline="")
                 stack.callback(stream.detach)
-            found = json.detect_encoding(stream.peek(4)[:4])
-            # Line ends stay as they are, because a quoted cell of CSV may hold one.
-            used = encoding if encoding and found == "utf-8" else found
-            stream = io.TextIOWrapper(stream, used, errors="surrogateescape", newline="")
-            stack.callback(stream.detach)
         rows = reader(stream, name)
         try:
             yield rows

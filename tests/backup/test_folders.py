@@ -2,7 +2,9 @@
 
 import pytest
 
+import memdb
 from memdb import InvalidInputError
+from memdb.testing import HashEmbedder
 from tests.support.every_verb import RECORDS, records
 from tests.support.samples import numbered
 
@@ -61,3 +63,16 @@ def test_a_damaged_folder_writes_nothing(shared_db, acme, own_name, tmp_path, da
 def test_a_folder_must_be_a_path(shared_db, verb):
     with pytest.raises(InvalidInputError, match="folder must be a path, not NoneType"):
         getattr(shared_db, verb)(None)
+
+
+@pytest.mark.parametrize("default", ["an embedder", None])
+def test_each_collection_keeps_its_embedder_whatever_the_default(shared_url, own_name, tmp_path, embedder, default):
+    with memdb.connect(shared_url, embedder=embedder if default else None) as db:
+        alice, copy = db.scope(own_name, "alice"), db.scope(own_name, "copy")
+        alice.texts("keyword", embedder=None).add("private")
+        alice.texts("local", embedder=HashEmbedder()).add("private")
+        alice.texts("supplied", embedder=None).add(["private"], vectors=[[1, 0]])
+        alice.export(tmp_path / "alice")
+        assert [copy.restore(tmp_path / "alice") for _ in range(2)] == [3, 3]
+        assert (copy.collections(), embedder.embedded) == (alice.collections(), [])
+        assert len(copy.texts("local", embedder=HashEmbedder()).search("private", mode="vector")) == 1

@@ -15,7 +15,7 @@ from memdb.cli.input.options import (
     url_option,
 )
 from memdb.cli.output import note, print_json, terminal_width
-from memdb.formats.whole_file import whole_file
+from memdb.formats.files import whole_file
 
 
 @click.command(epilog=example("report experiences/coder --since 2026-03-01 --html report.html"))
@@ -40,8 +40,8 @@ def report(target: Target | None, since: datetime | None, html: str | None, all_
         target.label if target else None, since=since.date() if since else None, all_scopes=all_scopes
     )
     if html is not None:
-        with whole_file(sys.stdout if html == "-" else html) as file:
-            file.write(found.to_html())
+        with whole_file(sys.stdout if html == "-" else html) as write:
+            write(found.to_html())
         if html != "-":
             note(f"Wrote {html}.")
     if as_json:
