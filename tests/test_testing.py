@@ -57,3 +57,8 @@ def test_the_llm_follows_its_script():
     with pytest.raises(AssertionError, match="no reply for prompt 3"):
         llm("third")
     assert llm.prompts == ["first", "second", "third"]
+
+
+def test_the_stand_ins_need_no_pytest():
+    code = "import sys; sys.modules['pytest'] = None; from memdb.testing import *; print(ScriptedLLM('yes')('Well?'))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "yes\n"
