@@ -10,7 +10,6 @@ import os
 import queue
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,11 +17,12 @@ from typing import Any, TypeVar
 
 from memdb.concurrency.bridge import calling_loop
 from memdb.concurrency.cancellation import Call, TimedOut, check_cancelled, current_call
+from memdb.concurrency.shares import Owner, Shares
 
 T = TypeVar("T")
 
-# One subject, such as a collection, gets half of a lane, so that its waiters leave threads for the others.
-LANE_THREADS, SUBJECT_THREADS = 32, 16
+# The most threads of one lane. `Shares` keeps any one owner from taking them all.
+LANE_THREADS = 48
 _IDLE_SECONDS = 10
 # How long a cancelled call waits for its rollback. It may return sooner, since its thread can no longer commit.
 _ROLLBACK_SECONDS = 1
@@ -32,7 +32,7 @@ _ROLLBACK_SECONDS = 1
 class _Job:
     function: Callable[[], Any]
     lane: Hashable
-    subject: Hashable
+    owner: Owner
     outcome: "asyncio.Future[tuple[Any, BaseException | None]]"
     queued_at: float = field(default_factory=time.monotonic)
 
@@ -50,36 +50,25 @@ class _Workers:
     def reset(self) -> None:
         self._lock = threading.Lock()
         self._idle: list[queue.SimpleQueue[_Job]] = []
-        self._queued: dict[Hashable, dict[_Job, None]] = {}
-        self._running: dict[Hashable, Counter[Hashable]] = {}
+        self._lanes: dict[Hashable, Shares[_Job]] = {}
 
     def submit(self, job: _Job) -> None:
         with self._lock:
-            if not self._admit(job):
-                self._queued.setdefault(job.lane, {})[job] = None
-            elif self._idle:
-                self._idle.pop().put(job)
-            else:
-                inbox: queue.SimpleQueue[_Job] = queue.SimpleQueue()
-                inbox.put(job)
-                threading.Thread(target=self._work, args=[inbox], name="memdb-call", daemon=True).start()
+            if self._lanes.setdefault(job.lane, Shares(LANE_THREADS)).request(job.owner, job):
+                self._start(job)
 
     def withdraw(self, job: _Job) -> None:
         with self._lock:
-            self._dequeue(job)
+            if lane := self._lanes.get(job.lane):
+                lane.withdraw(job.owner, job)
 
-    def _admit(self, job: _Job) -> bool:
-        running = self._running.setdefault(job.lane, Counter())
-        if running[job.subject] >= SUBJECT_THREADS or running.total() >= LANE_THREADS:
-            return False
-        running[job.subject] += 1
-        return True
-
-    def _dequeue(self, job: _Job) -> None:
-        queued = self._queued.get(job.lane, {})
-        queued.pop(job, None)
-        if not queued:
-            self._queued.pop(job.lane, None)
+    def _start(self, job: _Job) -> None:
+        if self._idle:
+            self._idle.pop().put(job)
+        else:
+            inbox: queue.SimpleQueue[_Job] = queue.SimpleQueue()
+            inbox.put(job)
+            threading.Thread(target=self._work, args=[inbox], name="memdb-call", daemon=True).start()
 
     def _work(self, inbox: "queue.SimpleQueue[_Job]") -> None:
         while True:
@@ -98,25 +87,23 @@ class _Workers:
         except BaseException as error:
             failure = error
         with self._lock:
-            self._running[job.lane] -= Counter([job.subject])
-            if not self._running[job.lane]:
-                del self._running[job.lane]
+            lane = self._lanes[job.lane]
             if isinstance(failure, TimedOut):
-                self._fail_queued(job, failure)
-            if following := next(filter(self._admit, self._queued.get(job.lane, ())), None):
-                self._dequeue(following)
-                inbox.put(following)
-            else:
-                self._idle.append(inbox)
+                _fail_queued(lane, job.owner, failure)
+            self._idle.append(inbox)
+            for admitted in lane.release(job.owner):
+                self._start(admitted)
+            if not lane.held:
+                del self._lanes[job.lane]
         job.settle(result, failure)
 
-    def _fail_queued(self, failed: _Job, error: TimedOut) -> None:
-        """Fail the calls that have queued for the whole timeout too. Otherwise each would wait that long in turn."""
-        since = time.monotonic() - error.seconds
-        for job in list(self._queued.get(failed.lane, ())):
-            if job.subject == failed.subject and job.queued_at <= since:
-                self._dequeue(job)
-                job.settle(None, type(error)(f"This call queued behind one that failed: {error}", error.seconds))
+
+def _fail_queued(lane: Shares[_Job], owner: Owner, error: TimedOut) -> None:
+    """Fail the calls that have queued for the whole timeout too. Otherwise each would wait that long in turn."""
+    for job in lane.waiting(owner):
+        if job.queued_at <= time.monotonic() - error.seconds:
+            lane.withdraw(owner, job)
+            job.settle(None, type(error)(f"This call queued behind one that failed: {error}", error.seconds))
 
 
 _workers = _Workers()
@@ -124,9 +111,10 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_workers.reset)
 
 
-async def in_thread(function: Callable[[], T], lane: Hashable, subject: Hashable = None) -> T:
+async def in_thread(function: Callable[[], T], lane: Hashable, *owner: Hashable) -> T:
     """Run `function` in a thread of `lane`. Coroutines that it awaits, such as an LLM's, come back to this loop.
 
+    `owner` says whose share of the lane it takes, from the outermost group.
     When the task is cancelled, the thread stops at its next statement, batch or pause, and commits nothing more.
     """
 
@@ -134,35 +122,35 @@ async def in_thread(function: Callable[[], T], lane: Hashable, subject: Hashable
         check_cancelled()
         return function()
 
-    call, job = _submit(run, lane, subject)
+    call, job = _submit(run, lane, owner)
     try:
         return _returned(await asyncio.shield(job.outcome))  # type: ignore[no-any-return]
     except asyncio.CancelledError:
         call.cancel()
         _workers.withdraw(job)
         deadline = time.monotonic() + _ROLLBACK_SECONDS
-        await _outlast(job, lambda: call.shields > 0 or (call.connections > 0 and time.monotonic() < deadline))
+        await _wait_while(job, lambda: call.shields > 0 or (call.connections > 0 and time.monotonic() < deadline))
         raise
 
 
 async def to_the_end(function: Callable[[], object]) -> None:
     """Run at once what must not be left undone, such as ending a transaction. A cancellation waits for it."""
-    call, job = _submit(function, object(), None)
+    call, job = _submit(function, object(), ())
     try:
         _returned(await asyncio.shield(job.outcome))
     except asyncio.CancelledError:
         call.cancel()
-        await _outlast(job, lambda: True)
+        await _wait_while(job, lambda: True)
         raise
 
 
-def _submit(function: Callable[[], object], lane: Hashable, subject: Hashable) -> tuple[Call, _Job]:
+def _submit(function: Callable[[], object], lane: Hashable, owner: Owner) -> tuple[Call, _Job]:
     loop, outer, context = asyncio.get_running_loop(), current_call.get(), contextvars.copy_context()
     call = Call(asyncio.current_task(), 0 if outer is None else outer.depth + 1)
     context.run(current_call.set, call)
     context.run(calling_loop.set, loop)
     # A nested call has lanes of its own, since the calls that wait for it may hold every thread of theirs.
-    job = _Job(lambda: context.run(function), (call.depth, lane), subject, loop.create_future())
+    job = _Job(lambda: context.run(function), (call.depth, lane), owner, loop.create_future())
     _workers.submit(job)
     return call, job
 
@@ -174,7 +162,7 @@ def _returned(outcome: tuple[Any, BaseException | None]) -> Any:
     return result
 
 
-async def _outlast(job: _Job, busy: Callable[[], bool]) -> None:
+async def _wait_while(job: _Job, busy: Callable[[], bool]) -> None:
     while busy() and not job.outcome.done():
         with suppress(asyncio.CancelledError):
             await asyncio.wait([job.outcome], timeout=0.01)

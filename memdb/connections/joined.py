@@ -60,7 +60,7 @@ class Joined:
     def read(self, operation: Operation[T], *, primary: bool = False) -> T:
         return self.write(operation)
 
-    def write(self, operation: Operation[T]) -> T:
+    def write(self, operation: Operation[T], scope: tuple[str, ...] | None = None) -> T:
         return self.directly(lambda connection: _in_savepoint(connection, operation))
 
     @contextmanager

@@ -1,13 +1,14 @@
 """Lending connections, from an engine of memdb's own or from the caller's."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from sqlalchemy import URL, Engine, QueuePool
 
 from memdb.concurrency.cancellation import current_call
+from memdb.concurrency.shares import owner_of
 from memdb.connections import failures
 from memdb.connections.bounds import Bounds
 from memdb.connections.drivers import AlchemyConnection, PsycopgConnection
@@ -21,8 +22,9 @@ if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncEngine
 
 Source: TypeAlias = "str | URL | Engine | AsyncEngine | Server"
-# A connection, and what gives it back.
-Loan = tuple[PsycopgConnection | AlchemyConnection, Callable[[], None]]
+# What a connection is lent for. A snapshot is a transaction that only reads.
+Use = Literal["read", "snapshot", "write", "transaction"]
+Lent = PsycopgConnection | AlchemyConnection
 
 # Writes may all be waiting for a lock, so they leave a reserve for reads, and for callers that hold a transaction.
 WRITING_CONNECTIONS, RESERVED_CONNECTIONS = 30, 5
@@ -37,51 +39,43 @@ class Lender:
             raise InvalidInputError(f"The Engine must be one for PostgreSQL, not for {given.dialect.name}.")
         self.embedded = source if isinstance(source, Server) else None
         # An async engine's connections belong to one event loop, so only its URL is used.
-        self.is_foreign = isinstance(given, Engine) and not given.dialect.is_async
+        self.is_callers_engine = isinstance(given, Engine) and not given.dialect.is_async
         self._bounds = bounds
         self._writes = writes
-        self._engine: Engine = given if self.is_foreign else self._create_engine(getattr(given, "url", given))
+        self._engine: Engine = given if self.is_callers_engine else self._create_engine(getattr(given, "url", given))
         self.url = self._engine.url
         self._process = os.getpid()
         self._closed = False
         self._count_slots()
 
-    def lend(self, *, transactional: bool, reserve: bool = False) -> Loan:
-        """With `reserve`, a transactional connection may come from the reserve too."""
+    @contextmanager
+    def lend(self, use: Use, scope: tuple[str, ...] | None = None) -> Iterator[Lent]:
+        """A write or a transaction takes its connection from the share of its `scope`."""
         self._before_use()
-        ordinary = transactional and not reserve and not holds_a_transaction()
-        call, undo = current_call.get(), list[Callable[[], None]]()
-
-        def release() -> None:
+        with ExitStack() as undo:
+            # A lock's holder must be able to finish, so like a read it needs no share.
+            if use in self._shared_slots and not holds_a_transaction():
+                for slots in self._shared_slots[use]:
+                    undo.callback(slots.take(owner_of(scope)))
+            if self._all_slots is not None:
+                undo.callback(self._all_slots.take(()))
+            if (call := current_call.get()) is not None:
+                undo.callback(call.borrow_connection())
             try:
-                while undo:
-                    undo.pop()()
-            finally:
-                if undo:
-                    release()
-
-        try:
-            for slots in self._writing_slots if ordinary else self._slots:
-                slots.take()
-                undo.append(slots.give_back)
-            if call is not None:
-                undo.append(call.borrow_connection())
-            return self._connect(transactional, undo), release
-        except BaseException as error:
-            release()
-            if isinstance(error, failures.DRIVER_ERRORS):
+                connection = self._connect(use != "read", undo)
+            except failures.DRIVER_ERRORS as error:
                 raise failures.translate_connecting(error, self.url)  # noqa: B904 (the cause is set)
-            raise
+            yield connection
 
     @contextmanager
-    def engine_apart(self) -> Iterator[Engine]:
+    def migration_engine(self) -> Iterator[Engine]:
         """An engine for Alembic, whose transactions are kept apart from the pool's autocommit connections."""
         self._before_use()
-        engine = self._engine if self.is_foreign else self._create_engine(self.url)
+        engine = self._engine if self.is_callers_engine else self._create_engine(self.url)
         try:
             yield engine
         finally:
-            if not self.is_foreign:
+            if not self.is_callers_engine:
                 engine.dispose()
 
     def leads_to_embedded_server(self) -> bool:
@@ -94,7 +88,7 @@ class Lender:
 
     def close(self) -> None:
         self._closed = True
-        if not self.is_foreign:
+        if not self.is_callers_engine:
             self._engine.dispose(close=self._process == os.getpid())
 
     def _create_engine(self, url: str | URL) -> Engine:
@@ -105,13 +99,17 @@ class Lender:
 
     def _count_slots(self) -> None:
         pool, seconds = self._engine.pool, self._bounds.pool_timeout
-        self._slots: list[Slots] = []
-        self._writing_slots: list[Slots] = []
-        if not self.is_foreign:
-            self._slots = [Slots(WRITING_CONNECTIONS + RESERVED_CONNECTIONS, seconds)]
-            self._writing_slots = [Slots(WRITING_CONNECTIONS, seconds), *self._slots]
+        self._all_slots: Slots | None = None
+        writes: list[Slots] = []
+        transactions: list[Slots] = []
+        if not self.is_callers_engine:
+            self._all_slots = Slots(WRITING_CONNECTIONS + RESERVED_CONNECTIONS, seconds)
+            writes = transactions = [Slots(WRITING_CONNECTIONS, seconds)]
         elif isinstance(pool, QueuePool) and (overflow := getattr(pool, "_max_overflow", -1)) >= 0:
-            self._writing_slots = [Slots(max(1, pool.size() + overflow - _RESERVED_OF_AN_ENGINE), pool.timeout())]
+            size = pool.size() + overflow
+            transactions = [Slots(size, pool.timeout())]
+            writes = [Slots(max(1, size - _RESERVED_OF_AN_ENGINE), pool.timeout()), *transactions]
+        self._shared_slots = {"write": writes, "transaction": transactions}
 
     def _before_use(self) -> None:
         if self._closed:
@@ -122,15 +120,15 @@ class Lender:
             self._count_slots()
             self._process = os.getpid()
 
-    def _connect(self, transactional: bool, undo: list[Callable[[], None]]) -> PsycopgConnection | AlchemyConnection:
-        if self.is_foreign:
+    def _connect(self, transactional: bool, undo: ExitStack) -> Lent:
+        if self.is_callers_engine:
             alchemy = self._engine.connect()
-            undo.append(alchemy.close)
+            undo.callback(alchemy.close)
             alchemy.execution_options(isolation_level="READ COMMITTED" if transactional else "AUTOCOMMIT")
             return AlchemyConnection(alchemy, self._bounds)
         pooled = self._engine.raw_connection()
         driver: Any = pooled.dbapi_connection
         # A connection that is not idle is broken or was interrupted in mid-statement, so it is not reused.
-        undo.append(lambda: pooled.invalidate() if driver.pgconn.transaction_status else pooled.close())
+        undo.callback(lambda: pooled.invalidate() if driver.pgconn.transaction_status else pooled.close())
         connection: PsycopgConnection = pooled.info["memdb"]
         return connection

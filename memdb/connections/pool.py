@@ -4,7 +4,7 @@ import logging
 import random
 import time
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Any
 
 import sqlalchemy
@@ -13,7 +13,7 @@ from memdb.concurrency.cancellation import pause
 from memdb.connections import failures, migrating, requirements
 from memdb.connections.bounds import Bounds
 from memdb.connections.connection import Connection
-from memdb.connections.lending import Lender, Loan, Source
+from memdb.connections.lending import Lender, Lent, Source, Use
 from memdb.connections.provider import Operation, Provider, T
 from memdb.connections.slots import holds_a_transaction
 from memdb.connections.urls import describe
@@ -25,7 +25,7 @@ logger = logging.getLogger("memdb")
 _CONFLICT_ATTEMPTS = 6
 # With half of the workers down, one new collection in a million meets only those.
 _PLACING_ATTEMPTS = 20
-# A process that outlives an incompatible migration stops writing within this time, even if no statement fails.
+# A process that outlives a migration stops writing within this time, even if no statement fails.
 _RECHECK_SECONDS = 30
 
 
@@ -52,37 +52,27 @@ class Pool:
             return self._replica.read(operation)
 
         def attempt(_: int) -> T:
-            connection, release = self._acquire(transactional=False)
-            try:
+            with self._connection("read") as connection:
                 return operation(connection)
-            finally:
-                release()
 
-        try:
+        with failures.translated():
             return retry(attempt, self._again)
-        except failures.DRIVER_ERRORS as error:
-            raise failures.translate(error)  # noqa: B904 (translate sets the cause)
 
-    def write(self, operation: Operation[T]) -> T:
+    def write(self, operation: Operation[T], scope: tuple[str, ...] | None = None) -> T:
         def attempt(_: int) -> T:
-            connection, release = self._acquire(transactional=True)
-            try:
-                with connection.atomic():
-                    return operation(connection)
-            finally:
-                release()
+            with self._connection("write", scope) as connection, connection.atomic():
+                return operation(connection)
 
         with failures.translated():
             return retry(attempt, self._again)
 
     @contextmanager
-    def transaction(self, *, snapshot: bool = False) -> Iterator[Connection]:
+    def transaction(self, scope: tuple[str, ...] | None = None, *, snapshot: bool = False) -> Iterator[Connection]:
         """A connection in a transaction. An error of the caller's own passes through unchanged."""
 
         def begin(number: int) -> tuple[Connection, ExitStack]:
             with ExitStack() as opened:
-                connection, release = self._acquire(transactional=True, reserve=snapshot or self._lender.is_foreign)
-                opened.callback(release)
+                connection = opened.enter_context(self._connection("snapshot" if snapshot else "transaction", scope))
                 opened.enter_context(connection.atomic())
                 if snapshot:
                     connection.rows("set transaction isolation level repeatable read, read only")
@@ -124,12 +114,8 @@ class Pool:
     @contextmanager
     def unchecked(self) -> Iterator[Connection]:
         """A connection in autocommit, whatever the state of the server and the schema."""
-        connection, release = self._lender.lend(transactional=False)
-        try:
-            with failures.translated():
-                yield connection
-        finally:
-            release()
+        with self._lender.lend("read") as connection, failures.translated():
+            yield connection
 
     def migrate(self, target: str | None = None, consent: migrating.Consent | None = None) -> tuple[str, str]:
         """Move the schema to `target`, or else bring it up to date. Returns the revisions before and after."""
@@ -150,23 +136,23 @@ class Pool:
     @contextmanager
     def _for_migrating(self) -> Iterator[sqlalchemy.Connection]:
         try:
-            with self._lender.engine_apart() as engine, migrating.migration_connection(engine, self.bounds) as opened:
+            with (
+                self._lender.migration_engine() as engine,
+                migrating.migration_connection(engine, self.bounds) as opened,
+            ):
                 yield opened
         finally:
             self._checked = False
 
-    def _acquire(self, *, transactional: bool, reserve: bool = False) -> Loan:
-        if not self._checked or (transactional and time.monotonic() > self._checked_at + _RECHECK_SECONDS):
+    def _connection(self, use: Use, scope: tuple[str, ...] | None = None) -> AbstractContextManager[Lent]:
+        if not self._checked or (use != "read" and time.monotonic() > self._checked_at + _RECHECK_SECONDS):
             self._check()
-        return self._lender.lend(transactional=transactional, reserve=reserve)
+        return self._lender.lend(use, scope)
 
     def _check(self) -> None:
         def attempt(_: int) -> None:
-            connection, release = self._lender.lend(transactional=False)
-            try:
+            with self._lender.lend("read") as connection:
                 requirements.check_usable(connection)
-            finally:
-                release()
 
         self._checked = False
         try:
@@ -193,7 +179,7 @@ class Pool:
         if attempt > 1 or not (lost or demoted or failures.is_missing_object(error)):
             return False
         # The idle connections lead to the same server. In a caller's Engine, SQLAlchemy discards them after a loss.
-        if demoted or (lost and not self._lender.is_foreign):
+        if demoted or (lost and not self._lender.is_callers_engine):
             self._lender.discard_idle()
         self._checked = False
         return True

@@ -25,8 +25,8 @@ class Provider(Protocol):
     def read(self, operation: Operation[T], *, primary: bool = False) -> T:
         """Run a read, on a replica if there is one, unless it must see the `primary`."""
 
-    def write(self, operation: Operation[T]) -> T:
-        """Run a write, all or nothing."""
+    def write(self, operation: Operation[T], scope: tuple[str, ...] | None = None) -> T:
+        """Run a write, all or nothing. One that may wait for a lock names its `scope`, to use that one's share."""
 
     def snapshot(self) -> AbstractContextManager[Connection]:
         """A connection for many reads that must agree. In an open transaction, they agree as its isolation says."""

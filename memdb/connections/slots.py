@@ -3,12 +3,14 @@
 import asyncio
 import threading
 import time
-from collections import deque
+from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 from weakref import WeakKeyDictionary, WeakSet
 
 from memdb.concurrency.bridge import running_here
 from memdb.concurrency.cancellation import POLL_SECONDS, check_cancelled, current_call
+from memdb.concurrency.shares import Owner, Shares
 from memdb.connections.bounds import ServerTimeoutError, how_to_set
 
 
@@ -38,41 +40,39 @@ def holds_a_transaction() -> bool:
 
 
 class Slots:
-    """A count of connections, handed out in the order of asking."""
+    """A count of connections, of which each scope may take its share."""
 
     def __init__(self, size: int, seconds: float) -> None:
-        self._size = self._free = size
         self._seconds = seconds
         self._lock = threading.Lock()
-        self._waiting: deque[threading.Event] = deque()
+        self._shares: Shares[threading.Event] = Shares(size)
 
-    def take(self) -> None:
+    def take(self, owner: Owner) -> Callable[[], None]:
+        """Wait for a slot, and return what gives it back."""
+        turn, give_back = threading.Event(), partial(self._give_back, owner)
         with self._lock:
-            if self._free:
-                self._free -= 1
-                return
-            self._waiting.append(turn := threading.Event())
+            if self._shares.request(owner, turn):
+                return give_back
         deadline = time.monotonic() + self._seconds
         try:
             while not turn.wait(POLL_SECONDS):
                 check_cancelled()
                 if time.monotonic() > deadline:
                     raise ServerTimeoutError(
-                        f"Waited {self._seconds:g} s for a pooled connection, and all {self._size} stayed busy. "
-                        f"End open transactions, or connect a larger Engine. {how_to_set('pool_timeout')}",
+                        f"Waited {self._seconds:g} s for a pooled connection, and all that this call may use of the "
+                        f"{self._shares.size} stayed busy. End open transactions, or connect a larger Engine. "
+                        + how_to_set("pool_timeout"),
                         self._seconds,
                     )
         except BaseException:
             with self._lock:
-                if not (given := turn.is_set()):
-                    self._waiting.remove(turn)
-            if given:
-                self.give_back()
+                was_waiting = self._shares.withdraw(owner, turn)
+            if not was_waiting:
+                give_back()
             raise
+        return give_back
 
-    def give_back(self) -> None:
+    def _give_back(self, owner: Owner) -> None:
         with self._lock:
-            if self._waiting:
-                self._waiting.popleft().set()
-            else:
-                self._free += 1
+            for turn in self._shares.release(owner):
+                turn.set()

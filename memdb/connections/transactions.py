@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 
 from memdb.concurrency.cancellation import Cancelled, current_call, shielded
+from memdb.concurrency.shares import owner_of
 from memdb.concurrency.threads import in_thread, to_the_end
 from memdb.connections import failures
 from memdb.connections.joined import Joined, OwnTransaction
@@ -13,13 +14,13 @@ from memdb.errors import MemdbError
 
 
 @contextmanager
-def transaction(outer: Provider) -> Iterator[Provider]:
+def transaction(outer: Provider, scope: tuple[str, ...]) -> Iterator[Provider]:
     if isinstance(outer, Joined):
         with _savepoint(outer):
             yield outer
         return
     assert isinstance(outer, Pool)
-    with outer.transaction() as connection:
+    with outer.transaction(scope) as connection:
         provider = OwnTransaction(connection, outer.bounds)
         try:
             yield provider
@@ -50,8 +51,8 @@ def _savepoint(outer: Joined) -> Iterator[None]:
 
 
 @asynccontextmanager
-async def atransaction(outer: Provider) -> AsyncIterator[Provider]:
-    block = transaction(outer)
+async def atransaction(outer: Provider, scope: tuple[str, ...]) -> AsyncIterator[Provider]:
+    block = transaction(outer, scope)
     opened: list[Provider] = []
 
     def enter() -> None:
@@ -65,7 +66,7 @@ async def atransaction(outer: Provider) -> AsyncIterator[Provider]:
 
     try:
         # A savepoint is awaited even after a cancellation: a late rollback would undo the caller's next statements.
-        await (to_the_end(enter) if outer.joined else in_thread(enter, outer.lane("transaction")))
+        await (to_the_end(enter) if outer.joined else in_thread(enter, outer.lane("transaction"), *owner_of(scope)))
         yield opened[0]
     except BaseException as error:
         if opened:

@@ -1,9 +1,10 @@
 """Async twins of verbs that are written once, as sync methods."""
 
 import functools
-from collections.abc import Callable, Coroutine, Hashable
+from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from memdb.concurrency.shares import owner_of
 from memdb.concurrency.threads import in_thread
 from memdb.connections.provider import Provider
 
@@ -12,9 +13,13 @@ S = TypeVar("S")
 T = TypeVar("T")
 
 
-async def offload(provider: Provider, call: Callable[[], T], verb: str = "", collection: Hashable = None) -> T:
-    """Run a sync call away from the event loop. Calls without a `verb` share a lane with those from the same line."""
-    return await in_thread(call, provider.lane(verb or getattr(call, "__code__", "")), collection)
+async def offload(provider: Provider, call: Callable[[], T], verb: str = "", subject: Any = None) -> T:
+    """Run a sync call away from the event loop. Calls without a `verb` share a lane with those from the same line.
+
+    `subject` is the scope, or the collection's address, whose share of the lane it takes.
+    """
+    scope = getattr(subject, "scope", subject)
+    return await in_thread(call, provider.lane(verb or getattr(call, "__code__", "")), *owner_of(scope), subject)
 
 
 def twin(verb: Callable[Concatenate[S, P], T]) -> Callable[Concatenate[S, P], Coroutine[Any, Any, T]]:

@@ -19,7 +19,7 @@ async def test_a_thousand_calls_share_a_lanes_threads_and_leave_other_lanes_free
         running.add(threading.current_thread())
         return gate.wait(PATIENCE)
 
-    calls = asyncio.gather(*(in_thread(work, "busy", number // 10) for number in range(1000)))
+    calls = asyncio.gather(*(in_thread(work, "busy") for number in range(1000)))
     await auntil(lambda: len(running) == threads.LANE_THREADS)
     assert await in_thread(lambda: "served", "other") == "served"
     gate.set()
@@ -27,14 +27,14 @@ async def test_a_thousand_calls_share_a_lanes_threads_and_leave_other_lanes_free
 
 
 async def test_calls_that_fill_a_lane_may_each_call_into_it_again():
-    together = threading.Barrier(threads.SUBJECT_THREADS)
+    together = threading.Barrier(threads.LANE_THREADS)
 
     def outer():
         together.wait(PATIENCE)
         return run_sync(lambda: in_thread(lambda: 1, "lane"))
 
-    calls = asyncio.gather(*(in_thread(outer, "lane") for _ in range(threads.SUBJECT_THREADS)))
-    assert sum(await asyncio.wait_for(calls, PATIENCE)) == threads.SUBJECT_THREADS
+    calls = asyncio.gather(*(in_thread(outer, "lane") for _ in range(threads.LANE_THREADS)))
+    assert sum(await asyncio.wait_for(calls, PATIENCE)) == threads.LANE_THREADS
 
 
 @pytest.mark.parametrize("wait", ["backoff", "request", "coroutine"])

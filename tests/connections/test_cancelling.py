@@ -47,7 +47,7 @@ async def cancel(task):
 
 
 def all_calls_ended():
-    return not threads._workers._running
+    return not threads._workers._lanes
 
 
 async def test_a_thousand_waiters_starve_neither_the_holder_nor_the_application(shared_db, shared_url, own_name, texts):
@@ -58,8 +58,8 @@ async def test_a_thousand_waiters_starve_neither_the_holder_nor_the_application(
         await tx.texts(own_name).aclear()
         verbs = [lambda: texts.adelete(["a"]), lambda: texts.aupdate(["a"], set={"metadata.n": 1})]
         waiters = [asyncio.create_task(verb()) for verb in verbs for _ in range(500)]
-        await auntil(lambda: len(lock_waiters(shared_url)) == WRITING_CONNECTIONS - 1)
-        assert threading.active_count() - before < 2 * threads.SUBJECT_THREADS + 10
+        await auntil(lambda: len(lock_waiters(shared_url)) == WRITING_CONNECTIONS * 2 // 3 - 1)
+        assert threading.active_count() - before < threads.LANE_THREADS + 10
         assert (await asyncio.create_task(texts.aget("a"))).text == "x"
         assert await other.aadd(keyed(b="x")) == await other.adelete(["b"]) == await asyncio.to_thread(int, "1")
         assert await tx.texts(own_name).acount() == 0
@@ -78,7 +78,7 @@ async def test_waiters_leave_a_connection_of_the_callers_engine_for_the_holder(s
     async with db.atransaction() as tx, asyncio.timeout(PATIENCE / 3):
         await tx.texts(own_name).aclear()
         waiters = asyncio.gather(*(texts.adelete(["a"]) for _ in range(6)))
-        await auntil(lambda: len(lock_waiters(shared_url)) == 2)
+        await auntil(lambda: len(lock_waiters(shared_url)) == 1)
         assert await texts.acount() == 1
     assert await waiters == [0] * 6
     engine.dispose()
