@@ -46,7 +46,8 @@ def diagnose(pool: Pool, scope: Scope) -> Iterator[Finding]:
         yield from findings
         if any(finding.is_problem for finding in findings):
             return
-    yield from _in_snapshot(pool, "schema", _surroundings)
+    yield from _in_snapshot(pool, "schema", _tables_and_sequences)
+    yield from _in_snapshot(pool, "privileges", _access)
     yield from _in_snapshot(pool, "indexes", _indexes)
     found = [] if scope else _confirmed(pool, _leftovers)
     found += _in_snapshot(pool, "collections", partial(collection_checks.old_analyzers, scope))
@@ -147,7 +148,7 @@ def _workers(connection: Connection) -> Iterator[Finding]:
     yield Finding("workers", "ok", f"Every worker answers. Collections: {collections:,}. Shards: {shards}.")
 
 
-def _surroundings(connection: Connection) -> Iterator[Finding]:
+def _tables_and_sequences(connection: Connection) -> Iterator[Finding]:
     role, default_schema = installation.role_and_default_schema(connection)
     if default_schema == "memdb":
         yield Finding(
@@ -156,25 +157,36 @@ def _surroundings(connection: Connection) -> Iterator[Finding]:
             f"memdb is the default schema of role {role}: an application's own tables and Alembic would land in it.",
             f"If the role serves more than memdb, run: ALTER ROLE {role} SET search_path = public;",
         )
-    if opened := grants.open_definers(connection):
-        yield Finding(
-            "privileges",
-            "problem",
-            f"Any role may call {some(opened)}, with the owner's rights.",
-            "Have the owner run the SQL that `memdb doctor --sql` prints, and `memdb grants` for any other role.",
-            grants.CLOSE_DEFINERS,
-        )
     for table, keys_too in installation.tables_with_triggers_off(connection):
         who, which = ("a superuser", "ALL") if keys_too else ("the owner", "USER")
         message = f"Triggers on {table} are disabled, so writes do not reach the indexes."
         allow = "SET citus.enable_unsafe_triggers = on; " * distribution.was_distributed(connection)
-        yield _cured_by_sql("schema", message, who, f"{allow}ALTER TABLE {table} ENABLE TRIGGER {which};")
+        yield _fixed_by_sql("schema", message, who, f"{allow}ALTER TABLE {table} ENABLE TRIGGER {which};")
     for sequence, highest in installation.lagging_sequences(connection):
         message = f"Sequence {sequence} is behind its table, so it would give ids that are in use."
-        yield _cured_by_sql("schema", message, "the owner", f"SELECT setval('{sequence}', {highest});")
+        yield _fixed_by_sql("schema", message, "the owner", f"SELECT setval('{sequence}', {highest});")
 
 
-def _cured_by_sql(check: str, message: str, who: str, sql: str) -> Finding:
+def _access(connection: Connection) -> Iterator[Finding]:
+    if opened := grants.open_definers(connection):
+        message = f"Any role may call {some(opened)}, with the owner's rights."
+        remedy = "Have the owner run the SQL that `memdb doctor --sql` prints, and `memdb grants` for any other role."
+        yield Finding("privileges", "problem", message, remedy, grants.CLOSE_DEFINERS)
+    for role in grants.roles_that_edit_limits(connection):
+        message = f"Role {role} may change memdb.reader_scopes, and so which scopes each reporter sees."
+        sql = f"REVOKE INSERT, UPDATE, DELETE, TRUNCATE ON memdb.reader_scopes FROM {role} CASCADE;"
+        yield _fixed_by_sql("privileges", message, "the owner", sql)
+    regrant = "Have the owner run the SQL that `memdb grants --reporter ROLE` prints, with its --scope if it has one."
+    for role in grants.unknown_reporters(connection):
+        message = f"Reporter {role} has no scope of its own: it was renamed, made again or granted by hand."
+        yield Finding("privileges", "warning", message, regrant)
+    if names := grants.limits_without_a_role(connection):
+        message = f"There is a limit for {some(names)}, but no such role. One that was renamed may see every scope."
+        remedy = f"{regrant} Then: DELETE FROM memdb.reader_scopes WHERE role_id = 0;"
+        yield Finding("privileges", "warning", message, remedy)
+
+
+def _fixed_by_sql(check: str, message: str, who: str, sql: str) -> Finding:
     return Finding(check, "problem", message, f"Have {who} run: {sql}", sql)
 
 
@@ -203,11 +215,11 @@ def _leftovers(connection: Connection) -> Iterator[Finding]:
             f"insert into memdb.anchors {installation.LOST_ANCHORS} on conflict (collection_id) do update "
             "set language = excluded.language, analyzer_version = excluded.analyzer_version;"
         )
-        yield _cured_by_sql("collections", "memdb.anchors disagrees with memdb.collections.", "a writer", sql)
+        yield _fixed_by_sql("collections", "memdb.anchors disagrees with memdb.collections.", "a writer", sql)
         return
     for rows in installation.leftover_rows(connection):
         message = f"{rows.split()[0]} has rows of a collection or an embedder that was removed."
-        yield _cured_by_sql("collections", message, "a writer", f"delete from {rows};")
+        yield _fixed_by_sql("collections", message, "a writer", f"delete from {rows};")
     if retired := installation.retired_tables(connection):
         message, sql = (
             f"Vectors that are no longer used remain in {some(retired)}.",

@@ -54,11 +54,16 @@ begin
   -- The same rights on what later migrations create.
 {statements}end """
 
-_LIMIT = """\
--- It sees only the scopes that this table lists for it, and those below them.
-insert into memdb.reader_scopes (role, scope)
-select {role}, {scope}::text[] except select role, scope from memdb.reader_scopes;
+# An earlier limit outweighs a grant of all scopes, so that running the script again without --scope widens nothing.
+_SHOW_SCOPE = """\
+-- It sees the scopes that this table lists for it, and those below them. The empty scope stands for all.
+insert into memdb.reader_scopes (role, role_id, scope)
+select rolname, oid, {scope}::text[] from pg_catalog.pg_roles where rolname = {role}
+except select role, role_id, scope from memdb.reader_scopes;
 """
+
+# So that deleting its last limit leaves a role with no scope, and not with all.
+_HIDE_ROOT = "delete from memdb.reader_scopes where role = {role} and scope = '{{}}';\n"
 
 # A restore without privileges would leave these open to every role.
 CLOSE_DEFINERS = """\
@@ -97,9 +102,8 @@ def grants_sql(*, writer: str | None = None, reporter: str | None = None, scope:
     if reporter is not None:
         title = "-- The reporter reads the views and searches. It changes nothing, and reads no table.\n"
         parts.append(title + _rights(reporter, _READ_REPORTS, _LATER_REPORTS))
-        parts += [_LIMIT.format(role=Literal(reporter).as_string(), scope=Literal(list(names)).as_string())] * bool(
-            names
-        )
+        rows = _SHOW_SCOPE + (_HIDE_ROOT if names else "")
+        parts.append(rows.format(role=Literal(reporter).as_string(), scope=Literal(list(names)).as_string()))
     return "\n".join([*parts, CLOSE_DEFINERS, "commit;\n"])
 
 
@@ -149,3 +153,30 @@ def open_definers(connection: Connection) -> list[str]:
           and proname !~ '^rows_of_report_'
         order by 1""")
     return [name for (name,) in rows]
+
+
+def roles_that_edit_limits(connection: Connection) -> list[str]:
+    """Those besides the owner that were granted a right to change memdb.reader_scopes, quoted for SQL."""
+    rows = connection.rows("""
+        select distinct case when grantee = 0 then 'public' else grantee::regrole::text end
+        from pg_catalog.pg_class c join pg_catalog.pg_attribute on attrelid = c.oid, aclexplode(relacl || attacl)
+        where c.oid = 'memdb.reader_scopes'::regclass and grantee <> relowner
+          and privilege_type in ('INSERT', 'UPDATE', 'DELETE', 'TRUNCATE') order by 1""")
+    return [name for (name,) in rows]
+
+
+def unknown_reporters(connection: Connection) -> list[str]:
+    """Roles that were granted the views, but have no scope under their present name and id."""
+    rows = connection.rows("""
+        select quote_ident(rolname) from pg_catalog.pg_roles r
+        where oid in (select grantee from pg_catalog.pg_namespace, aclexplode(nspacl) where nspname = 'memdb_report')
+          and not has_table_privilege(oid, 'memdb.collections'::regclass, 'select')
+          and not exists (select from memdb.reader_scopes where (role, role_id) = (rolname::text, r.oid)) order by 1""")
+    return [name for (name,) in rows]
+
+
+def limits_without_a_role(connection: Connection) -> list[str]:
+    """The names in limits whose role was already renamed or dropped when memdb began to record roles' ids."""
+    sql = """select distinct role from memdb.reader_scopes
+             where role_id = 0 and role not in (select rolname from pg_catalog.pg_roles) order by 1"""
+    return [name for (name,) in connection.rows(sql)]

@@ -100,9 +100,8 @@ def filled(create_lasting_database, migrated):
 def reporter(filled):
     """A read-only connection, far from UTC and with no search_path, of a role with no right on schema memdb."""
     role = f"reporter_{uuid.uuid4().hex}"
-    run_sql(filled, f"create role {role}; grant usage on schema memdb_report to {role}")
-    run_sql(filled, f"grant select on all tables in schema memdb_report to {role}")
-    run_sql(filled, f"grant execute on function memdb_report.search to {role}")
+    run_sql(filled, f"create role {role}")
+    run_sql(filled, memdb.grants_sql(reporter=role))
     options = f"-c role={role} -c timezone=Asia/Tokyo -c default_transaction_read_only=on -c search_path="
     with psycopg.connect(filled, autocommit=True, options=options) as connection:
         yield connection
