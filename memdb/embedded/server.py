@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from memdb.embedded import locks, tuning
-from memdb.embedded.account import Account
+from memdb.embedded.account import Account, was_made_as_nobody
 from memdb.embedded.endpoint import DATABASE, PORT, USER, Endpoint, server_name
 from memdb.embedded.programs import OWN_SERVER, install, require_supported_platform
 from memdb.errors import ServerError
@@ -67,7 +67,7 @@ class Server:
     @property
     def url(self) -> str:
         """A superuser's URL, which stays the same across restarts."""
-        with self._reporting():
+        with self._as_server_errors():
             return self._endpoint.url
 
     @property
@@ -81,11 +81,12 @@ class Server:
 
         It gives up on a running server that says nothing for `timeout` seconds.
         """
-        with self._reporting():
+        with self._as_server_errors():
+            self._take_over_from_nobody()
             if not self._ready(timeout):
                 self._install()
                 with locks.exclusively(self.home / "control.lock") as lock:
-                    if not self._ready(timeout) and not self._comes_up(timeout):
+                    if not self._ready(timeout) and not self._wait_while_starting(timeout):
                         self._processes.end()
                         self._endpoint.prepare()
                         self._create(lock)
@@ -94,7 +95,7 @@ class Server:
 
     def stop(self) -> bool:
         """Shut the server down cleanly, ending open connections. Returns whether it was running."""
-        with self._reporting():
+        with self._as_server_errors():
             if not self.data.exists():
                 return False
             with locks.exclusively(self.home / "control.lock"):
@@ -104,7 +105,7 @@ class Server:
                 return was_running
 
     def status(self) -> Status:
-        with self._reporting():
+        with self._as_server_errors():
             postmaster = self._processes.postmaster()
             return Status(postmaster is not None, postmaster.pid if postmaster else None, self.data, self._version())
 
@@ -113,10 +114,11 @@ class Server:
 
         It runs in the data folder, which is made empty if it is missing, and `PGDATA` names that folder.
         """
-        with self._reporting():
+        with self._as_server_errors():
+            self._take_over_from_nobody()
             self._install()
             self._account.make_folder(self.data)
-            return self._run(self.data, [program, *arguments])
+            return self._run(self._account, self.data, [program, *arguments])
 
     @property
     def _account(self) -> Account:
@@ -131,10 +133,11 @@ class Server:
         # Finding a server that runs should not pay for importing psutil.
         from memdb.embedded.processes import Processes
 
-        return Processes(self.data, server_name(self.home), self._account.uid)
+        uid = self.data.stat().st_uid if was_made_as_nobody(self.data) else self._account.uid
+        return Processes(self.data, server_name(self.home), uid)
 
     @contextmanager
-    def _reporting(self) -> Iterator[None]:
+    def _as_server_errors(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
@@ -164,7 +167,7 @@ class Server:
                 f"Resume process {self.status().pid} with `kill -CONT`, or kill it; committed data is safe either way."
             ) from None
 
-    def _comes_up(self, timeout: float) -> bool:
+    def _wait_while_starting(self, timeout: float) -> bool:
         """Wait for a server that is starting, recovering or stopping. False if it is gone or has lost its socket."""
         deadline = time.monotonic() + START_SECONDS
         while self._processes.postmaster() and self._endpoint.exists():
@@ -172,6 +175,16 @@ class Server:
                 return True
             self._pause(deadline)
         return False
+
+    def _take_over_from_nobody(self) -> None:
+        if not was_made_as_nobody(self.data):
+            return
+        with locks.exclusively(self.home / "control.lock"):
+            if was_made_as_nobody(self.data):
+                self._processes.end()
+                former = Account(self.data.stat().st_uid, self.data.stat().st_gid)
+                shutil.rmtree(Endpoint.for_home(self.home, former).folder, ignore_errors=True)
+                self._account.take_over(self.data)
 
     def _install(self) -> None:
         self.home.mkdir(parents=True, exist_ok=True)
@@ -185,22 +198,32 @@ class Server:
                 f"{self.data} holds files, but no PostgreSQL database. "
                 "Move them away, or set MEMDB_HOME to another folder."
             )
-        draft = self.home / "data.incomplete"
-        shutil.rmtree(draft, ignore_errors=True)
-        self._account.make_folder(draft)
+        account, incomplete = self._account, self.home / "data.incomplete"
+        creator, draft = account.with_a_name(), incomplete / "data"
+        shutil.rmtree(incomplete, ignore_errors=True)
+        incomplete.mkdir(mode=0o700)
+        if creator.is_another_user:
+            os.chown(incomplete, -1, creator.gid)
+            incomplete.chmod(0o710)
+        creator.make_folder(draft)
         # Text search folds case by the character type. Sorting by bytes is fastest, and no system update changes it.
         ctype = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
         locale = ["--encoding=UTF8", "--locale=C", f"--lc-ctype={ctype}"]
         access = [f"--username={USER}", "--auth-local=trust", "--auth-host=reject"]
-        self._run(draft, ["initdb", *locale, *access], keep=[lock])
+        self._run(creator, draft, ["initdb", *locale, *access], keep=[lock])
         # initdb's own --set needs PostgreSQL 16.
         with (draft / "postgresql.conf").open("a", encoding="utf-8") as settings:
             settings.write("include_if_exists = 'memdb.conf'\n")
         single_user = ["postgres", "--single", "-c", "exit_on_error=on", "postgres"]
-        self._run(draft, single_user, f"CREATE DATABASE {DATABASE}\n", keep=[lock])
+        self._run(creator, draft, single_user, f"CREATE DATABASE {DATABASE}\n", keep=[lock])
+        if creator != account:
+            account.take_over(draft)
         draft.rename(self.data)
+        incomplete.rmdir()
 
-    def _run(self, folder: Path, command: Sequence[str | Path], text: str = "", keep: Sequence[int] = ()) -> str:
+    def _run(
+        self, account: Account, folder: Path, command: Sequence[str | Path], text: str = "", keep: Sequence[int] = ()
+    ) -> str:
         done = subprocess.run(
             [self.bin / command[0], *command[1:]],
             input=text,
@@ -208,7 +231,7 @@ class Server:
             encoding="utf-8",
             errors="replace",
             pass_fds=keep,
-            **self._account.process_options(folder),
+            **account.process_options(folder),
         )
         if done.returncode:
             raise ServerError(
@@ -254,6 +277,7 @@ class Server:
             "cluster_name": server_name(self.home),
         }
         with (self.home / "start.log").open("wb") as log:
+            os.fchmod(log.fileno(), 0o600)
             return subprocess.Popen(
                 [self.bin / "postgres", *(f"--{name}={value}" for name, value in settings.items())],
                 stdin=subprocess.DEVNULL,

@@ -81,7 +81,7 @@ def test_a_deleted_home_gives_an_empty_server_even_if_its_creation_is_interrupte
     query(running, "CREATE TABLE forgotten ()")
     shutil.rmtree(running.home)
     with python("server.start()", running.home) as starter:
-        wait_until((running.home / "data.incomplete" / "PG_VERSION").exists)
+        wait_until((running.home / "data.incomplete" / "data" / "PG_VERSION").exists)
         starter.kill()
     assert running.status().version is None
     running.start()

@@ -1,5 +1,7 @@
 import os
+import pwd
 import signal
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -150,3 +152,29 @@ def test_a_home_that_is_a_file_is_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(ServerError, match=r"file cannot be used.*MEMDB_HOME"):
         Server(tmp_path / "file").start()
+
+
+def test_roots_server_has_a_user_id_that_no_service_shares(running):
+    uid = psutil.Process(running.status().pid).uids().effective
+    accounts = {entry.pw_uid for entry in pwd.getpwall() if entry.pw_name != "memdb"}
+    assert uid not in accounts if os.geteuid() == 0 else uid == os.geteuid()
+    assert {path.lstat().st_uid for path in running.data.glob("**/PG_VERSION")} == {uid}
+    assert (running.home / "start.log").stat().st_mode & 0o777 == 0o600
+
+
+def test_data_that_runs_as_nobody_is_taken_over(running, monkeypatch):
+    query(running, "CREATE TABLE inherited AS SELECT 5 AS n")
+    url, uid = running.url, running.data.stat().st_uid
+    running.stop()
+    if os.geteuid() == 0:
+        nobody = pwd.getpwnam("nobody")
+        subprocess.run(["chown", "-R", f"{nobody.pw_uid}:{nobody.pw_gid}", running.data], check=True)
+        with monkeypatch.context() as as_the_last_release:
+            for module in ("account", "server"):
+                as_the_last_release.setattr(f"memdb.embedded.{module}.was_made_as_nobody", lambda _: False)
+            running.start()
+        assert psutil.Process(running.status().pid).uids().effective == nobody.pw_uid
+    assert running.url == running.start() == url
+    assert query(running, "SELECT n FROM inherited") == 5
+    assert psutil.Process(running.status().pid).uids().effective == uid
+    assert {path.lstat().st_uid for path in running.data.glob("**/PG_VERSION")} == {uid}
