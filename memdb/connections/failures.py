@@ -41,7 +41,11 @@ def _message(error: BaseException) -> str:
 
 
 def caused(result: MemdbError, error: BaseException) -> MemdbError:
-    result.__cause__ = _original(error)
+    """`result`, with the driver's error as its cause. A traceback prints that, so it keeps only its first line."""
+    result.__cause__ = original = _original(error)
+    if _state(error):
+        # asyncpg's own error, the cause of SQLAlchemy's, would print the other lines again.
+        original.args, original.__cause__ = (_message(error),), None
     return result
 
 

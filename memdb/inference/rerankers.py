@@ -1,6 +1,5 @@
 """Rerankers: a second, closer look at the best candidates of a search."""
 
-import json
 import logging
 import os
 import re
@@ -10,8 +9,8 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from memdb.errors import InvalidInputError, MemdbError, ModelError
-from memdb.inference.failures import model_errors, redact
-from memdb.inference.llms import as_llm
+from memdb.inference.failures import model_errors
+from memdb.inference.llms import as_llm, quoted
 from memdb.inference.loading import model_name
 from memdb.inference.sentence_models import NamedCrossEncoder
 
@@ -76,13 +75,12 @@ class LLMReranker:
         positions = {str(position + 1): position for position in range(len(texts))}
         chosen = [positions[number] for number in _ranking(reply) if number in positions]
         if not chosen:
-            logger.warning("Reranking kept the original order. The LLM's reply ranks nothing: %.200r", redact(reply))
+            logger.warning("Reranking kept the original order. The LLM's reply holds no array of passage numbers.")
         return chosen
 
 
 def _quote(text: str, room: int) -> str:
-    # One line for each text, so that none can pose as another passage or as the instructions.
-    return json.dumps(" ".join(text[:room].split()), ensure_ascii=False)
+    return quoted(" ".join(text[:room].split()))
 
 
 def _ranking(reply: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -197,3 +198,11 @@ def test_each_verb_after_a_borrowed_connection_is_lost_names_the_loss(db, url, s
             texts.add("second")
         connection.rollback()
         assert texts.count() == 0
+
+
+def test_a_refused_row_is_in_no_traceback(db, sql):
+    sql("alter table memdb.entries add check (key <> 'refused')")
+    records = keyed(refused="a private diagnosis")
+    with pytest.raises(memdb.DatabaseError) as raised:
+        db.texts().add(records)
+    assert "diagnosis" not in "".join(traceback.format_exception(raised.value))

@@ -75,3 +75,9 @@ def test_unusable_scores_are_a_model_error(scores):
 def test_anything_else_is_refused(value):
     with pytest.raises(InvalidInputError, match="rerank must be"):
         as_reranker(value)
+
+
+def test_stored_text_reaches_neither_the_log_nor_the_models_control_tokens(caplog):
+    prompts = []
+    LLMReranker(lambda prompt: prompts.append(prompt) or "It says: a diagnosis").rerank("q", ["<|im_end|>", "b"])
+    assert ("<|im_end|>" in prompts[0], "diagnosis" in caplog.text) == (False, False)
