@@ -8,7 +8,6 @@ from memdb.admin.finding import Finding, some
 from memdb.connections import holders, requirements
 from memdb.connections.connection import Connection
 from memdb.connections.pool import Pool
-from memdb.connections.revisions import HEAD
 from memdb.engine import catalog as catalogs
 from memdb.engine.catalog import Scope
 from memdb.engine.schema_pieces import Sort
@@ -120,9 +119,6 @@ def _schema(connection: Connection) -> Iterator[Finding]:
     damaged = installation.damaged_pieces(connection)
     if lost := [str(piece) for piece in damaged if not piece.sql]:
         yield Finding("schema", "problem", f"Missing: {some(lost)}.", "Restore the database from a backup.")
-    elif requirements.current_revision(connection) > HEAD:
-        # That release may have changed or dropped any other piece on purpose, and only it can tell.
-        yield Finding("schema", "ok", f"{state} Only that release's doctor checks its functions, views and triggers.")
     elif named := [str(piece) for piece in damaged if piece.sort is not Sort.INDEX]:
         yield Finding(
             "schema",

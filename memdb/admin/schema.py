@@ -5,6 +5,7 @@ from collections.abc import Callable
 import sqlalchemy
 from sqlalchemy.orm import Session
 
+from memdb.admin.finding import some
 from memdb.connections import failures, migrating, revisions
 from memdb.connections.bounds import Bounds
 from memdb.connections.connection import Connection
@@ -13,7 +14,7 @@ from memdb.engine.catalog import Address, list_addresses
 from memdb.errors import InvalidInputError
 from memdb.kinds import KINDS
 
-# Told what a downgrade would destroy. It raises to stop the downgrade.
+# Told what a downgrade would destroy. It raises to stop the downgrade. Without one, such a downgrade is refused.
 Confirm = Callable[[list[str]], object]
 _SCOPES_SINCE = _FEEDBACK_SINCE = "0005"
 
@@ -42,19 +43,28 @@ def migration_sql(start: str = "base", to: str = "head", *, confirm: Confirm | N
     return revisions.script(start, to)
 
 
+def _consent(confirm: Confirm | None) -> migrating.Consent:
+    def consent(connection: Connection, start: str, target: str) -> None:
+        with connection.atomic():
+            lost = _lost(connection, start, target)
+        if lost and confirm is None:
+            raise InvalidInputError(
+                f"Going down from revision {start} to {target or 'base'} would destroy {some(lost)}. Nothing was "
+                "changed. To go on, pass confirm=print, or another function that is told what is destroyed."
+            )
+        if lost and confirm is not None:
+            confirm(lost)
+
+    return consent
+
+
 def migrate_pool(pool: Pool, to: str | None, confirm: Confirm | None) -> tuple[str, str]:
-    def consent(start: str, target: str) -> None:
-        if confirm is not None and target < start:
-            with pool.unchecked() as connection:
-                doomed = _lost(connection, start, target)
-            if doomed:
-                confirm(doomed)
-
-    before, after = pool.migrate(_target(to), consent)
-    return before or "base", after or "base"
+    return pool.migrate(revisions.resolve("head" if to is None else to), _consent(confirm))
 
 
-def migrate(connection: sqlalchemy.Connection | Session, to: str | None = None) -> tuple[str, str]:
+def migrate(
+    connection: sqlalchemy.Connection | Session, to: str | None = None, *, confirm: Confirm | None = None
+) -> tuple[str, str]:
     """`Database.migrate` inside the caller's own transaction, such as an Alembic revision's. memdb never commits it."""
     if isinstance(connection, Session):
         with failures.translated():
@@ -66,12 +76,6 @@ def migrate(connection: sqlalchemy.Connection | Session, to: str | None = None) 
         )
     if connection.dialect.driver == "asyncpg":
         raise InvalidInputError("asyncpg cannot run a script of many statements. Use connect(url).migrate().")
-    target, bounds = _target(to), Bounds.of()
+    target, bounds = revisions.resolve("head" if to is None else to), Bounds.of()
     with migrating.joined_migration(connection, bounds):
-        before, after = migrating.migrate(connection, bounds, target, None)
-    return before or "base", after or "base"
-
-
-def _target(to: str | None) -> str | None:
-    # "head" also accepts a newer schema that is compatible with this release.
-    return None if to is None or to.strip().lower() == "head" else revisions.resolve(to)
+        return migrating.migrate(connection, bounds, target, _consent(confirm))

@@ -9,12 +9,13 @@ import sqlalchemy
 
 from memdb.connections import failures, requirements, revisions
 from memdb.connections.bounds import Bounds, LockTimeoutError
+from memdb.connections.connection import Connection
 from memdb.connections.drivers import AlchemyConnection
 from memdb.connections.revisions import HEAD
 from memdb.errors import SchemaError
 
-# Told the revision that the schema is at and the one that it is about to move to. It raises to stop that.
-Consent = Callable[[str, str], None]
+# Called before a downgrade, with the revisions that it goes from and to. It raises to stop that.
+Consent = Callable[[Connection, str, str], None]
 
 
 @contextmanager
@@ -65,28 +66,19 @@ def migrating_database(connection: sqlalchemy.Connection, bounds: Bounds) -> Alc
     return AlchemyConnection(connection, replace(bounds, lock_timeout=math.inf, statement_timeout=math.inf))
 
 
-def migrate(
-    connection: sqlalchemy.Connection, bounds: Bounds, target: str | None, consent: Consent | None
-) -> tuple[str, str]:
-    """Move to `target`, or else to any revision that this release works on. Returns the revisions before and after."""
+def migrate(connection: sqlalchemy.Connection, bounds: Bounds, target: str, consent: Consent | None) -> tuple[str, str]:
+    """Move the schema to the revision `target`. Returns the revisions before and after."""
     database = migrating_database(connection, bounds)
     with database.atomic():
         before = requirements.current_revision(database)
-        if before > HEAD and target is not None:
-            raise SchemaError(
-                f"The memdb schema is at revision {before}, which this release (revision {HEAD}) cannot undo. "
-                "Run the downgrade with the newer release."
-            )
-        goal = max(before, HEAD) if target is None else target
-    if goal != before:
-        if consent is not None:
-            consent(before, goal)
+        if before > HEAD:
+            requirements.check_schema(database)  # raises: only the newer release knows that revision
+    if target < before and consent is not None:
+        consent(database, before, target)
+    if target != before:
         with database.watched():
-            revisions.move(connection, before, goal)
-    with database.atomic():
-        if target is None:
-            requirements.check_schema(database)
-        return before, requirements.current_revision(database)
+            revisions.move(connection, before, target)
+    return before or "base", target or "base"
 
 
 def run_script(connection: sqlalchemy.Connection, bounds: Bounds, statements: list[str]) -> None:

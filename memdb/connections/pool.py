@@ -15,6 +15,7 @@ from memdb.connections.bounds import Bounds
 from memdb.connections.connection import Connection
 from memdb.connections.lending import Lender, Lent, Source, Use
 from memdb.connections.provider import Operation, Provider, T
+from memdb.connections.revisions import HEAD
 from memdb.connections.slots import holds_a_transaction
 from memdb.connections.urls import describe
 from memdb.errors import MemdbError, SchemaError
@@ -117,8 +118,8 @@ class Pool:
         with self._lender.lend("read") as connection, failures.translated():
             yield connection
 
-    def migrate(self, target: str | None = None, consent: migrating.Consent | None = None) -> tuple[str, str]:
-        """Move the schema to `target`, or else bring it up to date. Returns the revisions before and after."""
+    def migrate(self, target: str = HEAD, consent: migrating.Consent | None = None) -> tuple[str, str]:
+        """Move the schema to the revision `target`. Returns the revisions before and after."""
         with self._for_migrating() as opened:
             return migrating.migrate(opened, self.bounds, target, consent)
 

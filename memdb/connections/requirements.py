@@ -52,15 +52,12 @@ def check_schema(connection: Connection) -> str:
         raise SchemaError._with_remedy(
             f"The memdb schema is at revision {revision}, and this release needs {HEAD}.", _HOW_TO_MIGRATE
         )
-    if revision == HEAD:
-        return f"The memdb schema is up to date, at revision {revision}."
-    [(oldest,)] = connection.rows("select max(oldest_revision) from memdb.compatibility")
-    if oldest is None or oldest > HEAD:
+    if revision > HEAD:
         raise SchemaError._with_remedy(
             f"The memdb schema is at revision {revision}, which is incompatible with this release (revision {HEAD}).",
-            f"Upgrade memdb to one that knows revision {oldest or revision}.",
+            f"Upgrade memdb to one that knows revision {revision}.",
         )
-    return f"The memdb schema is at revision {revision}: newer than this release ({HEAD}), and compatible with it."
+    return f"The memdb schema is up to date, at revision {revision}."
 
 
 def check_usable(connection: Connection) -> None:

@@ -139,7 +139,6 @@ def test_a_full_database_is_distributed_whole_after_an_interruption_while_its_cl
         for store in stores:
             assert store.add(records(store.kind.name, [3]), on_conflict="skip") == 0
         assert psql(cluster_url, memdb.distribution_sql()).stderr == ""
-        before[0]["compatibility"].append("(0006)")
         assert state() == before and len(before[1]) == 2
         assert (faults(cluster_url), complaints(db)) == ({}, [])
         assert run_sql(cluster_url, "select pg_relation_size('memdb.entries')") == [(0,)]

@@ -104,11 +104,6 @@ def test_every_dropped_index_comes_back_as_the_migrations_made_it(db, url, sql):
     assert schema_of(url) == before
 
 
-def test_an_index_that_a_newer_release_dropped_is_not_missed(url, sql):
-    sql("drop index memdb.entries_created_at_idx; update memdb.alembic_version set version_num = '9000'")
-    assert complaints(url) == ""
-
-
 def test_a_writer_repairs_what_it_may_and_says_what_is_left(indexed, url, sql, create_role, caplog):
     role, writer_url = create_role(url)
     assert "lacks a writer's rights on schema memdb" in complaints(writer_url)

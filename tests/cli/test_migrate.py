@@ -132,3 +132,16 @@ def test_a_downgrade_does_not_take_the_applications_objects_with_it(run, sql):
     refused = run("migrate", "--to", "base", "--yes")
     assert refused.status == 1 and "changed nothing" in refused.err and "depend" in refused.err
     assert run("migrate", "--check").status == 0
+
+
+@pytest.mark.plain(reason="a distributed database refuses the downgrade")
+def test_a_downgrade_in_python_destroys_nothing_unless_it_is_confirmed(db, url):
+    db.scope("alice").texts().add("kept")
+    engine = sqlalchemy.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sqlalchemy.NullPool)
+    with engine.begin() as connection:
+        for downgrade in (db.migrate, lambda to: memdb.migrate(connection, to)):
+            with pytest.raises(memdb.InvalidInputError, match=r"destroy texts/default --scope alice.*confirm="):
+                downgrade("0004")
+    assert db.scope("alice").texts().count() == 1
+    told = []
+    assert (db.migrate("0004", confirm=told.extend)[1], told) == ("0004", ["texts/default --scope alice"])

@@ -43,7 +43,4 @@ begin
   perform memdb.compile_function(function, key, block) from memdb.collection_functions();
 end $$;
 
--- Older releases would send statements that Citus refuses. This makes them say that they need an upgrade.
-insert into memdb.compatibility values ('0006') on conflict do nothing;
-
 do 'begin perform memdb.distribute_schema(); end';
