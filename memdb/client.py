@@ -51,7 +51,7 @@ class Database(Handle):
     def migrate(self, to: str | None = None, *, confirm: Confirm | None = None) -> tuple[str, str]:
         """Bring memdb's schema up to date, or to the revision `to`. Returns the revisions before and after.
 
-        `confirm` is told what a downgrade would destroy, and raises to keep it.
+        `confirm` is told what a downgrade would destroy, and raises to keep it. Without it, that is refused.
         """
         return migrate_pool(self._pool, to, confirm)
 

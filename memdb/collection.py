@@ -30,7 +30,7 @@ from memdb.engine.writing.changes import checked_changes
 from memdb.engine.writing.selecting import change_selected, remove_all
 from memdb.engine.writing.validating import entries_of, spooled
 from memdb.errors import InvalidInputError
-from memdb.formats.rows import File
+from memdb.formats.files import File
 from memdb.records import Hit, Page, R, Usage
 from memdb.settings import MAX_K
 

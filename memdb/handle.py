@@ -147,7 +147,7 @@ class Handle:
         """Delete the expired records in this scope and those below it. Returns how many there were."""
         swept = expiry.sweep_scope(self._provider, self._scope)
         hooks = [collection.kind.hooks for collection in KINDS.values()]
-        return swept + self._provider.write(lambda c: sum(each.sweep(c, self._scope) for each in hooks))
+        return swept + self._provider.write(lambda c: sum(each.sweep(c, self._scope) for each in hooks), self._scope)
 
     def export(self, folder: Folder, *, progress: Progress | None = None) -> int:
         """Write one snapshot of this scope and those below it to a new folder. Returns how many records it has."""
@@ -177,13 +177,13 @@ class Handle:
     @contextmanager
     def transaction(self) -> Iterator["Handle"]:
         """Collections whose writes are committed together when the block ends, or not at all if it raises."""
-        with transactions.transaction(self._provider) as provider:
+        with transactions.transaction(self._provider, self._scope) as provider:
             yield Handle(self._pool, provider, self._choice, self._scope)
 
     @asynccontextmanager
     async def atransaction(self) -> AsyncIterator["Handle"]:
         """`transaction`, for `async with`."""
-        async with transactions.atransaction(self._provider) as provider:
+        async with transactions.atransaction(self._provider, self._scope) as provider:
             yield Handle(self._pool, provider, self._choice, self._scope)
 
     def using(self, connection: "Connection | Session | AsyncConnection | AsyncSession") -> "Handle":

@@ -1,6 +1,7 @@
 """What memdb reads from the environment, and the limits that it enforces."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -42,13 +43,13 @@ def llm_model() -> str | None:
 
 def endpoint_timeout() -> float:
     """`MEMDB_LLM_TIMEOUT`: how many seconds each attempt waits for the OpenAI-compatible endpoint."""
-    return _seconds("MEMDB_LLM_TIMEOUT", 60)
+    return bound("llm_timeout", None, 60)
 
 
 def endpoint_backoff() -> float:
     """`MEMDB_LLM_BACKOFF`: how many seconds the pauses between one request's attempts may add up to."""
     # Twice the minute over which hosted quotas are counted, since other clients may share the quota.
-    return _seconds("MEMDB_LLM_BACKOFF", 120)
+    return bound("llm_backoff", None, 120)
 
 
 def embedding_batch() -> int | None:
@@ -68,30 +69,20 @@ def cache_bytes() -> int:
     return 2**20 * (128 if megabytes is None else megabytes)
 
 
-def bound(name: str, given: float | None, default: float) -> float:
+def bound(name: str, given: object, default: float) -> float:
     """The seconds that a wait may last: the argument `name`, else the variable MEMDB_NAME, else the default."""
     if given is None:
-        return _seconds(f"MEMDB_{name.upper()}", default)
+        name = f"MEMDB_{name.upper()}"
+        given = os.environ.get(name, "").strip() or default
+        with suppress(ValueError):
+            given = float(given)
     if isinstance(given, bool) or not isinstance(given, int | float) or not 0 < given <= 86_400:
         raise InvalidInputError(f"{name} must be a number of seconds above 0, up to 86400, not {given!r}.")
     return given
 
 
-def _seconds(variable: str, default: float) -> float:
-    value = os.environ.get(variable, "").strip()
-    try:
-        seconds = float(value or default)
-    except ValueError:
-        seconds = 0
-    if not 0 < seconds <= 86_400:
-        raise InvalidInputError(f"{variable} must be a number of seconds above 0, up to 86400, not {value!r}.")
-    return seconds
-
-
 def _whole_number(variable: str, *, least: int) -> int | None:
     value = os.environ.get(variable, "").strip()
-    if not value:
-        return None
-    if not (value.isdecimal() and len(value) <= 6 and int(value) >= least):
+    if value and not (value.isdecimal() and len(value) <= 6 and int(value) >= least):
         raise InvalidInputError(f"{variable} must be a whole number from {least} to 999999, not {value!r}.")
-    return int(value)
+    return int(value) if value else None

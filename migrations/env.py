@@ -114,7 +114,7 @@ def run(connection: Connection) -> None:
     with context.begin_transaction():
         context.execute(text(PREAMBLE))
         database, head = migrating_database(connection, Bounds.of()), str(context.get_head_revision())
-        # In a rolling deploy a newer release may have been here first, and Alembic does not know its revision.
+        # Alembic does not know a newer release's revision, and check_schema says what to do about one.
         before = current_revision(database)
         if before > head and context.get_context().opts.get("destination_rev") in {"head", head}:
             check_schema(database)

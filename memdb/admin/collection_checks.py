@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from memdb.admin.finding import Finding, some
+from memdb.admin.finding import Finding
 from memdb.connections.connection import Connection
 from memdb.engine import catalog as catalogs
 from memdb.engine import reindexing
@@ -11,6 +11,7 @@ from memdb.engine.learning import queries
 from memdb.engine.upkeep import drift, indexes, vector_index
 from memdb.engine.upkeep.indexes import IndexState
 from memdb.engine.vectors import filling, sets
+from memdb.formats.display import some
 from memdb.kinds import KINDS
 
 _MOST_COUNTED = 100_000

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from memdb.admin import collection_checks, distribution, grants, installation
-from memdb.admin.finding import Finding, some
+from memdb.admin.finding import Finding
 from memdb.connections import holders, requirements
 from memdb.connections.connection import Connection
 from memdb.connections.pool import Pool
@@ -13,6 +13,7 @@ from memdb.engine.catalog import Scope
 from memdb.engine.schema_pieces import Sort
 from memdb.engine.upkeep import drift, indexes
 from memdb.errors import MemdbError
+from memdb.formats.display import some
 
 __all__ = ["Finding", "diagnose"]
 

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-_NAMES_SHOWN = 4
-
 
 @dataclass(frozen=True)
 class Finding:
@@ -20,8 +18,3 @@ class Finding:
     @property
     def is_problem(self) -> bool:
         return self.status == "problem"
-
-
-def some(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more

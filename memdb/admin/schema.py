@@ -5,13 +5,13 @@ from collections.abc import Callable
 import sqlalchemy
 from sqlalchemy.orm import Session
 
-from memdb.admin.finding import some
 from memdb.connections import failures, migrating, revisions
 from memdb.connections.bounds import Bounds
 from memdb.connections.connection import Connection
 from memdb.connections.pool import Pool
 from memdb.engine.catalog import Address, list_addresses
 from memdb.errors import InvalidInputError
+from memdb.formats.display import some
 from memdb.kinds import KINDS
 
 # Told what a downgrade would destroy. It raises to stop the downgrade. Without one, such a downgrade is refused.

@@ -13,8 +13,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 # Using one of this package's names loads the whole library, so none is used until a tool is called.
 import memdb
+from memdb.concurrency.threads import in_thread
 from memdb.errors import ConflictError, InvalidInputError, MemdbError, NotFoundError
-from memdb.inference.threads import in_thread
 from memdb.settings import MAX_KEY_CHARACTERS
 
 # `recall` skips a record that is larger than its budget, so the tools accept only what fits the default one.

@@ -15,6 +15,7 @@ from psycopg import generators
 from psycopg.adapt import Dumper
 from psycopg.pq import ExecStatus, Format
 
+from memdb.concurrency.cancellation import shielded
 from memdb.connections import failures
 from memdb.connections.bounds import Bounds, ServerTimeoutError
 from memdb.connections.connection import PARAMETER, Row, numbered
@@ -22,7 +23,6 @@ from memdb.connections.probing import USER_SETS_LOCK_TIMEOUT, Session
 from memdb.connections.routing import ROUTING, Router
 from memdb.connections.watching import Watch
 from memdb.errors import MemdbError
-from memdb.inference.cancellation import shielded
 
 # A very large filter makes a long statement, which is not worth its memory in a cache or on the server.
 _LONGEST_CACHED = 65_536

@@ -1,6 +1,5 @@
 """Who holds locks, and who waits for whom. Lock errors and `doctor` both name sessions from here."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from memdb.connections.connection import Connection, Row
@@ -23,7 +22,6 @@ where a.pid <> pg_backend_pid() and a.datname = current_database() and (
     select l.pid from locks l join pg_catalog.pg_class c on c.oid = l.relation
     where l.database = a.datid and c.relnamespace = to_regnamespace('memdb')))
 order by a.xact_start nulls last, a.pid"""
-_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -80,9 +78,3 @@ def blockers_of(pid: int, holders: list[Holder]) -> list[Holder]:
         ahead |= found
         unvisited += found
     return [holder for holder in holders if holder.pid in ahead and not holder.waits_for]
-
-
-def named(holders: Iterable[Holder]) -> str:
-    names = [str(holder) for holder in holders]
-    more = [f"{len(names) - _MOST_NAMED} more"] if len(names) > _MOST_NAMED else []
-    return " and ".join(names[:_MOST_NAMED] + more)

@@ -22,7 +22,7 @@ from memdb.errors import ConflictError, InvalidInputError
 
 _checked_engines: weakref.WeakSet[sqlalchemy.Engine] = weakref.WeakSet()
 # Handles that borrow the same connection take turns, or their savepoints would interleave.
-_turns: "weakref.WeakKeyDictionary[object, threading.RLock]" = weakref.WeakKeyDictionary()
+_connection_locks: "weakref.WeakKeyDictionary[object, threading.RLock]" = weakref.WeakKeyDictionary()
 
 
 def _in_savepoint(connection: Connection, operation: Operation[T]) -> T:
@@ -46,7 +46,7 @@ class Joined:
     def __init__(self, bounds: Bounds) -> None:
         self.bounds = bounds
         self.catalogs: dict[Any, Any] = {}
-        self._one_at_a_time = threading.RLock()
+        self._lock = threading.RLock()
 
     def _run(self, operation: Operation[T]) -> T:
         raise NotImplementedError
@@ -54,7 +54,7 @@ class Joined:
     def directly(self, operation: Operation[T]) -> T:
         """Run an operation on the transaction's connection, with no savepoint around it."""
         # Shielded, so that a cancelled caller gets its transaction back only when the operation has ended.
-        with self._one_at_a_time, shielded():
+        with self._lock, shielded():
             return self._run(operation)
 
     def read(self, operation: Operation[T], *, primary: bool = False) -> T:
@@ -79,7 +79,7 @@ class Joined:
 
     def lane(self, verb: Hashable) -> Hashable:
         # A lane for each transaction: in a shared one, those that wait for its locks could take every thread.
-        return self._one_at_a_time
+        return self._lock
 
 
 class OwnTransaction(Joined):
@@ -104,13 +104,13 @@ class OwnTransaction(Joined):
         return self._connection is not None
 
     def end(self) -> None:
-        with self._one_at_a_time:
+        with self._lock:
             self._connection = None
 
 
-def _run_borrowed(lender: sqlalchemy.Connection | Session, bounds: Bounds, operation: Operation[T]) -> T:
+def _run_borrowed(session: sqlalchemy.Connection | Session, bounds: Bounds, operation: Operation[T]) -> T:
     with failures.translated():
-        alchemy = lender if isinstance(lender, sqlalchemy.Connection) else lender.connection()
+        alchemy = session if isinstance(session, sqlalchemy.Connection) else session.connection()
         if alchemy.dialect.name != "postgresql":
             raise InvalidInputError(f"using() needs a connection to PostgreSQL, not to {alchemy.dialect.name}.")
         connection = AlchemyConnection(alchemy, bounds, borrowed=True)
@@ -121,24 +121,18 @@ def _run_borrowed(lender: sqlalchemy.Connection | Session, bounds: Bounds, opera
 
 
 class Borrowed(Joined):
-    def __init__(self, lender: sqlalchemy.Connection | Session, bounds: Bounds) -> None:
+    def __init__(self, session: Any, bounds: Bounds) -> None:
         super().__init__(bounds)
-        self._lender = lender
-        hold(lender)
-        self._one_at_a_time = _turns.setdefault(lender, self._one_at_a_time)
+        self._session = session
+        hold(session)
+        self._lock = _connection_locks.setdefault(session, self._lock)
 
     def _run(self, operation: Operation[T]) -> T:
-        return _run_borrowed(self._lender, self.bounds, operation)
+        return _run_borrowed(self._session, self.bounds, operation)
 
 
-class BorrowedAsync(Joined):
+class BorrowedAsync(Borrowed):
     """The verb runs in a thread, where it may embed, and hands each operation to the session's loop."""
-
-    def __init__(self, lender: Any, bounds: Bounds) -> None:
-        super().__init__(bounds)
-        self._lender = lender
-        hold(lender)
-        self._one_at_a_time = _turns.setdefault(lender, self._one_at_a_time)
 
     def directly(self, operation: Operation[T]) -> T:
         # Checked before the lock is waited for, which on the loop's own thread could be for ever.
@@ -149,20 +143,21 @@ class BorrowedAsync(Joined):
     def _run(self, operation: Operation[T]) -> T:
         loop = calling_loop.get()
         assert loop is not None
-        running = self._lender.run_sync(_run_borrowed, self.bounds, operation)
+        running = self._session.run_sync(_run_borrowed, self.bounds, operation)
         result: T = asyncio.run_coroutine_threadsafe(running, loop).result()
         return result
 
 
-def borrow(lender: object, bounds: Bounds) -> Provider:
+def borrow(session: object, bounds: Bounds) -> Provider:
     from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession, async_scoped_session
 
-    if isinstance(lender, scoped_session | async_scoped_session):
-        lender = lender()  # here, because the scope is this thread or task
-    if isinstance(lender, sqlalchemy.Connection | Session):
-        return Borrowed(lender, bounds)
-    if isinstance(lender, AsyncConnection | AsyncSession):
-        return BorrowedAsync(lender, bounds)
+    if isinstance(session, scoped_session | async_scoped_session):
+        session = session()  # here, because the scope is this thread or task
+    if isinstance(session, sqlalchemy.Connection | Session):
+        return Borrowed(session, bounds)
+    if isinstance(session, AsyncConnection | AsyncSession):
+        return BorrowedAsync(session, bounds)
     raise InvalidInputError(
-        f"using() takes a SQLAlchemy Connection, Session, AsyncConnection or AsyncSession, not {type(lender).__name__}."
+        "using() takes a SQLAlchemy Connection, Session, AsyncConnection or AsyncSession, "
+        f"not {type(session).__name__}."
     )

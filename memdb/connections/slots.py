@@ -1,4 +1,4 @@
-"""Sharing out a pool's connections, so that calls which wait for a lock never keep its holder from finishing."""
+"""Sharing out a pool's connections, so that calls which wait for a lock stop neither its holder nor other scopes."""
 
 import asyncio
 import threading

@@ -19,10 +19,11 @@ import psycopg
 from memdb.concurrency.cancellation import POLL_SECONDS, Cancelled, current_call
 from memdb.connections import failures
 from memdb.connections.bounds import Bounds, LockTimeoutError, ServerTimeoutError, StatementTimeoutError, how_to_set
-from memdb.connections.holders import Holder, named
+from memdb.connections.holders import Holder
 from memdb.connections.probing import CANCEL_SECONDS, Probe, Session, probe
 from memdb.connections.urls import describe
 from memdb.errors import MemdbError
+from memdb.formats.display import some
 
 _FIRST_PROBE_SECONDS = 2
 _IDLE_SECONDS = 5
@@ -182,9 +183,9 @@ class Watch:
         return self._lock_error(round(time.monotonic() - self._started, 2), advice, likely)
 
     def _lock_error(self, seconds: float, advice: str, likely: list[Holder] | None = None) -> LockTimeoutError:
-        holder = LockTimeoutError.holder
-        if self._blockers or likely:
-            holder = named(self._blockers) or f"another transaction, probably {named(likely or ())}"
+        holder = some([str(each) for each in self._blockers or likely or ()], 3)
+        if not self._blockers:
+            holder = f"another transaction, probably {holder}" if likely else LockTimeoutError.holder
         return LockTimeoutError.after(seconds, holder, advice)
 
 

@@ -66,7 +66,7 @@ class Sweep:
                          order by key || '' for update {"" if self.wait else "skip locked"}"""
             return _delete(connection, catalog.id, chosen, most=self.most)
 
-        return provider.write(sweep)
+        return provider.write(sweep, self.address.scope)
 
 
 def sweep_after_write(provider: Provider, address: Address, catalog: Catalog, written: int) -> None:

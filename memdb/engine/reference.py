@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Generic
 
+from memdb.concurrency.cancellation import pause
 from memdb.connections.connection import Connection
 from memdb.connections.pool import Pool
 from memdb.connections.provider import Provider, T
@@ -13,7 +14,6 @@ from memdb.engine.catalog import Address, Catalog, VectorSource
 from memdb.engine.kind import Kind
 from memdb.engine.vectors.choice import EmbedderChoice
 from memdb.errors import ConflictError, InvalidInputError
-from memdb.inference.cancellation import pause
 from memdb.records import R
 
 DEFAULT_LANGUAGE = "english"
@@ -80,7 +80,7 @@ class Reference(Generic[R]):
             catalog = self.lock(connection, exclusive=exclusive)
             return None if catalog is None else change(connection, catalog)
 
-        return self.provider.write(locked)
+        return self.provider.write(locked, self.address.scope)
 
     def lock_for_upkeep(self, connection: Connection) -> Catalog | None:
         """The exclusive lock, waited for so that writers go on while an open transaction holds the collection."""
@@ -95,7 +95,7 @@ class Reference(Generic[R]):
             catalog = self.lock_for_upkeep(connection)
             return None if catalog is None else change(connection, catalog)
 
-        return self.provider.write(locked)
+        return self.provider.write(locked, self.address.scope)
 
     def refuse_in_transaction(self, verb: str) -> None:
         if self.provider.joined:

@@ -45,6 +45,6 @@ def erase(provider: Provider, scope: Scope) -> int:
             vector_index.lift_time_limits(connection)
         return int(connection.rows("select memdb.erase_scope(:scope::text[])", scope=list(scope))[0][0])
 
-    erased = provider.write(remove)
+    erased = provider.write(remove, scope)
     provider.after_commit(tasks.drop_retired_tables)
     return erased

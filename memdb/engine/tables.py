@@ -26,7 +26,7 @@ from sqlalchemy import (
     literal_column,
     text,
 )
-from sqlalchemy.dialects.postgresql import ARRAY, JSONB, TSVECTOR
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB, OID, TSVECTOR
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 SCHEMA = "memdb"
@@ -90,6 +90,7 @@ reader_scopes = Table(
     Base.metadata,
     Column("role", Text, nullable=False),
     Column("scope", ARRAY(ExactText), nullable=False),
+    Column("role_id", OID, nullable=False, server_default="0"),
 )
 
 

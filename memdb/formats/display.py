@@ -24,6 +24,11 @@ def counted(number: int, noun: str = "record") -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def some(names: Sequence[str], shown: int = 4) -> str:
+    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + more
+
+
 def table_text(
     headers: Sequence[str],
     rows: Iterable[Sequence[object]],

@@ -41,6 +41,8 @@ def send(request: Callable[[], T], *, patient: bool = False) -> T:
 
     If `patient`, a busy server is retried until the pauses add up to MEMDB_LLM_BACKOFF.
     """
+    import openai
+
     timeout, allowed = settings.endpoint_timeout(), settings.endpoint_backoff()
     paused, backoff, retries = 0.0, FIRST_PAUSE_SECONDS, itertools.count(1)
 
@@ -54,14 +56,14 @@ def send(request: Callable[[], T], *, patient: bool = False) -> T:
         if out_of_time and busy:
             raise _still_busy(error, paused, asked, allowed) from None
         if out_of_time or (not (patient and busy) and next(retries) > RETRIES):
-            if _timed_out(error):
+            if isinstance(error, TimeoutError | openai.APITimeoutError):
                 waited_for = f"each attempt waited {timeout:g} s for its reply"
                 raise WaitedTooLongError(waited_for, "To wait longer, set MEMDB_LLM_TIMEOUT.", error) from None
             return False
         # The random part keeps clients that were refused together from returning together.
         seconds = max(asked, min(backoff * random.uniform(0.75, 1), allowed - paused))
         logger.info("The endpoint failed with %s. Trying again in %.1f s.", type(error).__name__, seconds)
-        _pause(seconds)
+        pause(seconds)
         paused, backoff = paused + seconds, min(backoff * 2, LONGEST_PAUSE_SECONDS)
         return True
 
@@ -103,11 +105,6 @@ def _attempt(request: Callable[[], T], timeout: float) -> T:
     return outcome.result()
 
 
-def _pause(seconds: float) -> None:
-    """Wait between two attempts. Every such wait passes through here."""
-    pause(seconds)
-
-
 def _may_pass(error: Exception) -> bool:
     import openai
 
@@ -118,12 +115,6 @@ def _may_pass(error: Exception) -> bool:
     if getattr(error, "code", None) == "insufficient_quota" or says_too_large(error):
         return False
     return status in {408, 409, 429} or status >= 500
-
-
-def _timed_out(error: Exception) -> bool:
-    import openai
-
-    return isinstance(error, TimeoutError | openai.APITimeoutError)
 
 
 def _retry_after(error: Any) -> float:

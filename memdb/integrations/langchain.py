@@ -18,7 +18,8 @@ except ModuleNotFoundError as error:
     ) from error
 
 from memdb import Database, Handle, Hit, InvalidInputError, Mode, Text, Texts, Where, connect
-from memdb.inference.threads import in_thread
+from memdb.concurrency.shares import owner_of
+from memdb.concurrency.threads import in_thread
 from memdb.integrations.langchain_embedder import LangChainEmbedder
 from memdb.settings import MAX_NESTING
 
@@ -30,7 +31,8 @@ T = TypeVar("T")
 def _twin(method: Callable[..., T]) -> Callable[..., Coroutine[Any, Any, T]]:
     async def run(self: "MemdbVectorStore", /, *args: Any, **kwargs: Any) -> T:
         bound: Callable[..., T] = getattr(self, method.__name__)  # by name, so that a subclass's override is called
-        return await in_thread(lambda: bound(*args, **kwargs), method, self.collection_name)
+        owner = owner_of(self._db._scope if self._db else ())
+        return await in_thread(lambda: bound(*args, **kwargs), method, *owner, self.collection_name)
 
     return run
 

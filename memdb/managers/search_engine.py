@@ -4,10 +4,10 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeVar, overload
 
+from memdb.concurrency.bridge import run_sync
 from memdb.connections.twins import offload
 from memdb.errors import InvalidInputError
 from memdb.handle import Handle
-from memdb.inference.bridge import run_sync
 from memdb.inference.llms import as_llm
 from memdb.kinds.knowledge.answers import NO_HITS, answer
 from memdb.kinds.knowledge.collection import Knowledge

@@ -41,7 +41,7 @@ async def test_calls_that_fill_a_lane_may_each_call_into_it_again():
 async def test_a_cancelled_call_leaves_its_wait(wait):
     reached, left, never = threading.Event(), threading.Event(), threading.Event()
     waits = {
-        "backoff": lambda: retries._pause(2 * PATIENCE),
+        "backoff": lambda: retries.pause(2 * PATIENCE),
         "request": lambda: retries.send(lambda: never.wait(2 * PATIENCE)),
         "coroutine": lambda: run_sync(lambda: asyncio.sleep(2 * PATIENCE)),
     }

@@ -91,11 +91,12 @@ def test_it_runs_unprivileged_with_its_data_in_a_closed_home(running):
 
 
 def test_an_ordinary_user_has_the_socket_beside_the_data(running):
+    user = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())
     code = f"""
 import psycopg, memdb.embedded.processes, fcntl
 from memdb.embedded import Server
 if os.geteuid() == 0:
-    os.setgid({running.data.stat().st_gid}); os.setuid({running.data.stat().st_uid})
+    os.setgid({user.pw_gid}); os.setuid({user.pw_uid})
 server = Server(sys.argv[1], programs={str(running.bin.parents[1])!r}, settings={{"shared_buffers": "16MB"}})
 try:
     print(psycopg.connect(server.start()).execute("SHOW unix_socket_directories").fetchone()[0])
@@ -103,7 +104,7 @@ finally:
     server.stop()
 """
     with tempfile.TemporaryDirectory(dir="/tmp") as home:
-        os.chown(home, running.data.stat().st_uid, -1)
+        os.chown(home, user.pw_uid, -1)
         assert output(python(code, home)) == str(Path(home).resolve() / "socket")
 
 

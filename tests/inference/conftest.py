@@ -9,7 +9,7 @@ from tests.support.mock_openai import MockOpenAI
 def pauses(monkeypatch):
     """The pauses between attempts, in seconds. They are recorded instead of slept."""
     recorded = []
-    monkeypatch.setattr("memdb.inference.retries._pause", recorded.append)
+    monkeypatch.setattr("memdb.inference.retries.pause", recorded.append)
     return recorded
 
 

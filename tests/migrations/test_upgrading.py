@@ -151,32 +151,12 @@ def test_a_schema_that_is_behind_is_named(url, db):
         db.texts().count()
 
 
-def test_this_release_works_on_a_newer_compatible_schema(db, url, sql):
-    skill = memdb.Skill(name="plan", desc="Show a plan", entrypoint="tools:plan")
-    db.skills().add([skill])
-    assert [db.skills().get("plan") for _ in range(3)] == [skill] * 3
-    sql("alter table memdb.entries add note text; update memdb.alembic_version set version_num = '9000'")
-    # This changes the result type of a statement that the open handle has prepared.
-    sql("drop view memdb_report.skills; alter table memdb.skills alter entrypoint type varchar")
-    assert db.skills().get("plan") == skill
-
-    with memdb.connect(url, embedder=None) as fresh:
-        fresh.migrate()
-        assert fresh.texts("new").add(numbered(1)) == 1
-    assert alembic(url, "upgrade", "head") == (0, "")
-    check = memdb_command("migrate", "--check", "--url", url)
-    assert check.status == 0 and "newer" in check.out
-    back = memdb_command("migrate", "--to", "0003", "--url", url)
-    assert back.status == 1 and "with the newer release" in back.err
-    assert sql(REVISION) == [("9000",)]
-
-
 def test_an_incompatible_schema_is_named_even_to_a_handle_that_is_open(db, url, sql, thresholds):
     db.texts().add(numbered(1))
-    sql("update memdb.alembic_version set version_num = '9000'; insert into memdb.compatibility values ('8999')")
+    sql("update memdb.alembic_version set version_num = '9000'")
     thresholds(recheck_seconds=0)
     for use in (lambda: db.texts().clear(), db.collections, db.migrate):
-        with pytest.raises(memdb.SchemaError, match=r"9000.*incompatible.*Upgrade memdb.*8999"):
+        with pytest.raises(memdb.SchemaError, match=r"9000.*incompatible.*Upgrade memdb.*9000"):
             use()
     check = memdb_command("migrate", "--check", "--url", url)
     assert check.status == 1 and "incompatible" in check.err

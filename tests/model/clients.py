@@ -13,7 +13,7 @@ import sqlalchemy
 from sqlalchemy.ext.asyncio import create_async_engine
 
 import memdb
-from memdb.inference.cancellation import TimedOut
+from memdb.concurrency.cancellation import TimedOut
 from tests.model.operations import ANYTHING, OPERATIONS, READERS, check_together, set_up
 from tests.support.audit import faults
 from tests.support.databases import run_sql

@@ -230,17 +230,26 @@ def test_search_is_closed_to_other_roles_and_the_tables_to_a_reporter(rows):
         rows("select * from memdb.entries")
 
 
-def test_the_documented_queries_give_the_right_answers(rows):
+def documented_queries():
     page = (DOCS / "reporting.md").read_text("utf-8").partition("## Useful queries")[2]
-    assert [rows(query) for query in re.findall(r"```sql\n(.*?)```", page, re.DOTALL)] == [
-        [("coder", "sql", 1, Decimal("0.67")), ("coder", "", 0, None)],
+    return re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
+
+
+def test_the_documented_queries_give_the_right_answers(rows):
+    assert [rows(query) for query in documented_queries()] == [
+        [([], "coder", "sql", 1, Decimal("0.67")), ([], "coder", "", 0, None)],
         [(date(2026, 3, 2), 2, 5.5), (date(2026, 3, 9), 1, 7)],
         [("sql", pytest.approx(0.15))],
-        [("sql", 100, 300)],
         [("big", 1, 9), ("small", 1, 2)],
         [("slow join", "success", 9), ("slow disk", "failure", 2)],
-        [("coder", "ls")],
-        [("puzzle", "claimed", 1), ("puzzle", "done", 1), ("puzzle", "open", 1)],
         [("a", 2, 1.5), ("b", 0, None)],
-        [("handbook", "leave", 1, 0), ("handbook", "direct", 2, None)],
     ]
+
+
+def test_the_documented_queries_never_mix_scopes(filled, db, sql, tmp_path):
+    with memdb.connect(filled) as source:
+        source.export(tmp_path / "all")
+    db.restore(tmp_path / "all")
+    before = [sql(query) for query in documented_queries()]
+    db.scope("twin").restore(tmp_path / "all")
+    assert [[row for row in sql(query) if row[0] != ["twin"]] for query in documented_queries()] == before

@@ -6,8 +6,7 @@ import memdb
 from memdb import settings
 from memdb.cli.input.options import confirm, database, example, given_url, url_option, yes_option
 from memdb.errors import InvalidInputError
-
-_NAMES_SHOWN = 5
+from memdb.formats.display import some
 
 
 @click.command(epilog=example("migrate --url postgresql://owner@localhost/app"))
@@ -42,13 +41,10 @@ def migrate(check: bool, sql: bool, to: str | None, start: str | None, yes: bool
     if check:
         click.echo(db.check_schema())
         return
-    before, after = db.migrate(to, confirm=lambda doomed: confirm(_question(doomed), yes))
+    before, after = db.migrate(
+        to, confirm=lambda lost: confirm(f"This downgrade destroys {some(lost, 5)}. Go on?", yes)
+    )
     if before != after:
         click.echo(f"Migrated {db.url} from revision {before} to {after}.")
     else:
         click.echo(f"Nothing to do: {db.url} is at revision {after}.")
-
-
-def _question(doomed: list[str]) -> str:
-    more = f" and {len(doomed) - _NAMES_SHOWN:,} more" if len(doomed) > _NAMES_SHOWN else ""
-    return f"This downgrade destroys {', '.join(doomed[:_NAMES_SHOWN])}{more}. Go on?"

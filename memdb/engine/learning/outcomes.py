@@ -41,7 +41,7 @@ def give_feedback(ref: Reference[Any], keys: list[str], helped: bool, query: str
             elif text:
                 queries.drop(connection, catalog.id, ids, text)
 
-        ref.provider.write(count)
+        ref.provider.write(count, ref.address.scope)
 
     if keys:
         retry(attempt, after(StaleCatalog, attempts=_ATTEMPTS))

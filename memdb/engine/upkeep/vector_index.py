@@ -7,11 +7,11 @@ from functools import partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from memdb.concurrency.cancellation import pause
 from memdb.connections.connection import Connection
 from memdb.connections.provider import Provider
 from memdb.engine.vectors import sets
 from memdb.errors import MemdbError
-from memdb.inference.cancellation import pause
 
 logger = logging.getLogger("memdb")
 

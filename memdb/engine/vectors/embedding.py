@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from memdb.concurrency.cancellation import check_cancelled
 from memdb.engine.catalog import VectorSource
 from memdb.engine.values import is_blank
 from memdb.errors import InvalidInputError, ModelError
-from memdb.inference.cancellation import check_cancelled
 from memdb.inference.embedders import Embedder
 from memdb.inference.failures import model_errors
 from memdb.settings import MAX_DIMENSIONS

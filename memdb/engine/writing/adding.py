@@ -64,7 +64,7 @@ def store(
             written = write(connection, catalog) if write else write_spool(connection, catalog, ref, spool, progress)
             return catalog, written
 
-        return ref.provider.write(transaction)
+        return ref.provider.write(transaction, ref.address.scope)
 
     catalog, written = retry(attempt, after(StaleCatalog, attempts=_ATTEMPTS))
     deferred = _defers_vectors(ref, catalog, spool)

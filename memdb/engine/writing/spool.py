@@ -11,7 +11,7 @@ from memdb.engine.catalog import VectorSource
 from memdb.engine.kind import Entry, text_hash
 from memdb.engine.values import is_blank
 from memdb.engine.vectors.embedding import Vector
-from memdb.errors import InvalidInputError, MemdbError
+from memdb.errors import FileError, InvalidInputError
 
 # A batch ends at this size, however few rows it has.
 BATCH_BYTES = 8 * 2**20
@@ -141,8 +141,9 @@ def open_spool(on_conflict: str) -> Iterator[Spool]:
         yield spool
         finished = True
     except sqlite3.OperationalError as error:
-        if getattr(error, "sqlite_errorcode", 0) & 0xFF not in {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR}:
+        if not getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN")):
             raise
-        raise MemdbError(f"Cannot hold the rows in a temporary file ({error}). Point TMPDIR at more room.") from error
+        problem = f"Cannot hold the rows in a temporary file ({error}). Point TMPDIR at more room"
+        raise FileError(None, problem, os.environ.get("TMPDIR", "/var/tmp")) from error
     finally:
         spool.close(finished=finished)

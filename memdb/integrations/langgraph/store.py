@@ -23,8 +23,9 @@ from langgraph.store.base import (
 )
 
 from memdb import Handle, InvalidInputError, Mode, Text, Texts, Where
+from memdb.concurrency.shares import owner_of
+from memdb.concurrency.threads import in_thread
 from memdb.formats.json_size import check_json_size
-from memdb.inference.threads import in_thread
 from memdb.integrations.langchain_embedder import LangChainEmbedder
 from memdb.integrations.langgraph.namespaces import join_key, list_namespaces, prefix_of, split_key
 from memdb.integrations.langgraph.values import conditions, searched_text
@@ -108,7 +109,7 @@ class MemdbStore(BaseStore):
         listed = list(ops)
         # Writes may wait for a lock, and must not take the threads of reads meanwhile.
         lane = MemdbStore, any(isinstance(op, PutOp) for op in listed)
-        return await in_thread(lambda: self.batch(listed), lane, id(self))
+        return await in_thread(lambda: self.batch(listed), lane, *owner_of(self._db._scope), id(self))
 
     def _record(self, key: str, op: PutOp) -> Text:
         if not op.namespace:

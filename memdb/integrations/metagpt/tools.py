@@ -6,7 +6,7 @@ from metagpt.tools.tool_data_type import Tool
 from metagpt.tools.tool_recommend import BM25ToolRecommender
 
 from memdb import Handle, MemdbRetriever, SkillManager
-from memdb.inference.threads import in_thread
+from memdb.concurrency.threads import in_thread
 
 COLLECTION = "metagpt_tools"
 

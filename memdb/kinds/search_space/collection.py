@@ -274,7 +274,7 @@ class Nodes(Collection[Node]):
                 raise if_absent
             return change(connection, catalog.id)
 
-        return self._ref.provider.write(locked)
+        return self._ref.provider.write(locked, self._ref.address.scope)
 
     def _add_children(self, connection: Connection, catalog: Catalog, parent: str, spool: Spool) -> int:
         written = write_spool(connection, catalog, self._ref, spool)

@@ -11,8 +11,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
+from memdb.concurrency.threads import in_thread
 from memdb.engine import values
-from memdb.inference.threads import in_thread
 from memdb.managers.cache.context_builders import BaseContextBuilder
 from memdb.managers.cache.judges import BasePerfectJudge, SimplePerfectJudge
 from memdb.managers.cache.scorers import BaseScorer, SimpleScorer

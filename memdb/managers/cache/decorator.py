@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, overload
 
+from memdb.concurrency.bridge import run_sync
 from memdb.engine import values
 from memdb.errors import InvalidInputError, MemdbError
-from memdb.inference.bridge import run_sync
 from memdb.managers.cache.cached_call import CachedCall, StoredResult
 from memdb.managers.cache.context_builders import BaseContextBuilder, SimpleContextBuilder
 from memdb.managers.cache.judges import BasePerfectJudge, SimplePerfectJudge

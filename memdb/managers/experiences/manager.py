@@ -7,11 +7,11 @@ from typing import Any
 
 from memdb import settings
 from memdb.arguments import Where
+from memdb.concurrency.once import OncePerProcess
 from memdb.engine import values
 from memdb.errors import InvalidInputError, NotFoundError
 from memdb.handle import Handle
 from memdb.inference.llms import as_llm
-from memdb.inference.loading import OncePerProcess
 from memdb.managers.experiences.config import ExperiencePoolConfig, own_config
 from memdb.managers.experiences.storage import ExperienceStorage
 from memdb.managers.lazy_database import LazyDatabase

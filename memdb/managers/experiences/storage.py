@@ -8,8 +8,8 @@ from typing import Any
 from uuid import uuid4
 
 from memdb.arguments import Mode, Where
+from memdb.concurrency.bridge import run_sync
 from memdb.errors import EmbedderMismatchError
-from memdb.inference.bridge import run_sync
 from memdb.inference.llms import LLM
 from memdb.inference.rerankers import LLMReranker
 from memdb.kinds.experiences.collection import Experiences

@@ -5,8 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any
 
+from memdb.concurrency.bridge import run_sync
 from memdb.errors import InvalidInputError
-from memdb.inference.bridge import run_sync
 from memdb.managers.retrievers.nodes import NodeWithScore, QueryBundle, query_text
 
 
