@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Generic
 
+from memdb.concurrency.cancellation import pause
 from memdb.connections.connection import Connection
 from memdb.connections.long_calls import seconds_running
 from memdb.connections.pool import Pool
@@ -14,7 +15,6 @@ from memdb.engine.catalog import Address, Catalog, VectorSource
 from memdb.engine.kind import Kind
 from memdb.engine.vectors.choice import EmbedderChoice
 from memdb.errors import ConflictError, InvalidInputError
-from memdb.inference.cancellation import pause
 from memdb.records import R
 
 DEFAULT_LANGUAGE = "english"
@@ -82,7 +82,7 @@ class Reference(Generic[R]):
             catalog = self.lock(connection, exclusive=exclusive)
             return None if catalog is None else change(connection, catalog)
 
-        return self.provider.write(locked)
+        return self.provider.write(locked, self.address.scope)
 
     def lock_for_upkeep(self, connection: Connection) -> Catalog | None:
         """The exclusive lock, waited for so that writers go on while an open transaction holds the collection."""
@@ -97,7 +97,7 @@ class Reference(Generic[R]):
             catalog = self.lock_for_upkeep(connection)
             return None if catalog is None else change(connection, catalog)
 
-        return self.provider.write(locked)
+        return self.provider.write(locked, self.address.scope)
 
     def refuse_in_transaction(self, verb: str) -> None:
         if self.provider.joined:

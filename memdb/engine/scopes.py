@@ -51,7 +51,7 @@ def erase(provider: Provider, scope: Scope) -> int:
             )
         return int(connection.rows("select memdb.erase(:scope::text[])", scope=list(scope))[0][0])
 
-    erased = provider.write(remove)
+    erased = provider.write(remove, scope)
     note_own_erase()
     provider.after_commit(tasks.drop_retired_tables)
     return erased

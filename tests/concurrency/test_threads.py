@@ -5,9 +5,10 @@ from pathlib import Path
 import pytest
 
 import memdb
-from memdb.inference import retries, threads
-from memdb.inference.bridge import run_sync
-from memdb.inference.threads import in_thread
+from memdb.concurrency import threads
+from memdb.concurrency.bridge import run_sync
+from memdb.concurrency.threads import in_thread
+from memdb.inference import retries
 from tests.support.waiting import PATIENCE, auntil
 
 
@@ -18,7 +19,7 @@ async def test_a_thousand_calls_share_a_lanes_threads_and_leave_other_lanes_free
         running.add(threading.current_thread())
         return gate.wait(PATIENCE)
 
-    calls = asyncio.gather(*(in_thread(work, "busy", number // 10) for number in range(1000)))
+    calls = asyncio.gather(*(in_thread(work, "busy") for number in range(1000)))
     await auntil(lambda: len(running) == threads.LANE_THREADS)
     assert await in_thread(lambda: "served", "other") == "served"
     gate.set()
@@ -26,21 +27,21 @@ async def test_a_thousand_calls_share_a_lanes_threads_and_leave_other_lanes_free
 
 
 async def test_calls_that_fill_a_lane_may_each_call_into_it_again():
-    together = threading.Barrier(threads.SUBJECT_THREADS)
+    together = threading.Barrier(threads.LANE_THREADS)
 
     def outer():
         together.wait(PATIENCE)
         return run_sync(lambda: in_thread(lambda: 1, "lane"))
 
-    calls = asyncio.gather(*(in_thread(outer, "lane") for _ in range(threads.SUBJECT_THREADS)))
-    assert sum(await asyncio.wait_for(calls, PATIENCE)) == threads.SUBJECT_THREADS
+    calls = asyncio.gather(*(in_thread(outer, "lane") for _ in range(threads.LANE_THREADS)))
+    assert sum(await asyncio.wait_for(calls, PATIENCE)) == threads.LANE_THREADS
 
 
 @pytest.mark.parametrize("wait", ["backoff", "request", "coroutine"])
 async def test_a_cancelled_call_leaves_its_wait(wait):
     reached, left, never = threading.Event(), threading.Event(), threading.Event()
     waits = {
-        "backoff": lambda: retries._pause(2 * PATIENCE),
+        "backoff": lambda: retries.pause(2 * PATIENCE),
         "request": lambda: retries.send(lambda: never.wait(2 * PATIENCE)),
         "coroutine": lambda: run_sync(lambda: asyncio.sleep(2 * PATIENCE)),
     }
