@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-# Chinese and Japanese letters and punctuation, which are written without spaces.
-_UNSPACED = re.compile("[\u2e80-\u2fdf\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f\U00020000-\U000323af]")
+from memdb.formats.scripts import CJK_SIGNS, HAN_AND_KANA
+
+_UNSPACED = re.compile(f"[{HAN_AND_KANA}{CJK_SIGNS}]")
 _CLOSERS = "\"'”’»)\\]）】》」』"
 _STOP = re.compile(rf"([.!?…。！？｡]+)[{_CLOSERS}]*")
 _ENDS_WITH_STOP = re.compile(rf"[.!?…。！？｡][{_CLOSERS}]*$")
