@@ -4,20 +4,17 @@ import hashlib
 import io
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from memdb.documents.decoding import check_encoding, decode
 from memdb.documents.delimited import read_delimited
-from memdb.documents.html import read_html
 from memdb.documents.limits import MAX_CONTENT_BYTES, MAX_FILE_BYTES, check_size
 from memdb.documents.model import Document
 from memdb.documents.office.package import refuse_older_format
 from memdb.documents.office.powerpoint import read_powerpoint
-from memdb.documents.office.word import read_word
 from memdb.documents.text import read_text
 from memdb.errors import DocumentError
 
@@ -25,12 +22,9 @@ from memdb.errors import DocumentError
 READER_VERSION = 1
 
 _MARKDOWN = frozenset({".md", ".markdown"})
-_TEXT: dict[str, Callable[[str], Document]] = {
-    ".txt": partial(read_text, markdown=False),
-    **dict.fromkeys(_MARKDOWN, partial(read_text, markdown=True)),
-    **dict.fromkeys((".html", ".htm", ".xhtml"), read_html),
-    **dict.fromkeys((".csv", ".tsv"), read_delimited),
-}
+_HTML = frozenset({".html", ".htm", ".xhtml"})
+_DELIMITED = frozenset({".csv", ".tsv"})
+_TEXT = _MARKDOWN | _HTML | _DELIMITED | {".txt"}
 # .doc is never read. It is listed so that a folder's old Word files fail, with the way out.
 SUFFIXES = frozenset({*_TEXT, ".pdf", ".docx", ".doc", ".pptx", ".xlsx"})
 
@@ -46,11 +40,11 @@ def read_document(
         check_encoding(encoding)
     path = Path(path)
     suffix = path.suffix.lower()
+    # Some readers are imported only when they are needed, because their libraries are slow to load.
     with _opened(path) as file:
         if suffix in _TEXT:
             text, guessed = decode(file.read(), encoding)
-            return replace(_TEXT[suffix](text), guessed_encoding=guessed)
-        # The readers of PDF and Excel are imported here because their libraries are slow to load.
+            return replace(_read_decoded(text, suffix), guessed_encoding=guessed)
         if suffix == ".pdf":
             from memdb.documents.pdf.process import read_pdf
 
@@ -63,8 +57,18 @@ def read_document(
         if suffix == ".pptx":
             refuse_older_format(file, "PowerPoint", suffix)
             return read_powerpoint(file)
+        from memdb.documents.office.word import read_word
+
         refuse_older_format(file, "Word", ".docx", named_older=suffix == ".doc")
         return read_word(file)
+
+
+def _read_decoded(text: str, suffix: str) -> Document:
+    if suffix in _HTML:
+        from memdb.documents.html import read_html
+
+        return read_html(text)
+    return read_delimited(text) if suffix in _DELIMITED else read_text(text, markdown=suffix in _MARKDOWN)
 
 
 def hash_file(path: Path) -> str:

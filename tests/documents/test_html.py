@@ -49,7 +49,7 @@ def test_merged_cells_keep_their_columns(read):
     page = """<table><caption>Sales</caption>Net<tr><th rowspan=2>Region<th colspan=2>2024<tr><th>Q1<th>Q2
         <tr><td rowspan=2>North<td>1<td>2<tr><td><td>4<tr><td colspan=2>Sum<td>6</table>After"""
     rows = ["Region | 2024 Q1 | 2024 Q2", "North | 1 | 2", "North |  | 4", "Sum |  | 6"]
-    assert texts(read(page)) == ["Sales", "Net", *rows, "After"]
+    assert texts(read(page)) == ["Net", "Sales", *rows, "After"]
 
 
 def test_a_table_that_lays_out_the_page_is_no_table(read):
@@ -72,3 +72,18 @@ def test_a_cell_over_countless_columns_is_refused(read):
 
 def test_a_list_item_keeps_the_number_that_the_page_gives_it(read):
     assert texts(read('<ol start="3"><li>a<li value="7">b<li>c</ol>')) == ["3. a", "7. b", "8. c"]
+
+
+def test_an_element_that_closes_itself_does_not_hold_the_rest_of_the_page(read):
+    page = '<head><title/><script src="a.js"/></head><p>One<br/>two<iframe src="a" /><s/><p>Three'
+    assert texts(read(page)) == ["One\ntwo", "Three"]
+
+
+def test_sections_after_countless_unclosed_tags_keep_their_headings(read):
+    document = read("<font>" * 300 + "<h1>Leave</h1><p>It is <b>paid</b>.<script>track()</script>")
+    assert [(block.heading, block.text) for block in document.blocks] == [("Leave", "Leave"), ("Leave", "It is paid.")]
+
+
+def test_a_page_of_too_many_elements_is_refused(read):
+    with pytest.raises(DocumentError, match="1,000,000 HTML elements"):
+        read("<p>" * 1_000_001)
