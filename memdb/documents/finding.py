@@ -61,6 +61,13 @@ def holds_file(root: str, source: str) -> bool:
     return not all(_is_gone(folder / path) for folder in _unspelt(root) for path in _unspelt(source))
 
 
+def other_names(root: str | None, source: str) -> list[tuple[str | None, str]]:
+    """Each root and source under which the same file may have been stored."""
+    path = Path(root or "", source)
+    names = [(None, str(path)), *((str(folder), path.relative_to(folder).as_posix()) for folder in path.parents)]
+    return [name for name in names if name != (root, source)]
+
+
 class Listing:
     """The `files` to read, the `failures` met while looking for them, and the `skipped` of other types, by source."""
 
@@ -77,6 +84,8 @@ class Listing:
         # The given folders that could be listed.
         self._folders: dict[Path, tuple[int, int]] = {}
         self._visited: dict[Path, bool] = {}
+        # A link may lead to whatever the caller named, and nowhere else.
+        self._allowed = set(map(_resolved, given))
         for path in given:
             if (identity := _identity(path)) is None:
                 self._add(path)
@@ -129,12 +138,21 @@ class Listing:
                 continue
             self._visited[folder] = True
             for path in paths:
-                if _identity(path) is not None:
-                    waiting.append(_resolved(path))
-                elif path.suffix.lower() in SUFFIXES:
+                is_file, target = _identity(path) is None, _resolved(path)
+                name = spell(path.relative_to(self._root).as_posix() if self._root else path)
+                if is_file and path.suffix.lower() not in SUFFIXES:
+                    self.skipped.add(name)
+                elif self._source(target) is None:
+                    continue
+                elif self._allowed.isdisjoint([target, *target.parents]):
+                    self.failures[spell(target)] = (
+                        f"The link {name} leads outside the given folders, and was not followed. "
+                        "To read it, give this path too."
+                    )
+                elif is_file:
                     self._add(path)
                 else:
-                    self.skipped.add(spell(path.relative_to(self._root).as_posix() if self._root else path))
+                    waiting.append(target)
         return self._visited[top]
 
 

@@ -22,13 +22,9 @@ class _MorePassages(Exception):
 
 
 class Reading(BaseModel):
-    """Which reader made a document's passages, and what it remarked.
-
-    memdb 0.1.0 replaces a document without touching this, so it counts only while its hashes are the document's.
-    """
+    """Which reader made a document's passages, and what it remarked."""
 
     version: int
-    hashes: tuple[str, str | None]
     guessed_encoding: str | None = None
     unread: list[str] = Field(default_factory=list)
 
@@ -68,7 +64,13 @@ class SourceState(NamedTuple):
         """Whether the passages are still those that were made from the document."""
         return self.document is not None and self.document.passages_hash == self.passages_hash
 
+    @property
+    def is_edited(self) -> bool:
+        """Whether `add`, `update`, `delete` or SQL has changed the document's passages."""
+        return self.document is not None and self.exists and not self.intact
 
+
+NO_SOURCE = SourceState(None, None)
 _SELECTION = ", ".join(
     f"{name}::text" if name in ("metadata", "reading") else name for name in StoredDocument.model_fields
 )
@@ -78,8 +80,6 @@ def _to_document(row: Row) -> StoredDocument:
     fields = dict(zip(StoredDocument.model_fields, row, strict=True))
     times = {name: fields[name].astimezone(UTC) for name in ("created_at", "updated_at")}
     reading = fields["reading"] and Reading.model_validate_json(fields["reading"])
-    if reading and reading.hashes != (fields["content_hash"], fields["passages_hash"]):
-        reading = None
     parsed = {"metadata": json.loads(fields["metadata"]), "reading": reading}
     return StoredDocument.model_validate(fields | times | parsed)
 
@@ -117,14 +117,41 @@ def read_source(connection: Connection, collection: int, source: str) -> SourceS
         collection=collection,
         source=source,
     )
-    # The empty hash is that of `lock_source`'s stand-in.
+    # A row with an empty content hash is the placeholder that `lock_source` inserts.
     return SourceState(None if not row[1] else _to_document(tuple(row)), passages_hash)
+
+
+def find_file(connection: Connection, collection: int, names: list[tuple[str | None, str]]) -> SourceState:
+    """The document of a file that has one of these roots and sources."""
+    rows = connection.rows(
+        """select d.root, d.source from unnest(:sources::text[]) wanted(source),
+             lateral (select root, source, is_file from memdb.documents where (collection_id, source_hash)
+                      = (:collection::bigint, memdb.text_hash(wanted.source)) offset 0) d
+           where d.is_file""",
+        collection=collection,
+        sources=[source for _, source in names],
+    )
+    found = next((source for root, source in rows if (root, source) in names), None)
+    return NO_SOURCE if found is None else read_source(connection, collection, found)
+
+
+def change_metadata(connection: Connection, collection: int, source: str, put: dict[str, Any], drop: list[str]) -> None:
+    """Set and remove these keys in the metadata of each of a source's passages, and leave their other keys."""
+    connection.rows(
+        """update memdb.entries set metadata = (metadata - :drop::text[]) || :put::jsonb,
+             updated_at = statement_timestamp()
+           where collection_id = :collection::bigint and id = any (:ids::bigint[])""",
+        collection=collection,
+        ids=list(_passage_keys(connection, collection, source)),
+        put=values.to_json(put),
+        drop=drop,
+    )
 
 
 def lock_source(connection: Connection, collection: int, source: str) -> None:
     """Lock a source's passages in key order, and then its document, as a delete of those passages would.
 
-    A source with no document gets a stand-in to lock, which the caller must replace or delete. Advisory locks would not
+    A source with no document gets a placeholder row, which the caller must replace or delete. Advisory locks would not
     do: the server has room for only some thousands, and one transaction may add more documents than that.
     """
 

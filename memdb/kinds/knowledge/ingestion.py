@@ -5,13 +5,13 @@ import hashlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from memdb.arguments import Progress, no_progress
 from memdb.connections.connection import Connection
 from memdb.documents import DEFAULT_WINDOW, Document, estimate_tokens, read_document, read_text, split_passages
 from memdb.documents.decoding import check_encoding
-from memdb.documents.finding import Listing, holds_file, is_folder
+from memdb.documents.finding import Listing, holds_file, is_folder, other_names
 from memdb.documents.reading import READER_VERSION, hash_file, is_markdown, is_text
 from memdb.engine import values
 from memdb.engine.catalog import Catalog, VectorSource, read_catalog
@@ -24,11 +24,12 @@ from memdb.engine.writing.validating import spooled
 from memdb.errors import DocumentError, InvalidInputError
 from memdb.inference.embedders import token_window
 from memdb.kinds.knowledge import documents
-from memdb.kinds.knowledge.documents import Reading, SourceState, StoredDocument
+from memdb.kinds.knowledge.documents import NO_SOURCE, Reading, SourceState, StoredDocument
 from memdb.kinds.knowledge.report import IngestFailure, IngestReport, add_remarks
 from memdb.records import Passage
 from memdb.retrying import after, retry
 
+T = TypeVar("T")
 Outcome = Literal["added", "updated", "unchanged"]
 
 # Some embedders read thousands of tokens, but a passage that long is too coarse to find, cite or put in a prompt.
@@ -75,6 +76,8 @@ class Ingestion:
         self._ref = ref
         self._metadata = None if metadata is None else values.clean_json(metadata, "metadata")
         self._progress = progress or no_progress
+        # The earlier sources of files that were stored again under another root.
+        self._renamed: list[str] = []
         catalog = ref.refresh(primary=True)
         self._vectors: VectorSource | None = ref.choice.new_source() if catalog is None else None
         if catalog is not None:
@@ -83,7 +86,7 @@ class Ingestion:
 
     def add_text(self, source: str, text: str) -> Outcome:
         content_hash = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
-        state = self._state(source)
+        state = self._read(documents.read_source, source)
         wanted = self._wanted(state, source, content_hash, is_file=False, encoding=None)
         if _is_current(state, wanted):
             return "unchanged"
@@ -106,7 +109,7 @@ class Ingestion:
             except DocumentError as error:
                 failures[source] = str(error)
             else:
-                getattr(report, outcome).append(source)
+                getattr(report, outcome).append(stored.source)
                 add_remarks(report, stored)
                 if outcome != "unchanged":
                     written += 1
@@ -116,16 +119,21 @@ class Ingestion:
             self._progress("files", done, len(listing.files))
         report.failed = [IngestFailure(source=source, reason=reason) for source, reason in sorted(failures.items())]
         # Last, so that a renamed file has taken over the vectors of its old name.
-        if prune:
-            report.removed = self._prune(listing)
+        report.removed = sorted(self._renamed + (self._prune(listing) if prune else []))
         return report
 
     def _add_file(
         self, source: str, path: Path, root: str | None, password: str | None, encoding: str | None
     ) -> tuple[Outcome, StoredDocument]:
         def attempt(_: int) -> tuple[Outcome, StoredDocument]:
-            state = self._state(source)
-            wanted = self._wanted(state, source, hash_file(path), is_file=True, encoding=encoding)
+            state, content_hash = self._read(documents.read_source, source), hash_file(path)
+            earlier = NO_SOURCE if state.document else self._read(documents.find_file, other_names(root, source))
+            if earlier.document and earlier.is_edited and earlier.document.content_hash == content_hash:
+                # Under a new source the file would be read anew, without the edits.
+                return self._add_file(earlier.document.source, path, earlier.document.root, password, encoding)
+            wanted = self._wanted(
+                earlier if earlier.document else state, source, content_hash, is_file=True, encoding=encoding
+            )
             wanted = wanted.model_copy(update={"root": self._settle_root(state.document, wanted.content_hash, root)})
             if state.document is not None and _is_current(state, wanted):
                 return "unchanged", state.document
@@ -135,11 +143,18 @@ class Ingestion:
                 if state.document is None or not _has_same_origin(state, wanted):
                     raise
                 # Only the reader has changed. A locked PDF must not start to fail for want of its password.
-                remark = Reading(version=0, hashes=("", None), unread=[f"what an earlier reader missed ({error})"])
+                remark = Reading(version=0, unread=[f"what an earlier reader missed ({error})"])
                 return "unchanged", state.document.model_copy(update={"reading": remark})
             if hash_file(path) != wanted.content_hash:
                 raise _Changed
-            return self._replace(wanted, document, state)
+            if state.document and state.is_edited and state.document.content_hash == content_hash:
+                # An encoding that is given for a whole folder makes no difference to most of its files.
+                before = state.document.encoding
+                if before != wanted.encoding and document == read_document(path, encoding=before):
+                    wanted = wanted.model_copy(update={"encoding": before})
+            result = self._replace(wanted, document, state, earlier.document and earlier.document.source)
+            self._renamed += [earlier.document.source] if earlier.document else []
+            return result
 
         return retry(attempt, after(_Changed, attempts=_ATTEMPTS))
 
@@ -161,10 +176,10 @@ class Ingestion:
             ref.write(lambda c, catalog: documents.move_root(c, catalog.id, old, root, only), exclusive=True)
         return root
 
-    def _state(self, source: str) -> SourceState:
+    def _read(self, find: Callable[[Connection, int, T], SourceState], name: T) -> SourceState:
         def read(connection: Connection) -> SourceState:
             catalog = read_catalog(connection, self._ref.address)
-            return documents.read_source(connection, catalog.id, source) if catalog else SourceState(None, None)
+            return find(connection, catalog.id, name) if catalog else NO_SOURCE
 
         return self._ref.provider.read(read, primary=True)
 
@@ -192,7 +207,7 @@ class Ingestion:
         return (min(known[0], MAX_WINDOW), known[1]) if known else (DEFAULT_WINDOW, estimate_tokens)
 
     def _replace(
-        self, wanted: StoredDocument, document: Document, seen: SourceState | None
+        self, wanted: StoredDocument, document: Document, seen: SourceState | None, earlier_source: str | None = None
     ) -> tuple[Outcome, StoredDocument]:
         ref, source = self._ref, wanted.source
         window, count_tokens = self._window()
@@ -220,8 +235,14 @@ class Ingestion:
                 return 0
             if seen and stored and stored != seen.document and stored.content_hash != wanted.content_hash:
                 raise _Changed
+            if stored and _keeps_edits(before, wanted):
+                result = "updated", _apply_metadata(connection, catalog.id, stored, wanted.metadata)
+                return 0
             written = write_spool(connection, catalog, ref, spool, progress)
             documents.delete_passages(connection, catalog.id, source, keep=keys)
+            if earlier_source is not None:
+                documents.lock_source(connection, catalog.id, earlier_source)
+                documents.delete_source(connection, catalog.id, earlier_source)
             passages_hash = documents.read_source(connection, catalog.id, source).passages_hash
             is_same = _has_same_origin(before, wanted) and passages_hash == before.passages_hash
             made = _as_read(wanted, document, passages_hash)
@@ -249,7 +270,6 @@ class Ingestion:
 def _as_read(wanted: StoredDocument, document: Document, passages_hash: str | None) -> StoredDocument:
     reading = Reading(
         version=READER_VERSION,
-        hashes=(wanted.content_hash, passages_hash),
         guessed_encoding=document.guessed_encoding,
         unread=list(document.unread),
     )
@@ -257,10 +277,32 @@ def _as_read(wanted: StoredDocument, document: Document, passages_hash: str | No
     return wanted.model_copy(update={"pages_without_text": scanned, "passages_hash": passages_hash, "reading": reading})
 
 
+def _apply_metadata(
+    connection: Connection, collection: int, stored: StoredDocument, metadata: dict[str, Any]
+) -> StoredDocument:
+    """Give an edited document's passages the keys in which `metadata` differs from what it was ingested with."""
+    old = stored.metadata
+    changed = {key: value for key, value in metadata.items() if key not in old or _typed(old[key]) != _typed(value)}
+    documents.change_metadata(connection, collection, stored.source, changed, list(old.keys() - metadata.keys()))
+    stored = stored.model_copy(update={"metadata": metadata, "updated_at": None})
+    documents.put_document(connection, collection, stored)
+    return stored
+
+
+def _keeps_edits(state: SourceState, wanted: StoredDocument) -> bool:
+    """A user's changes to the passages stay for as long as the text that they were made from is the same."""
+    stored = state.document
+    same_text = stored and (stored.content_hash, stored.encoding) == (wanted.content_hash, wanted.encoding)
+    return state.is_edited and bool(same_text)
+
+
 def _is_current(state: SourceState, wanted: StoredDocument) -> bool:
-    """A newer reader's passages count too, so that two releases do not keep replacing each other's."""
-    reading = state.document.reading if state.document else None
-    return reading is not None and reading.version >= READER_VERSION and _has_same_origin(state, wanted)
+    """Whether there is nothing to write."""
+    if (stored := state.document) is None:
+        return False
+    if _keeps_edits(state, wanted):
+        return _typed(stored.metadata) == _typed(wanted.metadata)
+    return stored.reading is not None and stored.reading.version == READER_VERSION and _has_same_origin(state, wanted)
 
 
 def _has_same_origin(state: SourceState, wanted: StoredDocument) -> bool:

@@ -98,11 +98,11 @@ def test_changed_options_take_effect_and_omitted_ones_stay(kb, docs, embedder):
     assert [p.metadata for p in kb.scan()] == [{}]
 
 
-def test_a_document_whose_passages_were_touched_is_put_right(kb, docs, sql):
-    write(docs / "a.md", sections("pay", "leave"))
+def test_changes_to_passages_stay_until_the_file_changes(kb, docs, sql, monkeypatch):
+    file, key = write(docs / "a.md", sections("pay", "leave")), "a.md#000001"
     kb.ingest(docs, root=docs)
-    original, key = list(kb.scan()), "a.md#000001"
-    for touch in [
+    original = list(kb.scan())
+    for edit in [
         lambda: kb.delete([key]),
         lambda: kb.update([key], set={"page": 3}),
         lambda: kb.update([key], set={"metadata.seen": True}),
@@ -110,12 +110,39 @@ def test_a_document_whose_passages_were_touched_is_put_right(kb, docs, sql):
         lambda: kb.add([memdb.Passage(key=key, text="Rewritten.", source="a.md")]),
         lambda: kb.add([memdb.Passage(key="extra", text="Extra.", source="a.md")]),
         lambda: sql("update memdb.passages set text = 'Edited.'"),
-        lambda: sql("update memdb.entries set text = 'Edited.'"),
-        lambda: sql("delete from memdb.documents"),
     ]:
-        touch()
+        edit()
+        edited = list(kb.scan())
+        monkeypatch.setattr(ingestion, "READER_VERSION", ingestion.READER_VERSION + 1)
+        for options in [{"root": docs}, {"root": docs, "encoding": "cp1252"}, {"prune": True}]:
+            assert kb.ingest(docs, **options) == memdb.IngestReport(unchanged=["a.md"])
+        assert list(kb.scan()) == edited != original
+        write(file, file.read_text() + "\n")
         assert kb.ingest(docs, root=docs).updated == ["a.md"]
         assert (list(kb.scan()), kb.sources()) == (original, ["a.md"])
+
+
+def test_new_metadata_reaches_edited_passages_and_undoes_no_edit(kb):
+    text = sections("pay", "leave", "pets")
+    kb.add_text("a.md", text, metadata={"public": True, "team": "hr", "old": 1})
+    kb.delete(["a.md#000001"])
+    kb.update(["a.md#000002"], set={"metadata.team": "it"})
+    outcomes = [kb.add_text("a.md", text, metadata={"public": False, "team": "hr"}) for _ in range(2)]
+    assert outcomes == ["updated", "unchanged"]
+    assert [passage.metadata for passage in kb.scan()] == [{"public": False, "team": team} for team in ("it", "hr")]
+
+
+def test_a_file_is_stored_once_whatever_root_is_given(kb, docs):
+    file = write(docs / "hr/a.md", "Text.")
+    kb.ingest(docs, metadata={"team": "hr"})
+    for root, old, new in [(docs, str(file), "hr/a.md"), (file.parent, "hr/a.md", "a.md"), (None, "a.md", str(file))]:
+        assert kb.ingest(file, root=root) == memdb.IngestReport(added=[new], removed=[old])
+        assert [(passage.source, passage.metadata) for passage in kb.scan()] == [(new, {"team": "hr"})]
+
+
+def test_a_document_goes_with_its_last_passage(kb, docs, sql):
+    write(docs / "a.md", sections("pay", "leave"))
+    kb.ingest(docs, root=docs)
     for erase in [
         lambda: kb.delete(where={"source": "a.md"}),
         lambda: kb.remove("a.md"),
@@ -267,6 +294,21 @@ def test_links_are_followed_once(kb, docs):
     (docs / "loop.md").symlink_to("loop.md")
     report = kb.ingest([docs, docs / "sub"], root=docs)
     assert (report.added, [failure.source for failure in report.failed]) == (["sub/a.md"], ["loop.md"])
+
+
+def test_a_link_out_of_the_given_folders_is_named_and_not_followed(kb, docs):
+    private = docs.with_name("docs-private")
+    files = [write(private / name, "Salaries.") for name in ("pay.txt", "bonus.txt")]
+    (docs / "folder").symlink_to(private)
+    (docs / "file.txt").symlink_to(files[0])
+    (docs / ".step").symlink_to(files[1])
+    (docs / "chain.txt").symlink_to(".step")
+    for root in (None, docs, docs.parent):
+        report = kb.ingest(docs, root=root)
+        assert [failure.source for failure in report.failed] == sorted(map(str, [private, *files]))
+        assert all("outside" in failure.reason for failure in report.failed)
+    assert kb.count() == 0
+    assert kb.ingest([docs, docs / "folder"]) == memdb.IngestReport(added=sorted(map(str, files)))
 
 
 def test_a_file_that_changes_while_it_is_read_is_stored_under_its_own_hash(kb, docs, monkeypatch):
