@@ -6,13 +6,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain, islice
-from textwrap import shorten
 from typing import NamedTuple
 
 from memdb.documents.limits import MAX_COLUMNS, check_count
-from memdb.documents.model import Document, assemble, storable
+from memdb.documents.model import Document, assemble
 from memdb.documents.tables import MOST_TITLE_ROWS, SAMPLE_ROWS, Tables, count_title_rows
 from memdb.errors import DocumentError
 
@@ -20,7 +18,6 @@ from memdb.errors import DocumentError
 _DIALECTS = (("\t", True), (";", True), (",", True), ("|", True), ("\t", False))
 # Excel's way to name the separator.
 _DECLARED = re.compile(r'"?sep=([^\w"])"?[,;\t]*', re.IGNORECASE)
-_LONGEST_QUOTED_TITLE = 200
 
 
 class Row(NamedTuple):
@@ -55,12 +52,9 @@ def parse_delimited(lines: Iterable[str], separator: str | None = None, *, keep_
 
 
 def read_delimited(text: str) -> Document:
-    """A title above the header is named as unread, so that the file gives the same passages with it and without."""
     titles, header, rows = parse_delimited(io.StringIO(text.removesuffix("\x1a"), newline=None))
-    cells = (row.cells for row in chain([header] if header else [], rows))
-    document = assemble(Tables().blocks(cells, header_rows=1), Counter())
-    shown = (shorten(" ".join(title.cells), _LONGEST_QUOTED_TITLE) for title in titles)
-    return replace(document, unread=tuple(f"above the header: {storable(title)}" for title in shown))
+    cells = (row.cells for row in chain(titles, [header] if header else [], rows))
+    return assemble(Tables().blocks(cells, header_rows=len(titles) + 1), Counter())
 
 
 def _regularity(lines: list[str], separator: str, quoted: bool) -> tuple[int, bool, int]:

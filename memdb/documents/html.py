@@ -3,13 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Container, Iterator
-from itertools import groupby
+from contextlib import suppress
+from itertools import groupby, islice
 from typing import cast
 
 from turbohtml import Element, Text, parse
 
 from memdb.documents.limits import MAX_COLUMNS, MAX_PARTS, check_count
 from memdb.documents.model import Block, Document, assemble, storable
+from memdb.documents.numerals import numeral
 from memdb.documents.styled import Look, Piece, join_pieces, one_term
 from memdb.documents.tables import Cell, Merged, Tables
 
@@ -35,7 +37,12 @@ _NO_CONTENT = {
 }
 _CELLS = ("td", "th")
 _NAVIGATION_ROLES = {"navigation", "banner", "contentinfo", "search", "menu", "menubar"}
-_NAVIGATION_NAMES = {"nav", "navbar", "navigation", "breadcrumb", "breadcrumbs", "headerlink"}
+_NAVIGATION_NAMES = {"nav", "navbar", "navigation", "breadcrumb", "breadcrumbs", "headerlink", "skip-link"}
+# Outside <main>, elements with these ids or classes are the site's own.
+_SITE_NAMES = {"header", "footer", "site-header", "site-footer", "masthead", "menu"}
+# A header or footer within one of these belongs to the content, not to the site.
+_CONTENT = {"main", "article", "section", "aside", "blockquote", "figure"}
+_MOST_STRIKING_RULES = 100
 _UNREAD = dict.fromkeys(("svg", "canvas"), "pictures") | dict.fromkeys(
     ("iframe", "frame", "object", "embed", "video", "audio"), "embedded files"
 )
@@ -57,13 +64,13 @@ def read_html(text: str) -> Document:
 
 
 def html_blocks(text: str, unread: Counter[str], tables: Tables) -> Iterator[Block]:
-    """The page's main part if it marks one, or else all of it. Its title is the outermost heading."""
+    """The page without its navigation and the site's header and footer. Its title is the outermost heading."""
     page = _parse(text)
     main = next((part for part in page.select(":is(main, [role=main]):not([hidden])") if part.text.strip()), None)
     title = next((" ".join(part.text.split()) for part in page.select("title:not(svg *)")), "")
-    if not any(" ".join(part.text.split()) == title for part in page.select("h1")):
+    if not any(" ".join(part.text.split()) == title for part in (main or page).select("h1")):
         yield Block(title, is_heading=True, level=0)
-    yield from _Reader(unread, tables).blocks(page if main is None else main, in_content=main is not None)
+    yield from _Reader(unread, tables, main).blocks(page, in_content=False)
 
 
 def _parse(text: str) -> Element:
@@ -75,7 +82,21 @@ def _parse(text: str) -> Element:
     for wrapper in cast("list[Element]", page.xpath(_TOO_DEEP)):
         wrapper.insert_before(Text(" "))
         wrapper.unwrap()
+    for selector in islice(_striking_selectors(page), _MOST_STRIKING_RULES):
+        # A browser also ignores a selector that it does not understand.
+        with suppress(ValueError):
+            for element in page.select(selector):
+                element.attrs["style"] = f"{_style(element)};text-decoration:line-through"
     return page
+
+
+def _striking_selectors(page: Element) -> Iterator[str]:
+    """The selectors of the page's own style rules that strike text out, as in an export from Google Docs."""
+    for sheet in page.select("style"):
+        for rule in sheet.text.split("}"):
+            selector, _, declarations = rule.rpartition("{")
+            if "line-through" in declarations:
+                yield selector.rpartition("*/")[2].rpartition(";")[2]
 
 
 def _attribute(element: Element, name: str) -> str:
@@ -86,9 +107,22 @@ def _style(element: Element) -> str:
     return _attribute(element, "style").replace(" ", "").lower()
 
 
+def _look(element: Element, outer: Look) -> Look:
+    """The look of an element's text. Nothing within struck-out text is live again."""
+    style = _style(element)
+    look = outer | _LOOKS.get(element.tag, Look.PLAIN)
+    for rule, styled in _STYLES.items():
+        look |= styled if rule in style else Look.PLAIN
+    # Of raised within lowered, or the reverse, the inner one counts.
+    return look ^ (outer & ~Look.STRUCK) if Look.RAISED | Look.LOWERED in look else look
+
+
+def _names(element: Element) -> list[str]:
+    return f"{_attribute(element, 'id')} {_attribute(element, 'class')}".lower().split()
+
+
 def _is_navigation(element: Element) -> bool:
-    names = f"{_attribute(element, 'id')} {_attribute(element, 'class')}".lower().split()
-    is_named = element.tag not in ("html", "body", "section") and not _NAVIGATION_NAMES.isdisjoint(names)
+    is_named = element.tag not in ("html", "body", "section") and not _NAVIGATION_NAMES.isdisjoint(_names(element))
     return is_named or element.attr("role") in _NAVIGATION_ROLES
 
 
@@ -101,9 +135,19 @@ def _children(element: Element, tags: Container[str] | None = None) -> list[Elem
     return [child for child in element if isinstance(child, Element) and (tags is None or child.tag in tags)]
 
 
+def _verbatim(element: Element, look: Look) -> Iterator[Piece]:
+    for child in element:
+        if isinstance(child, Text):
+            yield child.data, look
+        elif isinstance(child, Element):
+            yield from [("\n", look)] if child.tag == "br" else _verbatim(child, _look(child, look))
+
+
 class _Reader:
-    def __init__(self, unread: Counter[str], tables: Tables) -> None:
-        self._unread, self._tables = unread, tables
+    def __init__(self, unread: Counter[str], tables: Tables, main: Element | None) -> None:
+        self._unread, self._tables, self._main = unread, tables, main
+        # These are read whatever they are called, since they hold the content.
+        self._around_main = {main, *main.ancestors} if main else set()
 
     def blocks(self, element: Element, *, in_content: bool = True, look: Look = Look.PLAIN) -> Iterator[Block]:
         for is_block, parts in groupby(self._inside(element, look, in_content), lambda part: isinstance(part, Block)):
@@ -116,7 +160,8 @@ class _Reader:
         return "\n".join(block.text for block in self.blocks(element, look=look) if block.text)
 
     def _inside(self, element: Element, look: Look, in_content: bool) -> Iterator[Block | Piece]:
-        number = _number(element, "start")
+        step = -1 if "reversed" in element.attrs else 1
+        number = _number(element, "start", len(_children(element, ("li",))) if step < 0 else 1)
         for child in element:
             if isinstance(child, Text):
                 yield _SPACE.sub(" ", child.data), look
@@ -124,31 +169,46 @@ class _Reader:
                 continue
             elif child.tag == "li":
                 number = _number(child, "value", number)
-                marker = f"{number}. " if element.tag == "ol" else "- "
-                number += 1
+                marker = f"{numeral(number, _attribute(element, 'type'))}. " if element.tag == "ol" else "- "
+                number += step
                 yield Block("")
-                for at, block in enumerate(block for block in self.blocks(child, look=look) if block.text):
+                for at, block in enumerate(
+                    block for block in self.blocks(child, look=_look(child, look)) if block.text
+                ):
                     yield block if at or block.is_heading or block.header else Block(marker + block.text)
             else:
                 yield from self._element(child, look, in_content)
 
     def _is_shown(self, element: Element) -> bool:
+        if element in self._around_main:
+            return True
         if element.tag in _NO_CONTENT or _is_navigation(element):
             return False
-        if "hidden" in element.attrs or "display:none" in _style(element):
+        is_closed = element.tag == "dialog" and "open" not in element.attrs
+        if is_closed or "hidden" in element.attrs or "display:none" in _style(element):
             self._unread["pieces of hidden text"] += bool(element.text.strip())
             return False
         if element.tag in _UNREAD:
             self._unread[_UNREAD[element.tag]] += 1
         return element.tag not in _UNREAD
 
+    def _is_site_part(self, element: Element) -> bool:
+        is_named = self._main is not None and not _SITE_NAMES.isdisjoint(_names(element))
+        return (is_named or element.tag in ("header", "footer")) and element not in self._around_main
+
     def _element(self, element: Element, look: Look, in_content: bool) -> Iterator[Block | Piece]:
-        tag, style = element.tag, _style(element)
-        look = _LOOKS.get(tag) or next((styled for rule, styled in _STYLES.items() if rule in style), look)
-        if tag in _BLOCKS:
+        tag, look = element.tag, _look(element, look)
+        in_content = in_content or tag in _CONTENT or element == self._main
+        if not in_content and self._is_site_part(element):
+            # Without a main part, the site's header may hold the page's heading.
+            if tag == "header" and not self._main:
+                yield from (block for block in self.blocks(element) if block.is_heading)
+            yield Block("")
+        elif tag in _BLOCKS or element == self._main:
             # An empty block ends the text before it.
             yield Block("")
-            yield from self._block(element, look, in_content or tag in ("article", "section"))
+            yield from self._block(element, look, in_content)
+            yield Block("")
         elif tag == "br":
             yield "\n", look
         elif tag == "img":
@@ -167,18 +227,13 @@ class _Reader:
         if element.tag in _HEADINGS:
             yield Block(self._text(element, look), is_heading=True, level=int(element.tag[1]))
         elif element.tag == "pre":
-            for line_break in element.select("br"):
-                line_break.text = "\n"
-            yield Block(element.text.strip("\n").rstrip())
+            yield Block(join_pieces(_verbatim(element, look)).strip("\n").rstrip())
         elif element.tag == "table":
-            yield from self._table(element)
+            yield from self._table(element, look)
         else:
-            # A site's own header may hold the page's heading.
-            is_frame = element.tag in ("header", "footer") and not in_content
-            blocks = self.blocks(element, in_content=in_content, look=look)
-            yield from (block for block in blocks if not is_frame or (block.is_heading and element.tag == "header"))
+            yield from self.blocks(element, in_content=in_content, look=look)
 
-    def _table(self, table: Element) -> Iterator[Block]:
+    def _table(self, table: Element, look: Look) -> Iterator[Block]:
         holds_sections = table.select_one("td :is(h1, h2, h3, h4, h5, h6)") is not None
         groups = [] if holds_sections else _children(table, ("thead", "tbody")) + _children(table, ("tfoot",))
         rows = [
@@ -186,21 +241,21 @@ class _Reader:
         ]
         if table.attr("role") == "presentation" or all(len(_children(row, _CELLS)) < 2 for row in rows):
             # A table that lays out the page.
-            yield from self.blocks(table)
+            yield from self.blocks(table, look=look)
             return
         for caption in _children(table, ("caption",)):
-            yield from self.blocks(caption)
+            yield Block(self._text(caption, _look(caption, look)), is_table_title=True)
         marked = (row.matches("thead > tr") or not _children(row, ("td",)) for row in rows)
         header_rows = next((number for number, is_header in enumerate(marked) if not is_header), 0)
-        yield from self._tables.blocks(self._grid(rows), header_rows=header_rows)
+        yield from self._tables.blocks(self._grid(rows, look), header_rows=header_rows)
 
-    def _grid(self, rows: list[Element]) -> Iterator[list[Cell]]:
+    def _grid(self, rows: list[Element], look: Look) -> Iterator[list[Cell]]:
         # By column: the last row that a cell from above covers.
         covered: dict[int, int] = {}
         for number, row in enumerate(rows):
             covered = {column: last for column, last in covered.items() if last >= number}
             cells: dict[int, Cell] = dict.fromkeys(covered, Merged.ABOVE)
-            column = 0
+            column, row_look = 0, _look(row, _look(cast(Element, row.parent), look))
             for cell in _children(row, _CELLS):
                 while column in cells:
                     column += 1
@@ -208,5 +263,5 @@ class _Reader:
                 check_count("columns in a table", column + width, MAX_COLUMNS)
                 for at in range(column, column + width):
                     cells[at], covered[at] = Merged.LEFT, last
-                cells[column] = self._text(cell) if self._is_shown(cell) else ""
+                cells[column] = self._text(cell, _look(cell, row_look)) if self._is_shown(cell) else ""
             yield [cells.get(at, "") for at in range(max(cells, default=-1) + 1)]

@@ -139,7 +139,8 @@ def _cells(line: str) -> list[str]:
 
 
 def _heading(written: str, level: int) -> Block:
-    parts = _inline_parser().parseInline(written[:_LONGEST_PARSED_HEADING])[0].children or []
+    start = re.sub("</?(?:del|s|strike)>", "~~", written[:_LONGEST_PARSED_HEADING])
+    parts = _inline_parser().parseInline(start)[0].children or []
     shown = "".join(
         " " if part.type.endswith("break") else part.content for part in parts if part.type != "html_inline"
     )

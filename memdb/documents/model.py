@@ -21,6 +21,7 @@ class Block:
     is_heading: bool = False
     level: int = field(default=1, compare=False)
     header: str = field(default="", compare=False)
+    is_table_title: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +39,7 @@ class Document:
 
 @dataclass(frozen=True, slots=True)
 class Chunk:
-    """A passage that has no source or key yet. `trail` goes before `text`, and names the headings further out."""
+    """A passage that has no source or key yet. `trail` goes before `text`, with outer headings and a table's title."""
 
     text: str
     page: int | None = None

@@ -11,6 +11,7 @@ from itertools import islice, zip_longest
 from memdb.documents.limits import MAX_COLUMNS
 from memdb.documents.model import Block, Chunk, Document
 from memdb.documents.sentences import sentence_ends
+from memdb.documents.styled import MarkedText
 from memdb.documents.tables import CELL_SEPARATOR, split_cells
 from memdb.errors import InvalidInputError
 
@@ -42,7 +43,7 @@ def split_passages(
     """Passages whose texts, in order, are the whole document. `heading + "\\n" + trail + text` fits `window`.
 
     A heading opens the text of its first passage, so none is lost when it has no body or is too long to repeat.
-    Each passage of a table repeats its header.
+    Each passage of a table repeats its title and its header.
     """
     if window < _SMALLEST_WINDOW:
         raise InvalidInputError(f"A window of {window} tokens holds no passage. It must be {_SMALLEST_WINDOW} or more.")
@@ -89,7 +90,9 @@ def _sections(document: Document) -> Iterator[_Section]:
 
 
 def _ends_section(last: Block, block: Block) -> bool:
-    differs = block.is_heading or block.heading != last.heading or block.header != last.header
+    if last.is_table_title and (block.is_table_title or block.header):
+        return False
+    differs = block.is_heading or block.is_table_title or (block.heading, block.header) != (last.heading, last.header)
     return block.page != last.page or (differs and not last.is_heading)
 
 
@@ -103,6 +106,9 @@ class _Cutter:
         self._label = shorten(section.blocks[-1].heading, 3)
         self._later_trail = self._joined(section.within, _GAP) if len(section.within) > 1 else ""
         self._trail = self._joined(section.above, _STEP) if section.blocks[0].is_heading else self._later_trail
+        title = shorten("\n".join(block.text for block in section.blocks if block.is_table_title), 6)
+        if title and section.blocks[-1].header and self._within(title, window // 6):
+            self._later_trail += title + _GAP
 
     def chunks(self) -> Iterator[Chunk]:
         last = self._blocks[-1]
@@ -173,8 +179,9 @@ class _Cutter:
 
 def _cut(text: str, fits: Callable[[str], bool], window: int) -> Iterator[str]:
     def fits_until(end: int) -> bool:
-        return fits(text[start:end].rstrip())
+        return fits(marked.slice(start, end))
 
+    marked = MarkedText(text)
     end, length = 0, window * 4
     while first := _NOT_SPACE.search(text, end):
         start = first.start()
@@ -182,7 +189,8 @@ def _cut(text: str, fits: Callable[[str], bool], window: int) -> Iterator[str]:
         fitting = (_last_fitting(ends, start + length, fits_until) for ends in _possible_ends(text, start, stop))
         end = next(filter(None, fitting), start + 1)
         length = end - start
-        yield text[start:end].rstrip()
+        if part := marked.slice(start, end):
+            yield part
 
 
 def _possible_ends(text: str, start: int, stop: int) -> Iterator[Sequence[int]]:

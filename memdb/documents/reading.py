@@ -19,7 +19,7 @@ from memdb.documents.text import read_text
 from memdb.errors import DocumentError
 
 # Raise this when a file that has not changed would give other passages: `ingest` then reads stored files again.
-READER_VERSION = 1
+READER_VERSION = 2
 
 _MARKDOWN = frozenset({".md", ".markdown"})
 _HTML = frozenset({".html", ".htm", ".xhtml"})
@@ -44,7 +44,9 @@ def read_document(
     with _opened(path) as file:
         if suffix in _TEXT:
             text, guessed = decode(file.read(), encoding)
-            return replace(_read_decoded(text, suffix), guessed_encoding=guessed)
+            document, damaged = _read_decoded(text, suffix), text.count("\ufffd")
+            remarks = (f"damaged characters: {damaged:,}",) if damaged else ()
+            return replace(document, unread=document.unread + remarks, guessed_encoding=guessed)
         if suffix == ".pdf":
             from memdb.documents.pdf.process import read_pdf
 

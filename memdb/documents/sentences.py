@@ -15,10 +15,11 @@ _NO_END = re.compile(
     r"(?:\b(?:Mr|Mrs|Ms|Dr|Prof|St|Jr|Sr|vs|cf|al|approx|Figs?|Eq|Sec|Art|Vol|Ch|No|pp|[A-Za-z])|^ *\d{1,3})\Z",
     re.MULTILINE,
 )
-_PAGE_NUMBER = re.compile(
-    r"[-–— ]*(?:(?:page|p\.|seite|página|pagina|стр\.|第) ?)?\d{1,5}(?: ?(?:of|von|sur|de|di|из|/) ?\d+| ?页)?[-–— ]*",
-    re.IGNORECASE,
-)
+_PAGE_WORD = r"(?:\b(?:page|pg\.?|p\.|(?<!\w )sheet|seite|página|pagina|strona|sida|стр\.|страница)|第) ?"
+_PAGE_DIGITS = r"\d{1,5}(?: ?(?:of|von|sur|de|di|van|av|из|/) ?\d+| ?[页頁])?"
+_PAGE_NUMBER = re.compile(rf"[-–— ]*(?:{_PAGE_WORD})?{_PAGE_DIGITS}[-–— ]*", re.IGNORECASE)
+# Such as "Page 3 of 9" within a longer line.
+NAMED_PAGE_NUMBER = re.compile(rf"(?!第 ?\d++(?! ?[页頁])){_PAGE_WORD}{_PAGE_DIGITS}\b", re.IGNORECASE)
 
 
 def is_page_number(text: str) -> bool:

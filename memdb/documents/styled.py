@@ -1,13 +1,14 @@
 """Text whose look is part of its meaning: 10 with a raised 6 must not become 106."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable
-from enum import Enum, auto
+from enum import Flag, auto
 from itertools import groupby
 
 
-class Look(Enum):
-    PLAIN = auto()
+class Look(Flag):
+    PLAIN = 0
     RAISED = auto()
     LOWERED = auto()
     STRUCK = auto()
@@ -18,6 +19,10 @@ Piece = tuple[str, Look]
 _ONE_TERM = re.compile(r"[-−+]?\w+(?:[.,]\d+)*|\([^()]*\)|\[[^][]*]|.")
 # The ending of "1st" or "2ème", a sign such as ® or *, and a note mark in brackets read well on the line.
 _READS_ON_THE_LINE = re.compile(r"[^\W\d]{2,}|\W+|\[.*\]")
+# Struck-out text as `join_pieces` and Markdown write it: between ~~ within a paragraph, or between HTML tags.
+_STRUCK = re.compile(
+    r"(~~)(?=\S)(?:[^~\n]|~(?!~)|\n(?!\n))++(?<=\S)(~~)|(<(del|s|strike)>)(?:(?!</?\4>).)++(</\4>)", re.DOTALL
+)
 
 # The Symbol font draws these for the characters from U+0020 and from U+00A1. A space stands for a part of a bracket.
 _SYMBOL_LOW = " !∀#∃%&∋()∗+,−./0123456789:;<=>?≅ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_‾αβχδεφγηιϕκλμνοπθρστυϖωξψζ{|}∼"
@@ -38,9 +43,17 @@ def one_term(text: str) -> str:
 
 def join_pieces(pieces: Iterable[Piece]) -> str:
     """Plain text, with ^ before what is raised, _ before digits lowered after a digit, and ~~ around what is struck."""
+    flat: list[Piece] = []
+    for is_struck, group in groupby((piece for piece in pieces if piece[0]), key=lambda piece: Look.STRUCK in piece[1]):
+        run = [(text, look & ~Look.STRUCK) for text, look in group]
+        flat += [(_join(run), Look.STRUCK)] if is_struck else run
+    return _join(flat)
+
+
+def _join(pieces: Iterable[Piece]) -> str:
     parts = [""]
     was_marked = False
-    for look, group in groupby((piece for piece in pieces if piece[0]), key=lambda piece: piece[1]):
+    for look, group in groupby(pieces, key=lambda piece: piece[1]):
         text = "".join(piece[0] for piece in group)
         core = text.strip()
         if was_marked and text[0].isdigit() and look is Look.PLAIN:
@@ -53,7 +66,27 @@ def join_pieces(pieces: Iterable[Piece]) -> str:
 
 def _marked(text: str, look: Look, *, after_digit: bool) -> str:
     if look is Look.STRUCK:
-        return f"~~{text}~~"
+        return "\n".join(
+            line.replace(core, f"~~{core}~~", 1) if (core := line.strip()) else line for line in text.split("\n")
+        )
     if look is Look.RAISED and not _READS_ON_THE_LINE.fullmatch(text):
         return "^" + one_term(text)
     return "_" + one_term(text) if look is Look.LOWERED and after_digit and text[0].isdigit() else text
+
+
+class MarkedText:
+    """A text of which every slice marks its own struck-out parts, wherever it is cut."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._struck = list(_STRUCK.finditer(text))
+
+    def slice(self, start: int, end: int) -> str:
+        text, parts = self._text, []
+        at = bisect_right(self._struck, start, key=re.Match.end)
+        while at < len(self._struck) and (struck := self._struck[at]).start() < end:
+            opening, closing = struck[1] or struck[3], struck[2] or struck[5]
+            inside = text[max(start, struck.start() + len(opening)) : min(end, struck.end() - len(closing))].strip()
+            parts += [text[start : struck.start()], inside and opening + inside + closing]
+            start, at = struck.end(), at + 1
+        return "".join([*parts, text[start:end]]).strip()

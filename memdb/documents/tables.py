@@ -73,7 +73,7 @@ class Tables:
         check_count("table cells", self._cells, MAX_CELLS)
 
     def blocks(self, rows: Iterable[Sequence[Cell]], *, header_rows: int = 0) -> Iterator[Block]:
-        """Any title rows as paragraphs, then the header and the rows. `header_rows` is how many the file marks so."""
+        """Any title rows, then the header and the rows. `header_rows` is how many the file marks so."""
         remaining = self._with_text(rows)
         sample = list(islice(remaining, SAMPLE_ROWS))
         if not sample:
@@ -81,7 +81,7 @@ class Tables:
         titles = count_title_rows(sample)
         titles = min(titles, header_rows - 1) if header_rows else titles
         for title in sample[:titles]:
-            yield Block(self._text([cell for cell in title if isinstance(cell, str) and cell]))
+            yield Block(self._text([cell for cell in title if isinstance(cell, str) and cell]), is_table_title=True)
         sample = sample[titles:]
         depth = max(header_rows - titles if header_rows < len(sample) else 1, 1 + _has_grouped_header(sample))
         names = _names(sample[:depth])

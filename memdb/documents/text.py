@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from memdb.documents.decoding import without_terminal_codes
 from memdb.documents.markdown import markdown_blocks, paragraphs
 from memdb.documents.model import Document, assemble, storable
 
@@ -25,7 +26,7 @@ _EMBEDDED = re.compile(
 def read_text(text: str, *, markdown: bool) -> Document:
     """The paragraphs of `text`, under their headings if it is Markdown. An embedded picture leaves its description."""
     # Joined files have a byte order mark in the middle, and DOS editors end a file with Ctrl-Z.
-    text = storable(text).replace("\ufeff", "").removesuffix("\x1a")
+    text = storable(without_terminal_codes(text)).replace("\ufeff", "").removesuffix("\x1a")
     embedded = 0
     if "data:" in text:
         text, embedded = _EMBEDDED.subn(lambda found: " ".join(filter(None, found.group("alt", "title"))), text)

@@ -36,13 +36,13 @@ def test_add_names_what_it_did_and_fails_if_any_file_does(run, db, monkeypatch):
 
 
 def test_add_names_what_it_guessed_skipped_or_left_unread(run):
-    Path("docs/prices.csv").write_text("[bold]Prices\nitem;price\ntea;3\n")
+    Path("docs/prices.csv").write_text("item;price\ntea;\ufffd\n", "utf-8")
     Path("docs/pay.txt").write_bytes("员工每年享有十天年假。".encode("gb18030"))
     Path("docs/logo.png").touch()
     done = run(*ADD)
     assert (done.status, done.out.endswith("0 failed. Skipped 1 file of another type.\n")) == (0, True)
     assert "Warning: pay.txt: its encoding was guessed as gb18030." in done.err
-    assert "Not read in prices.csv: above the header: [bold]Prices\nSkipped: logo.png\n" in done.err
+    assert "Not read in prices.csv: damaged characters: 1\nSkipped: logo.png\n" in done.err
 
 
 def test_rows_stay_rows_and_options_are_not_mixed(run):

@@ -154,7 +154,7 @@ def shape(text, role=None):
 
 
 def write_pptx(path, *slides):
-    """Each slide is a dict: `shapes` and `notes` as XML, and whether it is `hidden` or has a `picture`."""
+    """Each slide is a dict: `shapes`, `notes` and `layout` as XML, and whether it is `hidden` or has a `picture`."""
     # Stored in reverse, since the order of the slides is not that of their names.
     names = [f"slide{number}" for number in range(len(slides), 0, -1)]
     order = "".join(f'<p:sldId id="{number}" r:id="{name}"/>' for number, name in enumerate(names, 256))
@@ -168,5 +168,8 @@ def write_pptx(path, *slides):
             archive.writestr(f"ppt/{name}.xml", f'<p:sld {_NAMESPACES} show="{shown}">{slide["shapes"]}</p:sld>')
             archive.writestr(f"ppt/notes-{name}.xml", f"<p:notes {_NAMESPACES}>{slide.get('notes', '')}</p:notes>")
             links = {"notesSlide": f"notes-{name}.xml"} | ({"image": "a.png"} if slide.get("picture") else {})
+            if layout := slide.get("layout"):
+                links["slideLayout"] = f"layout-{name}.xml"
+                archive.writestr(f"ppt/layout-{name}.xml", f"<p:sldLayout {_NAMESPACES}>{layout}</p:sldLayout>")
             archive.writestr(f"ppt/_rels/{name}.xml.rels", _relationships(links))
     return path

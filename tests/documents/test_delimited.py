@@ -21,10 +21,8 @@ def read(tmp_path, text, name="file.csv"):
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n", "\n\n,,\n"),
         CLEAN.replace("\n", ",,\n"),
-        "Prices\n\n" + CLEAN,
-        "Prices,,\nExported:,today,\n" + CLEAN,
         "sep=,\n" + CLEAN,
-        "Prices, net\nname;city;price\nLee, Ann;Oslo;1,5\nBo;;2,5",
+        "name;city;price\nLee, Ann;Oslo;1,5\nBo;;2,5",
         "name\tcity\tprice\nLee, Ann\tOslo\t1,5\nBo\t\t2,5",
         "name | city | price\nLee, Ann | Oslo | 1,5\nBo | | 2,5",
     ],
@@ -34,8 +32,13 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text, name):
     assert passage.text == "name | city | price\n\nLee, Ann | Oslo | 1,5\n\nBo |  | 2,5"
 
 
-def test_a_title_is_named_as_unread(tmp_path):
-    assert read(tmp_path, "Prices,,\n" + CLEAN).unread == ("above the header: Prices",)
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+@pytest.mark.parametrize("title", ["In thousands of EUR\n\n", "In thousands of EUR,,\n"])
+def test_a_title_stands_in_each_passage_of_its_table(tmp_path, title, separator):
+    document = read(tmp_path, (title + "item,city,price\n" + "Pump,Oslo,3\n" * 100).replace(",", separator))
+    passages = [passage.trail + passage.text for passage in split_passages(document)]
+    assert (len(passages) > 1, document.unread) == (True, ())
+    assert all(text.startswith("In thousands of EUR\n\nitem | city | price\n\nPump") for text in passages)
 
 
 @pytest.mark.parametrize(

@@ -87,3 +87,29 @@ def test_sections_after_countless_unclosed_tags_keep_their_headings(read):
 def test_a_page_of_too_many_elements_is_refused(read):
     with pytest.raises(DocumentError, match="1,000,000 HTML elements"):
         read("<p>" * 1_000_001)
+
+
+@pytest.mark.parametrize("wrapper", ["div", "div class=navbar", "header"])
+def test_content_outside_main_is_read_but_not_the_sites_header_and_footer(read, wrapper):
+    document = read(f"""<header><h1>Acme</h1></header><div id=header>Sign in</div><nav>Home</nav><p>Recalled.
+        <{wrapper}><main><p>Take two.</main></{wrapper.split()[0]}>
+        <aside><header>Warning</header>Not with alcohol.</aside><div class=site-footer>Jobs</div><footer>Imprint""")
+    assert texts(document) == ["Recalled.", "Take two.", "Warning", "Not with alcohol."]
+
+
+@pytest.mark.parametrize(
+    ("page", "shown"),
+    [
+        ("<s>10<sup>6</sup></s>", ["~~10^6~~"]),
+        ("<del><table><tr><td>a<td>b</table></del>", ["~~a~~ | ~~b~~"]),
+        ("<table><tr><td>a<td>b<tr style='text-decoration: line-through'><td>c<td>d", ["a | b", "~~c~~ | ~~d~~"]),
+        (
+            "<style>a:what{text-decoration:line-through} .old{text-decoration:line-through}</style><li class=old>a",
+            ["- ~~a~~"],
+        ),
+        ("<pre>a <del>b\n\nc</del></pre>", ["a ~~b~~\n\n~~c~~"]),
+        ("<ol type=a><li>x<li>y</ol><ol reversed type=I><li>x<li>y</ol>", ["a. x", "b. y", "II. x", "I. y"]),
+    ],
+)
+def test_struck_text_and_list_numbers_are_as_a_browser_shows_them(read, page, shown):
+    assert texts(read(page)) == shown

@@ -1,4 +1,5 @@
 import random
+import re
 
 import pytest
 from huggingface_hub import hf_hub_download
@@ -185,3 +186,17 @@ def test_no_cell_is_lost_and_every_row_fits(seed):
     passages = split(text, window=window, count_tokens=estimate_tokens)
     assert sum(passage.text.count("x") for passage in passages) >= text.count("x")
     assert max(estimate_tokens(searched(passage)) for passage in passages) <= window
+
+
+@pytest.mark.parametrize("marks", [("~~", "~~"), ("<del>", "</del>")])
+@pytest.mark.parametrize("sentence", ["The fee is waived. ", "费用全免。", "word "])
+def test_each_passage_marks_its_own_struck_out_text(marks, sentence):
+    struck = (sentence * 60).strip()
+    passages = [passage.text for passage in split(f"Live. {struck.join(marks)} Also live.", window=40)]
+    marked = re.compile("(.+?)".join(marks))
+    assert len(passages) > 2
+    assert max(map(estimate_tokens, passages)) <= 40
+    assert " ".join(marked.sub("", text) for text in passages).split() == ["Live.", "Also", "live."]
+    assert "".join(part for text in passages for part in marked.findall(text)).replace(" ", "") == struck.replace(
+        " ", ""
+    )

@@ -185,3 +185,34 @@ def test_too_many_paragraphs_are_refused(thresholds):
     thresholds(document_parts=2)
     with pytest.raises(DocumentError, match=r"too large.*more than 2 paragraphs"):
         read_text("a\n\nb\n\nc", markdown=False)
+
+
+@pytest.mark.parametrize("encoding", [None, "UTF8"])
+@pytest.mark.parametrize("text", ["Café in Zürich, crème brûlée. " * 5, "It’s fine. ", "\ufeffCafé ", CHINESE[1]])
+@pytest.mark.parametrize("damage", [b"\xff", b"\xe9 Next.", "年".encode()[:2], "é".encode()[:1]])
+def test_a_damaged_byte_spoils_only_itself(tmp_path, text, damage, encoding):
+    document = read(tmp_path, text.encode() + damage, encoding=encoding)
+    assert document == read_text(text + damage.decode(errors="replace"), markdown=True)
+    assert (document.guessed_encoding, document.unread) == (None, ("damaged characters: 1",))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "gb18030", "shift_jis"])
+def test_a_file_may_be_cut_within_a_character(tmp_path, encoding):
+    text = "申請は金曜日までに提出してください。" if encoding == "shift_jis" else "员工每年享有十天年假，需要提前申请。"
+    assert read(tmp_path, (text * 3).encode(encoding)[:-1]).blocks[0].text == (text * 3)[:-1] + "\ufffd"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize(
+    "written",
+    [
+        "\x1b[31mERROR\x1b[0m",
+        "\x1b[2K\x1b[1;38;5;196mERROR\x1b(B\x1b[m\x07",
+        "\x1b]0;title\x07\x1b]8;;file:///a\x1b\\ERROR\x1b]8;;\x1b\\",
+        "E\bER\bRR\bRO\bOR\bR",
+    ],
+    ids=["colour", "erase", "link", "typed over"],
+)
+def test_a_log_is_read_without_its_terminal_codes(tmp_path, written, encoding):
+    document = read(tmp_path, (f"{written} café\x1b[1Cfull\n" * 20).encode(encoding))
+    assert document.blocks[0].text.split("\n") == ["ERROR café full"] * 20

@@ -15,7 +15,7 @@ from openpyxl.utils import coordinate_to_tuple, range_boundaries
 
 from memdb.documents.limits import MAX_CONTENT_BYTES, MAX_PARTS, check_count, check_size
 from memdb.documents.model import Block, Document, assemble
-from memdb.documents.office.package import LOOKS, Package, is_on, link_id, open_package, value
+from memdb.documents.office.package import Package, is_on, link_id, open_package, run_look, value
 from memdb.documents.styled import Look, Piece, join_pieces
 from memdb.documents.tables import Cell, Merged, Tables
 
@@ -99,10 +99,9 @@ def _rows(sheet: Any, surveyed: Surveyed) -> Iterator[list[Cell]]:
 
 
 def _styled(cell: Any) -> str:
-    if isinstance(cell.value, CellRichText):
-        text = join_pieces(map(_piece, cell.value))
-    else:
-        text = join_pieces([(_shown(cell), Look.STRUCK if _is_struck(cell) else Look.PLAIN)])
+    parts = cell.value if isinstance(cell.value, CellRichText) else [_shown(cell)]
+    look = Look.STRUCK if _is_struck(cell) else Look.PLAIN
+    text = join_pieces((part, look) if isinstance(part, str) else _piece(part) for part in parts)
     return "\n".join(_ESCAPED.sub(lambda code: chr(int(code[1], 16)), text).splitlines())
 
 
@@ -142,12 +141,9 @@ def _number(number: float, form: str) -> str:
     return f"{digits} {unit}".rstrip()
 
 
-def _piece(part: str | TextBlock) -> Piece:
-    if isinstance(part, str):
-        return part, Look.PLAIN
-    return part.text, Look.STRUCK if part.font.strike else LOOKS.get(part.font.vertAlign or "", Look.PLAIN)
+def _piece(run: TextBlock) -> Piece:
+    return run.text, run_look(run.font.vertAlign, is_struck=bool(run.font.strike))
 
 
 def _inline_piece(run: Element) -> Piece:
-    is_struck = is_on(run.find("rPr/strike"))
-    return run.findtext("t", ""), Look.STRUCK if is_struck else LOOKS.get(value(run, "rPr/vertAlign") or "", Look.PLAIN)
+    return run.findtext("t", ""), run_look(value(run, "rPr/vertAlign"), is_struck=is_on(run.find("rPr/strike")))

@@ -4,13 +4,11 @@ import re
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element
 
+from memdb.documents.numerals import numeral
 from memdb.documents.office.package import attribute, value
 
 _PLACE = re.compile(r"%([1-9])")
-_NUMERALS = ((1000, "m"), (900, "cm"), (500, "d"), (400, "cd"), (100, "c"), (90, "xc"), (50, "l"), (40, "xl"))
-_SMALL_NUMERALS = ((10, "x"), (9, "ix"), (5, "v"), (4, "iv"), (1, "i"))
-# Letters and Roman numerals grow with the number, so a larger one is written in digits.
-_LARGEST_SPELT = 3999
+_FORMATS = {"lowerLetter": "a", "upperLetter": "A", "lowerRoman": "i", "upperRoman": "I", "decimalZero": "01"}
 
 
 class Numbering:
@@ -50,19 +48,7 @@ class Numbering:
         def number(place: re.Match[str]) -> str:
             at = int(place[1]) - 1
             is_decimal = at not in levels or levels[depth].find("isLgl") is not None
-            return _written(counts.get(at, starts.get(at, 1)), "" if is_decimal else value(levels[at], "numFmt") or "")
+            first = "1" if is_decimal else _FORMATS.get(value(levels[at], "numFmt") or "", "1")
+            return numeral(counts.get(at, starts.get(at, 1)), first)
 
         return _PLACE.sub(number, value(levels[depth], "lvlText") or "")
-
-
-def _written(number: int, form: str) -> str:
-    if not 0 < number <= _LARGEST_SPELT or not form.endswith(("Letter", "Roman")):
-        return f"{number:02}" if form == "decimalZero" else str(number)
-    if form.endswith("Letter"):
-        text = chr(ord("a") + (number - 1) % 26) * ((number + 25) // 26)
-    else:
-        text = ""
-        for worth, numeral in (*_NUMERALS, *_SMALL_NUMERALS):
-            times, number = divmod(number, worth)
-            text += numeral * times
-    return text.upper() if form.startswith("upper") else text

@@ -15,7 +15,7 @@ from memdb.documents.styled import Look
 from memdb.errors import DocumentError
 
 # By the value of vertAlign.
-LOOKS = {"superscript": Look.RAISED, "subscript": Look.LOWERED}
+_LOOKS = {"superscript": Look.RAISED, "subscript": Look.LOWERED}
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, ParseError, LookupError, EOFError, ValueError, RuntimeError, OSError)
 # The container of Office 97-2003 files, in which Office also wraps an encrypted file of today.
@@ -76,6 +76,9 @@ class Package:
         self._parts = {part.filename.replace("\\", "/").lower(): part for part in archive.infolist()}
         self._outermost: Package = outer._outermost if outer else self
         self._opened = 0
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._parts
 
     def main(self, usual: str) -> str:
         return next((link.target for link in self.links("") if link.kind == "officeDocument"), usual)
@@ -164,6 +167,10 @@ def value(element: Element, path: str) -> str | None:
 
 def is_on(switch: Element | None) -> bool:
     return switch is not None and attribute(switch, "val") not in ("0", "false", "off")
+
+
+def run_look(vertical_align: str | None, *, is_struck: bool, default: Look = Look.PLAIN) -> Look:
+    return _LOOKS.get(vertical_align or "", default) | (Look.STRUCK if is_struck else Look.PLAIN)
 
 
 def find(element: Iterable[Element], *tags: str) -> Iterator[Element]:

@@ -18,7 +18,7 @@ from memdb.documents.limits import MAX_COLUMNS, check_count
 from memdb.documents.model import Block, Document, assemble
 from memdb.documents.office.equations import equation_text
 from memdb.documents.office.numbering import Numbering
-from memdb.documents.office.package import LOOKS, Package, attribute, find, is_on, link_id, open_package, value
+from memdb.documents.office.package import Package, attribute, find, is_on, link_id, open_package, run_look, value
 from memdb.documents.sentences import is_page_number
 from memdb.documents.styled import SYMBOL_FONTS, Look, Piece, join_pieces
 from memdb.documents.tables import Cell, Merged, Tables
@@ -104,7 +104,9 @@ class _Reader:
         for run in find(paragraph, "r", "oMath"):
             if run.tag == "oMath":
                 is_after_digit = bool(pieces) and pieces[-1][0][-1:].isdigit()
-                pieces.append((" " * is_after_digit + equation_text(run), Look.PLAIN))
+                parts = [_look([part, *styles]) for part in find(run, "r")]
+                look = Look.STRUCK if parts and all(Look.STRUCK in part for part in parts) else Look.PLAIN
+                pieces.append((" " * is_after_digit + equation_text(run), look))
                 was_equation = True
                 continue
             for text, look in self._run(run, [run, *self._style_chain(value(run, "rPr/rStyle")), *styles]):
@@ -196,12 +198,11 @@ def _form_answer(field: Element) -> str:
 
 
 def _look(sources: list[Element]) -> Look:
-    if any(is_on(_setting(sources, f"rPr/{name}")) for name in ("strike", "dstrike")):
-        return Look.STRUCK
     position = _SHIFT.fullmatch(attribute(_setting(sources, "rPr/position"), "val") or "")
     shift = float(position[1]) * (2 if position[2] else 1) if position else 0
-    usual = Look.PLAIN if abs(shift) < _LEAST_SHIFT else Look.RAISED if shift > 0 else Look.LOWERED
-    return LOOKS.get(attribute(_setting(sources, "rPr/vertAlign"), "val") or "", usual)
+    shifted = Look.PLAIN if abs(shift) < _LEAST_SHIFT else Look.RAISED if shift > 0 else Look.LOWERED
+    is_struck = any(is_on(_setting(sources, f"rPr/{name}")) for name in ("strike", "dstrike"))
+    return run_look(attribute(_setting(sources, "rPr/vertAlign"), "val"), is_struck=is_struck, default=shifted)
 
 
 def _heading_level(sources: list[Element]) -> int | None:

@@ -9,6 +9,7 @@ from memdb.documents.model import Block
 from memdb.documents.pdf.columns import in_reading_order
 from memdb.documents.pdf.grids import Grid, with_grids
 from memdb.documents.pdf.lines import Line
+from memdb.documents.pdf.margins import PageText
 from memdb.documents.sentences import ends_sentence, is_unspaced, sentence_ends
 from memdb.documents.tables import Tables
 
@@ -32,7 +33,12 @@ class Flow:
         # The table that ended the last page.
         self._open_table: Grid | None = None
 
-    def add_page(self, number: int, lines: list[Line]) -> None:
+    def add_page(self, number: int, page: PageText) -> None:
+        self.blocks += [Block(text, number) for text in page.heads if text]
+        self._add_body(number, page.body)
+        self.blocks += [Block(text, number) for text in page.feet if text]
+
+    def _add_body(self, number: int, lines: list[Line]) -> None:
         for line in lines:
             self._styles[line.size, line.bold] += len(line.text)
         words = {word.strip(_PUNCTUATION).lower() for line in lines for word in line.text.split()}
@@ -69,7 +75,9 @@ class Flow:
         # One row is no table: it is a line with a wide gap, such as an equation and its number.
         self._open_table = grid if len(blocks) > 1 else None
         for block in blocks[is_continued:]:
-            self.blocks.append(Block(block.text, page, header=block.header if self._open_table else ""))
+            self.blocks.append(
+                Block(block.text.replace("~~ ~~", " "), page, header=block.header if self._open_table else "")
+            )
 
     def _finish_sentence(self, index: int, text: str, words: set[str]) -> str:
         """Move the rest of a sentence to the page where it began, so that one passage can hold it."""
@@ -118,8 +126,13 @@ def _starts_paragraph(above: Line, below: Line, usual_step: float) -> bool:
 
 def _join(lines: list[str], words: set[str]) -> str:
     """Undo line wrapping. `words` are the page's, which tell a compound from a word that was broken."""
-    pieces = []
-    for above, below in pairwise(lines):
+    pieces, lines = [], list(lines)
+    for at in range(1, len(lines)):
+        above, below = lines[at - 1], lines[at]
+        if above.endswith("~~") and below.startswith("~~") and min(len(above), len(below)) > 2:
+            # Struck-out text that goes on in the next line.
+            above, below = above[:-2], below[2:]
+            lines[at] = below
         if above[-1] == "\xad":
             pieces.append(above)
         elif above[-1] == "-" and above[-2:-1].isalnum():
@@ -128,7 +141,7 @@ def _join(lines: list[str], words: set[str]) -> str:
             pieces.append(above)
         else:
             pieces.append(above + " ")
-    return "".join([*pieces, lines[-1]]).replace("\xad", "") or "-"
+    return "".join([*pieces, lines[-1]]).replace("\xad", "").replace("~~ ~~", " ") or "-"
 
 
 def _is_broken_word(above: str, below: str, words: set[str]) -> bool:

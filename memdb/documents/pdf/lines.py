@@ -5,7 +5,7 @@ import math
 import re
 import unicodedata
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby, repeat
 
 import pypdfium2 as pdfium
 from pypdfium2 import raw
@@ -55,8 +55,8 @@ class Line:
         return not self.text.isascii() and _RIGHT_TO_LEFT.search(self.text) is not None
 
 
-def read_lines(page: pdfium.PdfTextPage, bounds: Bounds) -> list[Line]:
-    """The lines in the order in which they are drawn."""
+def read_lines(page: pdfium.PdfTextPage, bounds: Bounds, struck: set[int]) -> list[Line]:
+    """The lines in the order in which they are drawn. `struck` has the indexes of the struck-out characters."""
     handle = page.raw
     # One character per index, which the text that PDFium returns in one piece does not promise.
     text = "".join([chr(min(raw.FPDFText_GetUnicode(handle, index), 0x10FFFF)) for index in range(page.count_chars())])
@@ -66,6 +66,10 @@ def read_lines(page: pdfium.PdfTextPage, bounds: Bounds) -> list[Line]:
     for match in _WORD.finditer(text):
         word = _measure(handle, match[0], match.start(), bounds)
         _mark_small_digits(handle, word, match.start(), bounds)
+        if not struck.isdisjoint(indexes := range(*match.span())):
+            # A word with marks for small digits is longer than its indexes.
+            looks = chain((Look.STRUCK if index in struck else Look.PLAIN for index in indexes), repeat(Look.STRUCK))
+            word.text = join_pieces(zip(word.text, looks, strict=False))
         if lines and _continues(lines[-1], word):
             is_guessed = raw.FPDFText_IsGenerated(handle, previous) == 1
             _append(lines[-1], word, is_guessed=is_guessed, is_broken="\n" in text[previous : match.start()])

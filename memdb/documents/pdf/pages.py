@@ -17,7 +17,8 @@ from memdb.documents.limits import MAX_CONTENT_BYTES, MAX_PAGES, check_count, ch
 from memdb.documents.model import Document, assemble
 from memdb.documents.pdf.layout import Flow
 from memdb.documents.pdf.lines import Line, read_lines
-from memdb.documents.pdf.margins import without_margins
+from memdb.documents.pdf.margins import split_margins
+from memdb.documents.pdf.strikes import struck_characters
 from memdb.errors import DocumentError
 
 # PDFium keeps what it has parsed until the document is closed.
@@ -53,10 +54,10 @@ def read_pages(file: BinaryIO, password: str | None) -> Document:
     without_text: list[int] = []
     size = number = 0
     try:
-        for number, lines in enumerate(without_margins(_pages(file, password, unread, without_text), unread), 1):
-            size += sum(len(line.text.encode()) for line in lines)
+        for number, page in enumerate(split_margins(_pages(file, password, unread, without_text)), 1):
+            size += sum(len(line.text.encode()) for line in page.body)
             check_size("The PDF's unpacked text", size, MAX_CONTENT_BYTES)
-            flow.add_page(number, lines)
+            flow.add_page(number, page)
     except pdfium.PdfiumError as error:
         raise DocumentError(
             "The PDF is damaged, or is not a PDF. Export it again, or fetch a complete copy."
@@ -75,7 +76,7 @@ def _pages(file: BinaryIO, password: str | None, unread: Counter[str], without_t
         with closing(_open(file, password)) as pdf:
             for index in range(first, min(count, first + _PAGES_PER_OPENING)):
                 with closing(pdf[index]) as page, closing(page.get_textpage()) as text:
-                    lines = read_lines(text, page.get_bbox())
+                    lines = read_lines(text, page.get_bbox(), struck_characters(page, text))
                     if _is_picture(page, lines):
                         without_text.append(index + 1)
                     else:

@@ -9,7 +9,7 @@ from openpyxl.cell.text import InlineFont
 from openpyxl.comments import Comment
 from openpyxl.styles import Font
 
-from memdb.documents import read_document
+from memdb.documents import read_document, split_passages
 from memdb.errors import DocumentError
 
 
@@ -102,3 +102,12 @@ def test_styles_need_not_list_any_fonts(book, tmp_path):
         for name in whole.namelist():
             bare.writestr(name, re.sub(rb"<(fonts|cellStyles) .*</\1>", b"", whole.read(name)))
     assert read_document(tmp_path / "bare.xlsx").blocks[-1].text == "Price"
+
+
+def test_a_title_and_struck_cells_are_marked_in_each_passage_of_a_sheet(book, read):
+    for row in [["In thousands"], ["Item", "Terms"], ["Pump", "It was free. " * 200]]:
+        book.active.append(row)
+    book.active["B3"].font = Font(strike=True)
+    first, *rest = (passage.trail + passage.text for passage in split_passages(read()))
+    assert (first, len(rest) > 1) == ("Sheet\n\nIn thousands\n\nItem | Terms", True)
+    assert all(re.fullmatch(r"In thousands\n\nItem: Pump \| Terms: ~~[^~]+~~", text) for text in rest)

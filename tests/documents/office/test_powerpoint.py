@@ -30,3 +30,40 @@ def test_each_slide_is_a_page_under_its_title(tmp_path):
 def test_slides_that_are_all_pictures_are_refused(tmp_path):
     with pytest.raises(DocumentError, match="pictures but no text"):
         read_document(write_pptx(tmp_path / "talk.pptx", {"shapes": "", "picture": True}))
+
+
+def item(text, numbering=None, level=0, start=1):
+    bullet = f'<a:buAutoNum type="{numbering}" startAt="{start}"/>' if numbering else ""
+    return f'<a:p><a:pPr lvl="{level}">{bullet}</a:pPr><a:r><a:t>{text}</a:t></a:r></a:p>'
+
+
+def test_list_items_have_the_numbers_that_the_slide_shows(tmp_path):
+    items = [
+        (item("Stop", "arabicPeriod"), "1. Stop"),
+        (item("Wait", "alphaLcParenR", 1), "a) Wait"),
+        (item("Look", "alphaLcParenR", 1), "b) Look"),
+        (item("", "arabicPeriod") + item("Open", "arabicPeriod"), "2. Open"),
+        (item("Slowly", "alphaLcParenR", 1), "a) Slowly"),
+        (item("Then"), "Then"),
+        (item("Close", "arabicPeriod"), "1. Close"),
+        (item("Log", "romanUcParenBoth", start=4), "(IV) Log"),
+        (item("Leave", "romanUcParenBoth", start=4), "(V) Leave"),
+    ]
+    shapes = f"<p:sp><p:txBody>{''.join(xml for xml, _ in items)}</p:txBody></p:sp>"
+    blocks = read_document(write_pptx(tmp_path / "talk.pptx", {"shapes": shapes})).blocks
+    assert [block.text for block in blocks] == [shown for _, shown in items]
+
+
+def test_a_list_inherits_its_numbers_from_the_layout(tmp_path):
+    start = '<p:sp><p:nvSpPr><p:nvPr><p:ph idx="1"/></p:nvPr></p:nvSpPr><p:txBody>'
+    style = '<a:lstStyle><a:lvl1pPr><a:buAutoNum type="alphaUcPeriod"/></a:lvl1pPr></a:lstStyle>'
+    end = "</p:txBody></p:sp>"
+    slide = {"shapes": start + item("Stop") + item("Open") + end, "layout": start + style + end}
+    blocks = read_document(write_pptx(tmp_path / "talk.pptx", slide)).blocks
+    assert [block.text for block in blocks] == ["A. Stop", "B. Open"]
+
+
+def test_a_footer_is_stored_once(tmp_path):
+    slides = ({"shapes": shape(text) + shape("Draft", "ftr")} for text in ("One", "Two"))
+    blocks = read_document(write_pptx(tmp_path / "talk.pptx", *slides)).blocks
+    assert [block.text for block in blocks] == ["One", "Draft", "Two"]

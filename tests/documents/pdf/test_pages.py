@@ -197,7 +197,7 @@ def test_a_table_keeps_its_header_on_the_next_page(path, repeated):
 
 
 @pytest.mark.parametrize("foot", ["{}", "- {} -", "Page {} of 40", "Staff handbook, sheet {}"])
-def test_page_numbers_and_running_heads_are_left_out(path, foot):
+def test_page_numbers_are_left_out_and_running_heads_are_kept_once(path, foot):
     bodies = ["Leave is paid.", "Trains are preferred.", "42", "Laptops are lent."]
     write_pdf(
         path,
@@ -206,7 +206,50 @@ def test_page_numbers_and_running_heads_are_left_out(path, foot):
             for n, body in enumerate(bodies, 17)
         ],
     )
-    assert texts(path) == bodies
+    rest_of_foot = ["Staff handbook"] if "Staff" in foot else []
+    assert texts(path) == ["Acme Ltd", "Internal", bodies[0], *rest_of_foot, *bodies[1:]]
+
+
+@pytest.mark.parametrize("y", [800, 40], ids=["head", "foot"])
+@pytest.mark.parametrize(
+    ("written", "kept"),
+    [
+        ("Invoice 100{}", ["Invoice 1001", "Invoice 1002", "Invoice 1003"]),
+        ("Data sheet {}", ["Data sheet 1", "Data sheet 2", "Data sheet 3"]),
+        ("INV-{}/24", ["INV-1/24", "INV-2/24", "INV-3/24"]),
+        ("第{}章", ["第1章", "第2章", "第3章"]),
+        ("Order 7{0} - Page {0} of 3", ["Order 71", "Order 72", "Order 73"]),
+        ("Handbook | {}", ["Handbook"]),
+        ("DRAFT", ["DRAFT"]),
+        ("2024", ["2024"]),
+    ],
+)
+def test_a_margin_loses_nothing_but_its_page_number(path, y, written, kept):
+    write_pdf(path, [[At(72, y, written.format(n)), At(72, 600, "Pay by transfer.")] for n in (1, 2, 3)])
+    with path.open("rb") as file:
+        found = [(block.page, block.text) for block in read_pages(file, None).blocks if "Pay" not in block.text]
+    assert found == list(enumerate(kept, 1))
+
+
+def test_a_number_beside_its_label_is_no_page_number(path):
+    write_pdf(path, [[*cells_at([["Invoice no.", str(n)]], y=800), At(72, 600, "Pay.")] for n in (1, 2, 3)])
+    assert texts(path)[::2] == ["Invoice no. | 1", "Invoice no. | 2", "Invoice no. | 3"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "shown"),
+    [
+        ([(100, 703, 139), (100, 689, 121)], "~~It is 80 now~~ 95."),
+        ([(125, 703, 139)], "It is ~~80~~ now 95."),
+        ([(100, 698, 139)], "It is 80 now 95."),
+        ([(20, 703, 500)], "It is 80 now 95."),
+    ],
+    ids=["two lines", "one word", "underline", "rule of a chart"],
+)
+def test_struck_out_text_is_marked(path, lines, shown):
+    drawn = "".join(f"{left} {y} m {right} {y} l S\n" for left, y, right in lines)
+    write_raw_pdf(path, f"0.5 w {drawn} BT /F 12 Tf 100 700 Td (It is 80) Tj 0 -14 Td (now 95.) Tj ET")
+    assert texts(path) == [shown]
 
 
 def test_a_heading_that_pages_share_is_no_running_head(path):
@@ -225,9 +268,9 @@ def test_a_picture_beside_text_is_named(path):
     assert read_document(write_pdf(path, [[SCAN, *lines_at(LEFT)]])).unread == ("pictures: 1",)
 
 
-def test_a_head_of_two_rows_and_page_numbers_in_capitals_are_left_out(tmp_path):
+def test_a_head_of_two_rows_is_kept_once_and_page_numbers_in_capitals_are_left_out(tmp_path):
     bodies = ["Leave is paid.", "Travel is booked.", "Rooms are shared."]
     head = [At(72, 810, "Acme", 9), At(450, 810, "Edition B", 9), At(72, 798, "Handbook", 9), At(450, 798, "Draft", 9)]
     pages = [[*head, At(72, 700, body), At(290, 30, "I" * number, 9)] for number, body in enumerate(bodies, 1)]
     document = read_document(write_pdf(tmp_path / "a.pdf", pages))
-    assert [block.text for block in document.blocks] == bodies
+    assert [block.text for block in document.blocks] == [*(line.text for line in head), *bodies]

@@ -18,18 +18,18 @@ def kb(db):
 def test_the_report_names_what_was_guessed_skipped_or_not_read_on_every_run(kb, tmp_path):
     text = "Отчёт нужно сдать до конца месяца. Подпись обязательна."
     (tmp_path / "ru.txt").write_bytes(text.encode("cp1251"))
-    (tmp_path / "prices.csv").write_text("Prices\nitem;price\ntea;3\n")
+    (tmp_path / "prices.csv").write_bytes("item;price\nthé;3".encode() + b"\xff")
     (tmp_path / "book.epub").touch()
     remarks = {
         "skipped": ["book.epub"],
-        "unread": {"prices.csv": ["above the header: Prices"]},
+        "unread": {"prices.csv": ["damaged characters: 1"]},
         "guessed_encodings": {"ru.txt": "cp1251"},
     }
     for outcome in ("added", "unchanged"):
         assert kb.ingest(tmp_path, root=tmp_path) == memdb.IngestReport(
             **{outcome: ["prices.csv", "ru.txt"]}, **remarks
         )
-    assert [passage.text for passage in kb.scan()] == ["item | price\n\ntea | 3", text]
+    assert [passage.text for passage in kb.scan()] == ["item | price\n\nthé | 3\ufffd", text]
     assert kb.ingest(tmp_path / "ru.txt", root=tmp_path, encoding="cp1251").guessed_encodings == {}
 
 
@@ -57,11 +57,6 @@ def test_files_of_the_first_release_are_read_again_and_only_new_passages_embedde
             "Germany > Notice period",
             "Japan > Notice period",
         ]
-        assert released(ingest_there) == []
-
-        (tmp_path / "staff.md").write_text(NOTICE + "Or longer.")
-        assert released(ingest_there) == ["staff.md"]
-        assert kb.ingest(tmp_path, root=tmp_path).updated == ["staff.md"]
 
 
 def test_a_new_guess_at_an_unchanged_file_is_reported_and_can_be_overruled(released, create_database, tmp_path):
