@@ -5,13 +5,14 @@ from datetime import UTC, datetime
 
 from memdb.connections.connection import Connection
 from memdb.engine.hooks import Rescoring
+from memdb.formats.scripts import HAN_AND_KANA, HANGUL
 from memdb.kinds.messages.periods import periods_in, without_times
 from memdb.records import Message
 
 # Names and times are looked for in this much of a query.
 _CHARACTERS = 1000
 # Chinese, Japanese and Korean put no space after a name.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_UNSPACED = HAN_AND_KANA + HANGUL
 _LETTER = rf"[^\W{_UNSPACED}]"
 _NAME_START = re.compile(rf"(?=([{_UNSPACED}]{{2}}|(?<!{_LETTER}){_LETTER}{{2,}}))")
 _ABOUT_ASSISTANT = re.compile(
