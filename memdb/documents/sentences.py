@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-# Chinese and Japanese letters and punctuation, which are written without spaces.
-_UNSPACED = re.compile("[\u2e80-\u2fdf\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f\U00020000-\U000323af]")
+from memdb.formats.scripts import CJK_SIGNS, HAN_AND_KANA
+
+_UNSPACED = re.compile(f"[{HAN_AND_KANA}{CJK_SIGNS}]")
 _CLOSERS = "\"'”’»)\\]）】》」』"
 _STOP = re.compile(rf"([.!?…。！？｡]+)[{_CLOSERS}]*")
 _ENDS_WITH_STOP = re.compile(rf"[.!?…。！？｡][{_CLOSERS}]*$")
@@ -14,10 +15,11 @@ _NO_END = re.compile(
     r"(?:\b(?:Mr|Mrs|Ms|Dr|Prof|St|Jr|Sr|vs|cf|al|approx|Figs?|Eq|Sec|Art|Vol|Ch|No|pp|[A-Za-z])|^ *\d{1,3})\Z",
     re.MULTILINE,
 )
-_PAGE_NUMBER = re.compile(
-    r"[-–— ]*(?:(?:page|p\.|seite|página|pagina|стр\.|第) ?)?\d{1,5}(?: ?(?:of|von|sur|de|di|из|/) ?\d+| ?页)?[-–— ]*",
-    re.IGNORECASE,
-)
+_PAGE_WORD = r"(?:\b(?:page|pg\.?|p\.|(?<!\w )sheet|seite|página|pagina|strona|sida|стр\.|страница)|第) ?"
+_PAGE_DIGITS = r"\d{1,5}(?: ?(?:of|von|sur|de|di|van|av|из|/) ?\d+| ?[页頁])?"
+_PAGE_NUMBER = re.compile(rf"[-–— ]*(?:{_PAGE_WORD})?{_PAGE_DIGITS}[-–— ]*", re.IGNORECASE)
+# Such as "Page 3 of 9" within a longer line.
+NAMED_PAGE_NUMBER = re.compile(rf"(?!第 ?\d++(?! ?[页頁])){_PAGE_WORD}{_PAGE_DIGITS}\b", re.IGNORECASE)
 
 
 def is_page_number(text: str) -> bool:
