@@ -408,9 +408,9 @@ def _led(period: Period, before: _Words, clock: _Clock) -> Period:
 _EMPTY_WORDS = re.compile(
     r"""\b(?: what | which | who | where | when | how | did | do | does | doing | done | was | were | is | are | be
       | been | have | has | had | can | could | would | please | i | we | you | me | us | our | my | your | it | that
-      | there | a | an | the | all | any | some | and | or | so | far | again | else | just | up | on | in | of | to | at
-      | for | about | with | from | during | over | last | s | ve | d | (?:any|every|some)?things? | stuff | new | main
-      | talk(?:ed|ing)? | discuss(?:ed|ing|ions?)? | sa(?:y|id|ying) | tell | told | ask(?:ed|ing)?
+      | there | a | an | the | all | any | some | and | or | so | far | again | else | just | up | on | in | of | to
+      | during | at | for | about | with | from | last | s | ve | d | (?:any|every|some)?things? | stuff | new | main
+      | over | talk(?:ed|ing)? | discuss(?:ed|ing|ions?)? | sa(?:y|id|ying) | tell | told | ask(?:ed|ing)?
       | mention(?:ed)? | chat(?:s|ted|ting)? | happen(?:ed|ing)? | sp(?:eak|oke|oken) | cover(?:ed)? | go(?:ing)?
       | went | c[ao]me | learn(?:ed|t)? | conversations? | messages? | topics? | summari[sz]e | summary | recap
       | remind | remember | recall | know | show | list | give | get | got | work(?:ed|ing)?(?=\ on\b) | hey | hi
@@ -418,7 +418,8 @@ _EMPTY_WORDS = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _ABOUT_PAST = re.compile(
-    r"""\b(?: previous(?:ly)? | former(?:ly)? | originally | in\ the\ past(?!\ (?:\w+\ )?(?:hour|day|week|month|year)s?\b)
+    r"""\b(?: previous(?:ly)? | former(?:ly)? | originally
+      | in\ the\ past(?!\ (?:\w+\ )?(?:hour|day|week|month|year)s?\b)
       | back\ then | at\ (?:first|the\ time|that\ time) | over\ (?:time|the\ years)
       | (?<!\bam\ )(?<!\bis\ )(?<!\bare\ )(?<!\bbe\ )(?<!['\u2019]m\ )(?<!\bget\ )(?<!\bam\ i\ )used\ to
       | did(?:n['\u2019]t)?\ (?:\w+\ ){1,3}use\ to
