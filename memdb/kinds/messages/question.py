@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from memdb.connections.connection import Connection
 from memdb.engine.hooks import Rescoring
-from memdb.kinds.messages.periods import periods_in, without_times
+from memdb.engine.search.periods import has_subject, named_times
 from memdb.records import Message
 
 # Names and times are looked for in this much of a query.
@@ -18,14 +18,6 @@ _ABOUT_ASSISTANT = re.compile(
     r"\b(?:did you|you (?:\w{2,}[^e\W]ed|said|told|gave|wrote|made|sent)|your|the assistant)\b", re.IGNORECASE
 )
 _ABOUT_USER = re.compile(r"\b(?:i|my|our|the user)\b", re.IGNORECASE)
-# Words that say nothing of a question's subject.
-_EMPTY_WORDS = re.compile(
-    r"""\b(?: what | which | did | do | was | were | have | i | we | you | me | us | our | my | the | on | in | of | to
-      | about | with | from | during | last | talk | talked | talking | discuss | discussed | discussing | say | said
-      | tell | told | ask | asked | mention | mentioned | chat | chatted | happen | happened | conversation | topics?
-      | summari[sz]e | recap | remind | who | where | when | how | is | does | know | can | please )\b | \W""",
-    re.IGNORECASE | re.VERBOSE,
-)
 _CALL = """memdb.conversation_scores(:collection::bigint, ids, scores, :wanted::int, filter, learned,
     :speakers::text[], :role::text, :periods::text::tstzmultirange, :only_time::boolean)"""
 
@@ -40,29 +32,28 @@ def read_question(connection: Connection, collection: int, query: str) -> Rescor
         words=_NAME_START.findall(head),
     )
     speakers, nameless = _take_names(head, known)
-    today = datetime.now(UTC).date()
-    periods = periods_in(head, today, min(today, newest.date()) if newest else today)
+    periods, _, only_time = named_times(nameless, datetime.now(UTC), UTC, newest and newest.replace(tzinfo=UTC))
     role = "assistant" if _ABOUT_ASSISTANT.search(head) else "user" if _ABOUT_USER.search(head) else None
     return Rescoring(
         # People seldom say their own names, so a name would match the turns addressed to them instead. But in
         # "Who is Bob?" it is all that there is to look for.
-        text=nameless + tail if _EMPTY_WORDS.sub("", nameless) else query,
+        text=nameless + tail if has_subject(nameless) else query,
         call=_CALL,
         parameters={
             "speakers": speakers,
             "role": None if speakers else role,
             "periods": "{" + ",".join(f"[{start.isoformat()},{end.isoformat()})" for start, end in periods) + "}",
-            "only_time": bool(periods) and not _EMPTY_WORDS.sub("", without_times(nameless)),
+            "only_time": only_time,
         },
     )
 
 
 def highest_floor(query: str, messages: list[Message]) -> float:
     """For `recall`. A vector holds neither a turn's speaker nor its time, so a query that names one needs less."""
-    head, today = query[:_CHARACTERS], datetime.now(UTC).date()
+    head = query[:_CHARACTERS]
     speakers, nameless = _take_names(head, [message.speaker for message in messages if message.speaker])
-    if not _EMPTY_WORDS.sub("", without_times(nameless)):
-        periods = periods_in(head, today, today)
+    periods, rest, _ = named_times(nameless, datetime.now(UTC), UTC)
+    if not has_subject(rest):
         times = [message.created_at for message in messages if message.created_at]
         if speakers or any(start <= time < end for start, end in periods for time in times):
             return -1
