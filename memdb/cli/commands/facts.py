@@ -19,7 +19,9 @@ _REFUSAL = "holds no facts. Name a collection of them"
 @target_argument
 @click.argument("text")
 @click.option("--topic", help="What it is about. It replaces the current fact of that topic.")
-@click.option("--at", metavar="TIME", help="When it became true, such as 2026-05-01T00:00Z. Default: now.")
+@click.option(
+    "--at", metavar="TIME", help="When it became true, such as 2026-05-01T00:00Z, not in the future. Default: now."
+)
 @timezone_option
 @ttl_option
 @click.option("--metadata", metavar="JSON", callback=json_value, help="A JSON object to store with it.")

@@ -65,7 +65,11 @@ def _print_facts(facts: list[memdb.Fact], as_json: bool) -> None:
     if as_json:
         print_json([fact.model_dump(mode="json") for fact in facts])
     elif facts:
-        print_table(["from (UTC)", "fact"], ([f"{fact.created_at:%Y-%m-%d %H:%M}", fact.text] for fact in facts))
+        rows = (
+            [f"{f.created_at:%Y-%m-%d %H:%M}", f"{f.replaced_at:%Y-%m-%d %H:%M}" if f.replaced_at else "now", f.text]
+            for f in facts
+        )
+        print_table(["from (UTC)", "until", "fact"], rows)
     else:
         note("No fact has that topic.")
 

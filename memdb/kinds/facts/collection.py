@@ -1,77 +1,41 @@
-from collections.abc import Iterable
-from datetime import datetime, timedelta
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
+from memdb.arguments import Keys, Mode, OnConflict, Progress, Where
 from memdb.collection import Collection
 from memdb.connections.connection import Connection
 from memdb.connections.twins import twin
-from memdb.engine import values
+from memdb.engine import reads, values
 from memdb.engine.catalog import COLLECTION_ID, Catalog
-from memdb.engine.kind import Kind, Recalled
+from memdb.engine.filters import compile_filter
 from memdb.engine.openai_format import MessageItem
+from memdb.engine.search.searching import RerankerArgument
 from memdb.engine.writing import entries
 from memdb.engine.writing.adding import store, write_spool
-from memdb.engine.writing.validating import spooled
+from memdb.engine.writing.selecting import change_selected
+from memdb.engine.writing.validating import each_item, spooled
 from memdb.errors import ConflictError, InvalidInputError
 from memdb.inference.llms import as_llm
-from memdb.kinds.facts import history
+from memdb.kinds.facts import applying, history
 from memdb.kinds.facts.extraction import Plan, ask_for_changes, by_digest
-from memdb.kinds.facts.hooks import FactHooks, mark_extracted
-from memdb.kinds.facts.tables import FactRow
-from memdb.records import Fact, Message
+from memdb.kinds.facts.hooks import mark_extracted
+from memdb.kinds.facts.kind import FactKind, clean_topic
+from memdb.records import Fact, Hit, Message
 
 # Together these keep a prompt near 15,000 tokens of English.
 _MOST_MESSAGES, _MOST_CHARACTERS, _MOST_FACTS = 200, 50_000, 50
 _FACTS_FOR_A_MESSAGE = 5
-
-
-class _FactKind(Kind[Fact]):
-    def __init__(self) -> None:
-        super().__init__(
-            "facts",
-            since="0005",
-            record=Fact,
-            table=FactRow,
-            searched=["text"],
-            shown={"key": "key", "topic": "topic", "text": "text"},
-            hooks=FactHooks(),
-            recalled=Recalled(
-                "Facts",
-                lambda fact: f"{fact.topic}: {fact.text}" if fact.topic else fact.text,
-                highest_floor=lambda *_: 0.3,
-            ),
-        )
-        del self.fields["sameness"]
-        # These decide which fact is current, which only adding settles.
-        self.settable = [name for name in self.settable if name not in {"topic", "created_at", "replaced_at"}]
-
-    def record_of(self, item: object) -> object:
-        return Fact(text=item) if isinstance(item, str) else item
-
-    def columns_of(self, record: Fact) -> dict[str, Any]:
-        if not record.text.strip():
-            raise InvalidInputError("A fact's text cannot be blank.")
-        return {
-            "topic": None if record.topic is None else _clean_topic(record.topic),
-            "sources": record.sources,
-            "sameness": history.sameness(record.text),
-            "settled": False,
-        }
-
-    def fields_of(self, columns: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in columns.items() if name in Fact.model_fields}
-
-
-def _clean_topic(topic: object) -> str:
-    if not (cleaned := values.clean_key(topic, "topic")):
-        raise InvalidInputError("topic cannot be empty. For a fact with no topic, give None.")
-    return cleaned
+# What a correction keeps of the fact under its key, unless it gives its own.
+_KEPT_FIELDS = {"topic", "sources"}
+_CORRECTION_BATCH = 200
 
 
 class Facts(Collection[Fact]):
     """What is true now. A fact replaces the current one of its topic, and the same text is stored once."""
 
-    kind = _FactKind()
+    kind = FactKind()
 
     def remember(
         self,
@@ -85,12 +49,22 @@ class Facts(Collection[Fact]):
         """Store a fact that is true from `at`, or from now, and return it as it is stored."""
         fields = {"text": text, "topic": topic, "metadata": {} if metadata is None else metadata}
         fact = self.kind.validated(fields | {"created_at": None if at is None else values.clean_time(at, "at")})
-        return self._apply(Plan([fact], [], []), [], ttl)[0]
+        ref, stored = self._ref, self.kind.record_of(fact)
+
+        def write(connection: Connection, catalog: Catalog) -> int:
+            nonlocal stored
+            written = write_spool(connection, catalog, ref, spool)
+            stored = history.stored_form(connection, self.kind, ref.address, fact)
+            return written
+
+        with spooled(self.kind, fact, ttl=ttl) as spool:
+            store(ref, spool, write)
+        return stored
 
     def history(self, topic: str) -> list[Fact]:
-        """Every fact of a topic, oldest first. The last is the current one, and has no `replaced_at`."""
-        topic = _clean_topic(topic)
-        return self._provider.read(lambda connection: history.read_history(connection, self._ref.address, topic))
+        """Every fact of a topic, oldest first. Each has `replaced_at`, except the current one if there is one."""
+        lineage = clean_topic(topic)
+        return self._provider.read(lambda connection: history.read_history(connection, self._ref.address, lineage))
 
     def extract(self, messages: MessageItem | Iterable[MessageItem], *, llm: object | None = None) -> list[Fact]:
         """Have an LLM add, replace and retract facts as the messages say, all or nothing. Returns those that it stated.
@@ -108,12 +82,101 @@ class Facts(Collection[Fact]):
                 f"extract was given {len(unread):,} new messages of {size:,} characters; the limits are "
                 f"{_MOST_MESSAGES} and {_MOST_CHARACTERS:,}. Pass them in parts, oldest first."
             )
-        turns = list(unread.values())
-        return self._apply(ask_for_changes(model, turns, self._related(turns)), list(unread), None)
+        turns, scope = list(unread.values()), self._ref.address.scope
+        sources = self._provider.read(lambda c: applying.stored_sources(c, scope, (m.key for m in turns)), primary=True)
+        known = self._related(turns)
+        [(now,)] = self._provider.read(lambda c: c.rows("select clock_timestamp() at time zone 'UTC'"), primary=True)
+        return self._apply(ask_for_changes(model, turns, known, now.replace(tzinfo=UTC)), list(unread), sources)
+
+    def add(
+        self,
+        items: Fact | str | Iterable[Fact | str],
+        *,
+        vectors: Iterable[Any] | None = None,
+        on_conflict: OnConflict = "replace",
+        ttl: timedelta | None = None,
+        progress: Progress | None = None,
+    ) -> int:
+        """Store facts, and return how many were written. One with the key of a current fact corrects that in place."""
+        return super().add(self._completed(items), vectors=vectors, on_conflict=on_conflict, ttl=ttl, progress=progress)
+
+    def search(
+        self,
+        query: str,
+        k: int = 5,
+        *,
+        mode: Mode = "hybrid",
+        where: Where | None = None,
+        min_similarity: float | None = None,
+        vector: Any = None,
+        rerank: RerankerArgument = None,
+        half_life: timedelta | None = None,
+    ) -> list[Hit[Fact]]:
+        """The `k` best current facts, by topic and text. Mode "exact" needs only the text."""
+        hits = super().search(
+            query,
+            k,
+            mode=mode,
+            where=where,
+            min_similarity=min_similarity,
+            vector=vector,
+            rerank=rerank,
+            half_life=half_life,
+        )
+        if mode != "exact":
+            return hits
+        address, text, compiled = self._ref.address, values.clean_text(query, "query"), compile_filter(self.kind, where)
+        found = self._provider.read(lambda c: history.with_exact_text(c, self.kind, address, text, k, compiled))
+        return [*(Hit(item=fact, score=1.0) for fact in found), *hits][:k]
+
+    def delete(self, keys: Keys | None = None, *, where: Where | None = None) -> int:
+        """Remove the current facts that have one of the keys and pass `where`, with their histories.
+
+        It also removes, and counts, past facts that the keys name, or that pass `where` and have no current fact.
+        """
+        listed, compiled = values.clean_keys(keys), compile_filter(self.kind, where)
+
+        def remove(connection: Connection, collection: int, ids: list[int]) -> int:
+            # A fact that this waited for may have been replaced by one that passes `where` too.
+            while compiled and set(again := entries.lock_entries(connection, collection, listed, compiled)) != set(ids):
+                ids = again
+            past = history.delete_past(connection, collection, listed, compiled)
+            return past + entries.delete_entries(connection, collection, ids)
+
+        return change_selected(self._ref, listed, where, remove)
 
     aremember = twin(remember)
     ahistory = twin(history)
     aextract = twin(extract)
+
+    def _completed(self, items: object) -> Iterator[Any]:
+        """The items, with each correction given what it leaves out of the fact that is stored under its key."""
+        batch: list[Any] = []
+        for item in each_item(items):
+            try:
+                self.kind.to_entry(self.kind.record_of(item))
+            except InvalidInputError:
+                # It is passed on at once, so that the error can name the line of a file that is being read.
+                yield from (*batch, item)
+                raise
+            batch.append(item)
+            if len(batch) == _CORRECTION_BATCH:
+                yield from self._completed_batch(batch)
+                batch = []
+        yield from self._completed_batch(batch)
+
+    def _completed_batch(self, batch: list[Fact | str]) -> Iterator[Fact | str]:
+        ref, keys = self._ref, [item.key for item in batch if isinstance(item, Fact)]
+        found = (
+            ref.provider.read(lambda c: reads.get_records(c, ref.kind, ref.address, keys), primary=True) if keys else []
+        )
+        stored = {fact.key: fact for fact in found if fact}
+        for item in batch:
+            if isinstance(item, Fact) and (old := stored.get(item.key)):
+                given = {name for name in item.model_fields_set if getattr(item, name) is not None}
+                yield item.model_copy(update={name: getattr(old, name) for name in _KEPT_FIELDS - given})
+            else:
+                yield item
 
     def _unread(self, said: dict[str, Message]) -> dict[str, Message]:
         """Those that `extract` has not read."""
@@ -132,26 +195,22 @@ class Facts(Collection[Fact]):
         ranked = (hits[rank].item for rank in range(_FACTS_FOR_A_MESSAGE) for hits in found if rank < len(hits))
         return list({fact.key: fact for fact in ranked}.values())[:_MOST_FACTS]
 
-    def _apply(self, plan: Plan, digests: list[str], ttl: timedelta | None) -> list[Fact]:
+    def _apply(self, plan: Plan, digests: list[str], sources: applying.Sources) -> list[Fact]:
         ref = self._ref
         stored: list[Fact] = []
 
         def write(connection: Connection, catalog: Catalog) -> int:
             stored.clear()
-            if digests and (marked := mark_extracted(connection, catalog.id, digests)) < len(digests):
+            if (marked := mark_extracted(connection, catalog.id, digests)) < len(digests):
                 if marked:
                     raise ConflictError("Another extract has just read some of these messages. Run it again.")
                 return 0
-            if plan.affected:
-                held = entries.lock_entries(connection, catalog.id, [fact.key for fact in plan.affected], None)
-                if len(held) < len(plan.affected):
-                    raise ConflictError("A fact changed while the LLM was reading it. Run extract again.")
-                doomed = entries.lock_entries(connection, catalog.id, [fact.key for fact in plan.deleted], None)
-                entries.delete_entries(connection, catalog.id, doomed)
-            written = write_spool(connection, catalog, ref, spool)
-            stored.extend(history.stored_form(connection, self.kind, ref.address, fact) for fact in plan.stated)
-            return written
+            write_stated = partial(write_spool, connection, catalog, ref, spool)
+            stored.extend(applying.apply_plan(connection, ref, catalog.id, plan, write_stated))
+            applying.check_sources(connection, sources)
+            return len(stored)
 
-        with spooled(self.kind, plan.stated, ttl=ttl) as spool:
+        # Replacements go first, so that an added fact is not merged into one that is about to be replaced.
+        with spooled(self.kind, [*(new for _, new in plan.replaced), *plan.added]) as spool:
             store(ref, spool, write)
         return stored

@@ -1,8 +1,10 @@
 """Asking an LLM what some messages change about the facts, and checking its reply."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
@@ -13,6 +15,7 @@ from memdb.engine.openai_format import message_of
 from memdb.engine.writing.validating import each_item
 from memdb.errors import InvalidInputError, ModelError
 from memdb.inference.llms import LLM, quoted
+from memdb.kinds.facts.identity import lineage, sameness
 from memdb.records import Fact, Message
 from memdb.settings import MAX_KEY_CHARACTERS
 
@@ -68,11 +71,18 @@ class _Reply(_Written):
 
 @dataclass(frozen=True)
 class Plan:
-    """What to write. `affected` are the known facts that the reply names, and `deleted` those of them that just go."""
+    """What a reply asks for."""
 
-    stated: list[Fact]
+    added: list[Fact]
+    # Pairs of a known fact and its replacement.
+    replaced: list[tuple[Fact, Fact]]
+    retracted: list[Fact]
+    # The known facts that it names, repeats or displaces. It holds only while they are as the LLM saw them.
     affected: list[Fact]
-    deleted: list[Fact]
+
+    @property
+    def stated(self) -> list[Fact]:
+        return [*self.added, *(new for _, new in self.replaced)]
 
 
 def by_digest(messages: object) -> dict[str, Message]:
@@ -97,7 +107,8 @@ def by_digest(messages: object) -> dict[str, Message]:
     return said
 
 
-def ask_for_changes(llm: LLM, messages: Sequence[Message], known: Sequence[Fact]) -> Plan:
+def ask_for_changes(llm: LLM, messages: Sequence[Message], known: Sequence[Fact], now: datetime) -> Plan:
+    """`now` dates what messages without a date say, so that a fact stored while the LLM answers is the newer."""
     facts = [{"text": fact.text, "topic": fact.topic} for fact in known]
     turns = [
         {"from": m.speaker or m.role, "date": str(m.created_at.date()) if m.created_at else None, "text": m.text}
@@ -112,14 +123,35 @@ def ask_for_changes(llm: LLM, messages: Sequence[Message], known: Sequence[Fact]
     if len(set(named)) < len(named):
         raise _invalid("it changes one fact twice")
 
-    stated = [_fact(statement, statement.topic, messages) for statement in reply.add]
-    deleted = [known[number - 1] for number in reply.retract]
-    for change in reply.replace:
-        old = known[change.fact - 1]
-        # A fact with a topic is replaced by the rules, and goes to its history. One with none has no history.
-        stated.append(_fact(change, old.topic or change.topic, messages))
-        deleted += [old] if old.topic is None else []
-    return Plan(stated, [known[number - 1] for number in named], deleted)
+    added = [_fact(statement, messages, now) for statement in reply.add]
+    replaced = [(known[change.fact - 1], _fact(change, messages, now)) for change in reply.replace]
+    for old, new in replaced:
+        if old.topic is None:
+            # It replaces the old one whatever their dates, since no topic's history decides between them.
+            new.created_at = max(new.created_at or now, old.created_at or now)
+        else:
+            new.topic = old.topic
+    stated = [*added, *(new for _, new in replaced)]
+    changed = [known[number - 1] for number in named]
+    _drop_shared_topics(stated, [fact for fact in known if fact not in changed])
+    for old, new in replaced:
+        new.topic = old.topic or new.topic
+    texts, topics = {sameness(fact.text) for fact in stated}, {lineage(fact) for fact in stated}
+    affected = [fact for fact in known if fact in changed or sameness(fact.text) in texts or lineage(fact) in topics]
+    return Plan(added, replaced, [known[number - 1] for number in reply.retract], affected)
+
+
+def _drop_shared_topics(stated: list[Fact], staying: list[Fact]) -> None:
+    """A topic under which one reply states several facts has more than one value, so they are stored without it."""
+    texts: defaultdict[str, set[str]] = defaultdict(set)
+    for fact in stated:
+        texts[lineage(fact)].add(sameness(fact.text))
+    repeated = set().union(*texts.values())
+    for fact in staying:
+        texts[lineage(fact)] |= {sameness(fact.text)} & repeated
+    for fact in stated:
+        if len(texts[lineage(fact)]) > 1:
+            fact.topic = None
 
 
 def _numbered(items: Sequence[dict[str, str | None]]) -> str:
@@ -139,11 +171,11 @@ def _parsed(reply: str) -> _Reply:
         raise _invalid(f"{where}: {problem['msg']}" if where else "it is cut short, or is no JSON object") from None
 
 
-def _fact(statement: _Statement, topic: str | None, messages: Sequence[Message]) -> Fact:
+def _fact(statement: _Statement, messages: Sequence[Message], now: datetime) -> Fact:
     sources = [messages[number - 1] for number in dict.fromkeys(statement.from_)] or messages
-    at = max((message.created_at for message in sources if message.created_at), default=None)
+    at = min(now, max(message.created_at or now for message in sources))
     keys = [message.key for message in sources if message.key]
-    return Fact(text=statement.text, topic=topic or None, sources=keys, created_at=at)
+    return Fact(text=statement.text, topic=statement.topic or None, sources=keys, created_at=at)
 
 
 def _invalid(problem: str) -> ModelError:

@@ -12,13 +12,7 @@ class FactRow(KindRow):
     __tablename__ = "facts"
     __table_args__ = (
         belongs_to_entry(),
-        Index(
-            "facts_topic_idx",
-            "collection_id",
-            "topic",
-            unique=True,
-            postgresql_where=text("settled and topic is not null"),
-        ),
+        Index("facts_lineage_idx", "collection_id", "lineage", unique=True, postgresql_where=text("settled")),
         Index(
             "facts_sameness_idx",
             "collection_id",
@@ -30,6 +24,7 @@ class FactRow(KindRow):
     )
 
     topic: Mapped[str | None] = mapped_column(ExactText)
+    lineage: Mapped[str] = mapped_column(ExactText)
     sources: Mapped[list[str]] = mapped_column(JSON)
     sameness: Mapped[str] = mapped_column(ExactText)
     settled: Mapped[bool]
@@ -39,17 +34,20 @@ class FactRow(KindRow):
 class PastFactRow(Base):
     __tablename__ = "past_facts"
     __table_args__ = (
+        Index("past_facts_key_idx", "collection_id", "key"),
         Index("past_facts_expiry_idx", "collection_id", "expires_at", postgresql_where=text("expires_at is not null")),
     )
 
     collection_id: Mapped[int] = mapped_column(
         ForeignKey(AnchorRow.collection_id, ondelete="CASCADE"), primary_key=True
     )
-    topic: Mapped[str] = mapped_column(ExactText, primary_key=True)
+    lineage: Mapped[str] = mapped_column(ExactText, primary_key=True)
     created_at: Mapped[datetime] = mapped_column(primary_key=True)
     place: Mapped[int] = mapped_column(Integer, primary_key=True)
+    replaced_at: Mapped[datetime]
     key: Mapped[str]
     text: Mapped[str]
+    topic: Mapped[str | None] = mapped_column(ExactText)
     sameness: Mapped[str] = mapped_column(ExactText)
     metadata_: Mapped[dict[str, Any]] = mapped_column("metadata", JSONB)
     sources: Mapped[list[str]] = mapped_column(JSON)

@@ -5,6 +5,8 @@ create table memdb.facts (
   collection_id bigint,
   entry_id bigint,
   topic text collate "C",
+  -- What joins it to its past facts: the topic apart from case and spacing or, with no topic, a space and the key.
+  lineage text collate "C" not null,
   sources json not null,  -- the keys of the messages that it came from
   sameness text collate "C" not null,  -- a hash of the text, apart from case and spacing
   settled boolean not null,  -- false only until memdb.settle_facts, in the same transaction
@@ -13,10 +15,11 @@ create table memdb.facts (
   foreign key (collection_id, entry_id) references memdb.entries on delete cascade
 );
 -- Locks keep writers from breaking these two. They stop a writer whose snapshot is too old to show the other fact.
-create unique index facts_topic_idx on memdb.facts (collection_id, topic) where settled and topic is not null;
+create unique index facts_lineage_idx on memdb.facts (collection_id, lineage) where settled;
 create unique index facts_sameness_idx on memdb.facts (collection_id, sameness, coalesce(topic, '')) where settled;
 alter table memdb.facts
-  alter collection_id set statistics 0, alter topic set statistics 0, alter sameness set statistics 0;
+  alter collection_id set statistics 0, alter topic set statistics 0, alter lineage set statistics 0,
+  alter sameness set statistics 0;
 alter index memdb.facts_sameness_idx alter 3 set statistics 0;
 
 create trigger removed after delete on memdb.facts referencing old table as old_rows
@@ -24,33 +27,50 @@ create trigger removed after delete on memdb.facts referencing old table as old_
 create trigger truncated after truncate on memdb.facts
   for each statement execute function memdb.records_removed('facts');
 
+-- The text of a fact's entry starts with its topic, so that both are searched. These two go from one to the other.
+create function memdb.with_topic(body text, topic text) returns text language sql immutable parallel safe
+return coalesce(topic collate "default" || ': ', '') || body;
+
+create function memdb.fact_text(searched text, topic text) returns text language sql immutable parallel safe
+return case when starts_with(searched, topic || ': ') then substr(searched, length(topic) + 3) else searched end;
+
+-- The facts that others have replaced. A lineage may have no current fact, if that has expired or was retracted.
 create table memdb.past_facts (
   collection_id bigint references memdb.anchors on delete cascade,
-  topic text collate "C",
+  lineage text collate "C",
   created_at timestamptz,
-  place int,  -- among the topic's facts of the same time
+  place int,  -- among the lineage's facts of the same time
+  replaced_at timestamptz not null,
   key text not null,
   text text not null,
+  topic text collate "C",
   sameness text collate "C" not null,
   metadata jsonb not null,
   sources json not null,
   expires_at timestamptz,
-  primary key (collection_id, topic, created_at, place)
+  primary key (collection_id, lineage, created_at, place)
 );
+create index past_facts_key_idx on memdb.past_facts (collection_id, key);
 create index past_facts_expiry_idx on memdb.past_facts (collection_id, expires_at) where expires_at is not null;
 alter table memdb.past_facts
-  alter collection_id set statistics 0, alter topic set statistics 0, alter key set statistics 0,
-  alter text set statistics 0, alter sameness set statistics 0, alter metadata set statistics 0;
+  alter collection_id set statistics 0, alter lineage set statistics 0, alter topic set statistics 0,
+  alter key set statistics 0, alter text set statistics 0, alter sameness set statistics 0,
+  alter metadata set statistics 0;
 
--- A history is deleted with its current fact.
+-- A history is deleted with its current fact, unless that has expired. This runs before the fact's row goes, since
+-- memdb.expired still lists its entry then.
 create function memdb.remove_history() returns trigger language plpgsql set enable_seqscan = off set jit = off as $$
 begin
   if tg_op = 'TRUNCATE' then
     delete from memdb.past_facts;
-  else
-    delete from memdb.past_facts where (collection_id, topic) = (old.collection_id, old.topic);
+    return null;
   end if;
-  return null;
+  if exists (select from memdb.past_facts where (collection_id, lineage) = (old.collection_id, old.lineage)) then
+    if not exists (select from memdb.expired where (collection_id, entry_id) = (old.collection_id, old.entry_id)) then
+      delete from memdb.past_facts where (collection_id, lineage) = (old.collection_id, old.lineage);
+    end if;
+  end if;
+  return old;
 end $$;
 
 -- A history follows its current fact to another topic. All are taken out first, since two facts may swap topics.
@@ -62,18 +82,11 @@ declare
 begin
   -- A full join cannot be planned as a nested loop, which would be quadratic.
   for moved in
-    select * from (select collection_id, o.settled, o.topic old_topic, n.topic new_topic
+    select * from (select collection_id, o.settled, o.lineage old_lineage, n.lineage, n.topic
                    from old_rows o full join new_rows n using (collection_id, entry_id) offset 0) paired
-    where settled and old_topic is not null and new_topic is distinct from old_topic
+    where settled and lineage <> old_lineage and topic is not null
   loop
-    for past in
-      with gone as (
-        delete from memdb.past_facts where (collection_id, topic) = (moved.collection_id, moved.old_topic) returning *)
-      select * from gone where moved.new_topic is not null order by created_at, place
-    loop
-      past.topic := moved.new_topic;
-      taken := array_append(taken, past);
-    end loop;
+    taken := taken || memdb.take_history(moved.collection_id, moved.old_lineage, moved.lineage, moved.topic);
   end loop;
   foreach past in array taken loop
     perform memdb.keep_past(past);
@@ -81,8 +94,8 @@ begin
   return null;
 end $$;
 
-create trigger history_removed after delete on memdb.facts for each row
-  when (old.settled and old.topic is not null) execute function memdb.remove_history();
+create trigger history_removed before delete on memdb.facts for each row
+  when (old.settled) execute function memdb.remove_history();
 create trigger history_truncated after truncate on memdb.facts
   for each statement execute function memdb.remove_history();
 create trigger history_moved after update on memdb.facts referencing old table as old_rows new table as new_rows

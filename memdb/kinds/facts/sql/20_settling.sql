@@ -1,38 +1,35 @@
--- Adds a fact to its topic's history, unless the history has it at that time already.
-create function memdb.keep_past(fact memdb.past_facts) returns void language plpgsql
-set enable_seqscan = off set jit = off as $$
-declare
-  before memdb.past_facts;
+-- Every writer of facts takes its locks here, before it writes: first the names of its topics and texts, then the
+-- entries that have one of its keys, topics or texts. Those are taken in key order, as `update` and `delete` take them.
+create function memdb.lock_facts(collection bigint, keys text[], lineages text[], texts text[]) returns bigint[]
+language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 begin
-  select * into before from memdb.past_facts
-  where (collection_id, topic) = (fact.collection_id, fact.topic) and created_at <= fact.created_at
-  order by created_at desc, place desc limit 1;
-  if (before.sameness = fact.sameness and before.expires_at is null) or exists (
-    select from memdb.past_facts where (collection_id, topic, created_at, key, sameness)
-      = (fact.collection_id, fact.topic, fact.created_at, fact.key, fact.sameness)) then
-    return;
+  perform memdb.lock_names(collection, array(select 'topic ' || unnest(lineages) union select 'text ' || unnest(texts)));
+  return array(
+    select id from memdb.entries where collection_id = collection and id = any (array(
+      select (select id from memdb.entries where (collection_id, key) = (collection, wanted)) from unnest(keys) wanted
+      union
+      select (select entry_id from memdb.facts where (collection_id, lineage) = (collection, wanted) and settled)
+      from unnest(lineages) wanted
+      union
+      select memdb.fact_with_text(collection, wanted, null) from unnest(texts) wanted))
+    order by key || '' for update);
+end $$;
+
+-- The current fact that a statement of this text repeats: one of the given lineage, or else one that has no topic. A
+-- statement with no topic gives no lineage, and repeats any.
+create function memdb.fact_with_text(collection bigint, same text, of_lineage text) returns bigint language plpgsql stable
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+begin
+  if of_lineage is null then
+    return (select entry_id from memdb.facts where (collection_id, sameness) = (collection, same) and settled
+            order by coalesce(topic, '') limit 1);
   end if;
-  fact.place := case when before.created_at = fact.created_at then before.place + 1 else 0 end;
-  insert into memdb.past_facts select fact.*;
-end $$;
-
--- A current fact, as its history would hold it.
-create function memdb.as_past(collection bigint, entry bigint) returns memdb.past_facts language plpgsql stable
-set enable_seqscan = off set jit = off as $$
-begin
-  return (
-    select (collection, topic, created_at, 0, key, text, sameness, metadata, sources, expires_at)::memdb.past_facts
-    from (select * from memdb.facts where (collection_id, entry_id) = (collection, entry) offset 0) f,
-      (select * from memdb.entries where (collection_id, id) = (collection, entry) offset 0) e);
-end $$;
-
--- Moves a fact to its topic's history. It is unsettled first, so that deleting it leaves the history alone.
-create function memdb.retire_fact(collection bigint, entry bigint) returns void language plpgsql
-set enable_seqscan = off set jit = off as $$
-begin
-  perform memdb.keep_past(memdb.as_past(collection, entry));
-  update memdb.facts set settled = false where (collection_id, entry_id) = (collection, entry) and settled;
-  delete from memdb.entries where (collection_id, id) = (collection, entry);
+  return coalesce(
+    (select entry_id from memdb.facts
+     where (collection_id, lineage, sameness || '') = (collection, of_lineage, same) and settled),
+    (select entry_id from memdb.facts
+     where (collection_id, sameness, coalesce(topic, '')) = (collection, same, '') and settled));
 end $$;
 
 -- Locks a settled fact, and returns its id. One that has expired is deleted instead.
@@ -49,133 +46,182 @@ begin
   return entry;
 end $$;
 
--- A current fact that begins before the end of its history held then, and holds again since it was last stated.
-create function memdb.follow_history(collection bigint, of_topic text) returns void language plpgsql
-set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+-- Gives an entry another spelling of its text, with the vector of the entry `donor` or, failing that, its own.
+-- A new text would lose the entry's kept queries, so they are put back.
+create function memdb.respell_fact(collection bigint, entry bigint, searched text, donor bigint) returns void
+language plpgsql set enable_seqscan = off set jit = off as $$
 declare
-  latest constant timestamptz := (
-    select max(created_at) from memdb.past_facts where (collection_id, topic) = (collection, of_topic));
-  entry bigint;
-  confirmed timestamptz;
-  fact memdb.past_facts;
+  kept constant memdb.kept_queries[] := array(
+    select row(q.*)::memdb.kept_queries from memdb.kept_queries q where (collection_id, entry_id) = (collection, entry));
+  active memdb.vector_sets;
+  numbers real[];
 begin
-  if latest is null then
-    return;
+  select * into active from memdb.vector_sets where collection_id = collection and state = 'active';
+  if found then
+    execute format('select embedding::real[] from (%s) v where entry_id in ($1, $2) order by entry_id = $1 limit 1',
+                   memdb.vectors_query(active))
+    into numbers using entry, donor;
   end if;
-  select entry_id, confirmed_at into entry, confirmed
-  from memdb.facts where (collection_id, topic) = (collection, of_topic) and settled;
-  fact := memdb.as_past(collection, entry);
-  if fact.created_at < latest then
-    perform memdb.keep_past(fact);
-    update memdb.entries set created_at = greatest(confirmed, latest) where (collection_id, id) = (collection, entry);
+  update memdb.entries set text = searched where (collection_id, id) = (collection, entry);
+  if numbers is not null then
+    perform memdb.store_vectors(collection, active.id, array[entry], array[memdb.text_hash(searched)], numbers, false);
+  end if;
+  if cardinality(kept) > 0 then
+    insert into memdb.kept_queries select * from unnest(kept) on conflict do nothing;
+    perform memdb.sum_up_queries(collection, array[entry]);
   end if;
 end $$;
 
--- Applies the rules of facts to one that was just written: one current fact for a topic, and each text once.
-create function memdb.settle_fact(collection bigint, newcomer bigint) returns void language plpgsql
+-- Each count becomes the higher of the two, and not their sum, so that restoring an export twice counts nothing twice.
+create function memdb.pass_on_feedback(collection bigint, giver bigint, heir bigint, most_queries int) returns void
+language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
+begin
+  insert into memdb.feedback as f (collection_id, entry_id, helped, failed, used_at)
+  select collection, heir, helped, failed, used_at from memdb.feedback where (collection_id, entry_id) = (collection, giver)
+  on conflict (collection_id, entry_id) do update
+  set helped = greatest(f.helped, excluded.helped), failed = greatest(f.failed, excluded.failed),
+    used_at = greatest(f.used_at, excluded.used_at);
+  if found then
+    update memdb.kept_queries set entry_id = heir where (collection_id, entry_id) = (collection, giver)
+    and text_hash not in (select text_hash from memdb.kept_queries where (collection_id, entry_id) = (collection, heir));
+    delete from memdb.kept_queries where (collection_id, entry_id) = (collection, heir) and text_hash = any (array(
+      select text_hash from memdb.kept_queries where (collection_id, entry_id) = (collection, heir)
+      order by kept_at desc offset most_queries));
+    perform memdb.sum_up_queries(collection, array[heir]);
+  end if;
+end $$;
+
+-- Merges a fact that was just written into its twin, the stored fact with the same text, which keeps its key. A `late`
+-- one overrules nothing of the twin. Returns whether the twin's metadata or sources have changed.
+create function memdb.merge_fact(
+  collection bigint, newcomer bigint, twin bigint, late boolean, since timestamptz, most_queries int)
+returns boolean language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
+declare
+  given constant memdb.past_facts := memdb.as_past(collection, newcomer, null);
+  stored constant memdb.past_facts := memdb.as_past(collection, twin, null);
+  merged memdb.past_facts := case when late then stored else given end;
+  searched text;
+begin
+  merged.topic := coalesce(merged.topic, given.topic, stored.topic);
+  merged.metadata := case when late then given.metadata || stored.metadata else stored.metadata || given.metadata end;
+  merged.sources := (
+    select coalesce(json_agg(source order by place), '[]') from (
+      select source, min(place) place
+      from jsonb_array_elements_text(stored.sources::jsonb || given.sources::jsonb) with ordinality every(source, place)
+      group by source) distinct_sources);
+  searched := memdb.with_topic(merged.text, merged.topic);
+  if searched <> memdb.with_topic(stored.text, stored.topic) then
+    perform memdb.respell_fact(
+      collection, twin, searched, case when given.topic is null and stored.topic is not null then twin else newcomer end);
+  end if;
+  update memdb.entries set metadata = merged.metadata, expires_at = merged.expires_at, created_at = since
+  where (collection_id, id) = (collection, twin);
+  update memdb.facts set topic = merged.topic, sources = merged.sources,
+    lineage = case when given.topic is null then lineage else given.lineage end
+  where (collection_id, entry_id) = (collection, twin);
+  perform memdb.pass_on_feedback(collection, newcomer, twin, most_queries);
+  delete from memdb.entries where (collection_id, id) = (collection, newcomer);
+  perform memdb.hand_over_history(collection, given.lineage, stored.key);
+  return (merged.metadata, merged.sources::jsonb) <> (stored.metadata, stored.sources::jsonb);
+end $$;
+
+-- Applies the rules of facts to one that was just written: one current fact for a topic, and each text once. Returns
+-- the id of the stored fact that has gained metadata or sources from it, if there is one.
+create function memdb.settle_fact(collection bigint, newcomer bigint, most_queries int) returns bigint language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
-  fact memdb.past_facts := memdb.as_past(collection, newcomer);
+  moment constant timestamptz := clock_timestamp();
+  fact memdb.past_facts := memdb.as_past(collection, newcomer, null);
   -- When it was last stated. One that is restored, or added again by key, may have been stated since it began.
   stated constant timestamptz := (
-    select greatest(confirmed_at, fact.created_at) from memdb.facts where (collection_id, entry_id) = (collection, newcomer));
+    select least(greatest(confirmed_at, fact.created_at), moment)
+    from memdb.facts where (collection_id, entry_id) = (collection, newcomer));
   -- The topic's current fact, and a current fact with the same text and no other topic.
   rival bigint;
   twin bigint;
   -- The rival, or else the twin, and when it was last stated.
-  confirmed timestamptz;
   earlier memdb.past_facts;
+  confirmed timestamptz;
+  grown boolean;
 begin
+  -- The writer's clock may be ahead of the server's. Facts that are stated after this one must not count as late.
+  if fact.created_at > moment then
+    fact.created_at := moment;
+    update memdb.entries set created_at = moment where (collection_id, id) = (collection, newcomer);
+  end if;
   rival := memdb.hold_fact(collection, (
-    select entry_id from memdb.facts where (collection_id, topic) = (collection, fact.topic) and settled));
-  twin := memdb.hold_fact(collection, (
-    select entry_id from memdb.facts where (collection_id, sameness) = (collection, fact.sameness) and settled
-    and coalesce(topic = fact.topic, true) order by topic nulls last limit 1));
-
-  earlier := memdb.as_past(collection, coalesce(rival, twin));
+    select entry_id from memdb.facts where (collection_id, lineage) = (collection, fact.lineage) and settled));
+  twin := memdb.hold_fact(collection, memdb.fact_with_text(
+    collection, fact.sameness, case when fact.topic is not null then fact.lineage end));
+  earlier := memdb.as_past(collection, coalesce(rival, twin), fact.created_at);
   select greatest(confirmed_at, earlier.created_at) into confirmed
   from memdb.facts where (collection_id, entry_id) = (collection, coalesce(rival, twin));
 
-  if rival is not null and rival is distinct from twin then
+  if rival is null and fact.topic is not null then
+    fact.replaced_at := (memdb.last_past(collection, fact.lineage)).replaced_at;
+    if stated < fact.replaced_at then
+      -- A later fact replaced it, and has expired or was retracted since.
+      perform memdb.retire_fact(collection, newcomer, fact.replaced_at);
+      return null;
+    end if;
+  elsif rival is distinct from twin and rival is not null then
     if fact.created_at < confirmed then
+      fact.replaced_at := earlier.created_at;
       if fact.created_at >= earlier.created_at then
         -- The rival held before this one, and has been stated again since.
         perform memdb.keep_past(earlier);
         update memdb.entries set created_at = confirmed where (collection_id, id) = (collection, rival);
+        fact.replaced_at := confirmed;
       end if;
+      perform memdb.keep_past(fact);
       if stated > fact.created_at then
-        perform memdb.keep_past(fact);
         update memdb.entries set created_at = stated where (collection_id, id) = (collection, newcomer);
-        perform memdb.settle_fact(collection, newcomer);
-      else
-        perform memdb.retire_fact(collection, newcomer);
+        return memdb.settle_fact(collection, newcomer, most_queries);
       end if;
-      return;
+      perform memdb.retire_fact(collection, newcomer, null);
+      return null;
     end if;
-    perform memdb.retire_fact(collection, rival);
+    perform memdb.retire_fact(collection, rival, fact.created_at);
+  elsif rival = twin and fact.created_at < earlier.created_at
+      and fact.created_at <= (memdb.last_past(collection, fact.lineage)).created_at then
+    -- It held once before, and another fact came between.
+    fact.replaced_at := earlier.created_at;
+    perform memdb.keep_past(fact);
+    if stated < earlier.created_at then
+      perform memdb.pass_on_feedback(collection, newcomer, twin, most_queries);
+      perform memdb.retire_fact(collection, newcomer, null);
+      return null;
+    end if;
+    fact.created_at := stated;
   end if;
 
   if twin is not null then
-    delete from memdb.entries where (collection_id, id) = (collection, newcomer);
-    if rival = twin and fact.created_at < earlier.created_at and exists (
-      select from memdb.past_facts
-      where (collection_id, topic) = (collection, fact.topic) and created_at >= fact.created_at) then
-      -- It held once before, and another fact came between.
-      perform memdb.keep_past(fact);
-      if stated < earlier.created_at then
-        return;
-      end if;
-      fact.created_at := stated;
-    end if;
-    -- A late statement overrules nothing of a newer one. A fact that takes over a topic holds it from now on.
-    update memdb.entries set
-      metadata = case when stated < confirmed then fact.metadata || metadata else metadata || fact.metadata end,
-      expires_at = case when stated < confirmed then expires_at else fact.expires_at end,
-      created_at = case when rival <> twin then fact.created_at
-        when fact.topic is null and earlier.topic is not null then created_at
-        else least(created_at, fact.created_at) end
-    where (collection_id, id) = (collection, twin);
+    grown := memdb.merge_fact(collection, newcomer, twin, stated < confirmed, case
+      when rival <> twin or (rival is null and fact.replaced_at is not null) then fact.created_at  -- it takes over a topic
+      when fact.topic is null and earlier.topic is not null then earlier.created_at
+      else least(earlier.created_at, fact.created_at) end, most_queries);
   end if;
-  update memdb.facts set settled = true, topic = coalesce(fact.topic, topic),
-    confirmed_at = greatest(confirmed_at, stated, case when twin is not null then confirmed end),
-    sources = case when twin is null then sources else (
-      select coalesce(json_agg(source order by place), '[]') from (
-        select source, min(place) place
-        from jsonb_array_elements_text(sources::jsonb || fact.sources::jsonb) with ordinality all_sources(source, place)
-        group by source) distinct_sources) end
+  update memdb.facts set settled = true, confirmed_at = greatest(stated, case when twin is not null then confirmed end)
   where (collection_id, entry_id) = (collection, coalesce(twin, newcomer));
-  perform memdb.follow_history(collection, fact.topic);
+  perform memdb.follow_history(collection, fact.lineage);
+  return case when grown then twin end;
 end $$;
 
-create function memdb.settle_facts(collection bigint, ids bigint[]) returns void language plpgsql
+-- Settles facts in the order given. Returns the ids of the stored facts that have gained metadata or sources.
+create function memdb.settle_facts(collection bigint, ids bigint[], most_queries int) returns bigint[] language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
   entry bigint;
+  grown bigint[] := '{}';
 begin
-  perform memdb.lock_names(collection, array(
-    select name from memdb.facts, unnest(array['topic ' || topic, 'text ' || sameness]) name
-    where collection_id = collection and entry_id = any (ids) and name is not null));
   foreach entry in array ids loop
-    perform memdb.settle_fact(collection, entry);
+    grown := array_append(grown, memdb.settle_fact(collection, entry, most_queries));
   end loop;
   delete from memdb.past_facts where collection_id = collection and ctid = any (array(
     select ctid from memdb.past_facts where collection_id = collection and expires_at <= statement_timestamp()
     limit 100 for update skip locked));
+  return array_remove(grown, null);
+-- The snapshot hid another fact. PostgreSQL's own error would quote the topic, to the client and in the server's log.
+exception when unique_violation then
+  raise serialization_failure using message = 'another transaction has stored a fact with one of these topics or texts';
 end $$;
-
--- Every fact of a topic, oldest first. Each was replaced when the next began.
-create function memdb.topic_history(collection bigint, of_topic text)
-returns table (key text, text text, metadata jsonb, sources json, created_at timestamptz, expires_at timestamptz,
-               replaced_at timestamptz)
-language sql stable as $$
-  with current as (
-    select entry_id from memdb.facts where (collection_id, topic) = (collection, of_topic) and settled
-    and exists (select from memdb.live_entries where (collection_id, id) = (collection, entry_id) offset 0))
-  select key, text, metadata, sources, created_at, expires_at, replaced_at from (
-    select *, lead(created_at) over (order by is_current, created_at, place) replaced_at from (
-      select p.*, false is_current from memdb.past_facts p
-      where (collection_id, topic) = (collection, of_topic) and exists (select from current)
-      union all
-      select p.*, true from current, memdb.as_past(collection, entry_id) p) facts) timeline
-  where expires_at is null or expires_at > statement_timestamp() order by is_current, created_at, place
-$$;

@@ -1,6 +1,6 @@
 """Telling that two facts are the same."""
 
-from memdb.kinds.facts.history import sameness
+from memdb.kinds.facts.identity import sameness
 
 
 def test_marks_are_put_in_order_only_within_a_bounded_stretch():
