@@ -142,7 +142,7 @@ class Client:
             self.embedders.reverse()  # another client has reembedded
             return False
         collided = getattr(getattr(error, "orig", None), "sqlstate", None) == "40001"
-        if collided or isinstance(error, RolledBack | memdb.ConflictError):
+        if collided or isinstance(error, RolledBack | memdb.ConflictError | memdb.ErasedError):
             return False
         if self.outages and isinstance(error, OUTAGES):
             return (

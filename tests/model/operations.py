@@ -6,16 +6,22 @@ A client's model maps `(reader's name, key)` to a value. Clients share collectio
 what its calls must return, however the others' calls interleave.
 """
 
+import itertools
+import json
+import re
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
-from memdb import Node, Text
+from memdb import ConflictError, ErasedError, Fact, Message, Node, ServerError, Text
 
 ANYTHING = object()
 OPERATIONS, READERS = [], {}
 WORDS = ["apple", "birch", "cedar", "delta", "ember", "fjord", "grove", "heron"]
 SCOPES = [("a",), ("a", "b"), ("a/b",)]
+TOPICS = ["home", "work"]
 PAST, FUTURE = datetime(2000, 1, 1, tzinfo=UTC), datetime(2900, 1, 1, tzinfo=UTC)
 
 
@@ -311,10 +317,127 @@ def sweep(client, model):
     return Step(lambda handle: handle.scope("tenant"), "sweep")
 
 
+def _erased(model, names):
+    """Takes a scope and those below it out of the model, and returns how many records they had."""
+    doomed = [place for place in model if place[0] in ("scoped", "learned") and place[1][0][: len(names)] == names]
+    values = [(place[0], model.pop(place)) for place in doomed]
+    return sum(name == "scoped" or value[1] is not None for name, value in values)
+
+
 @operation(1)
 def erase(client, model):
     names = client.random.choice(SCOPES)
-    doomed = [place for place in part(model, "scoped") if place[0][: len(names)] == names]
-    for place in doomed:
-        del model["scoped", place]
-    return Step(_scope(client, names), "erase", expected=len(doomed))
+    return Step(_scope(client, names), "erase", expected=_erased(model, names))
+
+
+@reader
+def learned(client, handle):
+    """By the scope's names and the topic: the texts of its past facts, and that of its current one or None."""
+    found = {}
+    for names, topic in itertools.product(SCOPES, TOPICS):
+        if history := _scope(client, names)(handle).facts().history(topic):
+            past = tuple(fact.text for fact in history if fact.replaced_at)
+            found[names, topic] = past, None if history[-1].replaced_at else history[-1].text
+    return found
+
+
+def _fresh(client):
+    return f"{client.random.choice(WORDS)} {client.random.getrandbits(64)}"
+
+
+def _some_topic(client, model):
+    """A scope's names and a topic, usually of a current fact; and that topic's past texts and current one."""
+    held = [place for place, (_, current) in sorted(part(model, "learned").items()) if current]
+    place = client.random.choice([*held, *held, (client.random.choice(SCOPES), client.random.choice(TOPICS))])
+    return *place, *model.get(("learned", place), ((), None))
+
+
+def _answering(topic, text):
+    """An LLM that gives the topic this text, or retracts its fact if the text is None."""
+
+    def llm(prompt):
+        shown = re.search(rf'^(\d+)\. .*"topic": "{topic}"', prompt.partition("Messages:")[0], re.MULTILINE)
+        if not shown:
+            return json.dumps({"add": [{"text": text, "topic": topic}]})
+        return json.dumps(
+            {"replace": [{"fact": int(shown[1]), "text": text}]} if text else {"retract": [int(shown[1])]}
+        )
+
+    return llm
+
+
+def _correct(facts, topic, text):
+    return facts.add(Fact(key=facts.history(topic)[-1].key, text=text))
+
+
+@operation(6, in_transactions=False)
+def extract(client, model):
+    names, topic, past, current = _some_topic(client, model)
+    text = None if current and client.random.random() < 0.3 else _fresh(client)
+    model["learned", (names, topic)] = (*past, current) if current and text else past, text
+    if not past and not text:
+        del model["learned", (names, topic)]
+    return Step(
+        lambda handle: _scope(client, names)(handle).facts(),
+        "extract",
+        (Message(key="said", text=_fresh(client)),),
+        {"llm": _answering(topic, text)},
+        [text] if text else [],
+        lambda stated: [fact.text for fact in stated],
+    )
+
+
+class _Script:
+    """Several calls as one verb, `run`. Its twin cannot be cancelled, which would leave the calls half done."""
+
+    def __init__(self, run):
+        self.run = run
+
+    async def arun(self):
+        return self.run()
+
+
+@operation(2, in_transactions=False)
+def correct(client, model):
+    (names, topic, past, current), text = _some_topic(client, model), _fresh(client)
+    if current is None:
+        return Step(lambda handle: _scope(client, names)(handle).facts(), "count", ({"topic": topic},), {}, 0)
+    model["learned", (names, topic)] = past, text
+    return Step(lambda handle: _Script(lambda: _correct(_scope(client, names)(handle).facts(), topic, text)), "run")
+
+
+@operation(4, in_transactions=False)
+def overtaken_extract(client, model):
+    """While the LLM answers, its fact is corrected, or its scope or the one above is erased. The reply changes nothing."""
+    (names, topic, past, current), random = _some_topic(client, model), client.random
+    correction = _fresh(client) if current and random.random() < 0.6 else None
+    erased = names[: random.randint(1, len(names))]
+    answer = _answering(topic, None if current and random.random() < 0.5 else _fresh(client))
+    said = Message(key="said", text=_fresh(client))
+    if correction:
+        model["learned", (names, topic)] = past, correction
+    else:
+        _erased(model, erased)
+
+    def run(handle):
+        facts = _scope(client, names)(handle).facts()
+        meanwhile = partial(_correct, facts, topic, correction) if correction else _scope(client, erased)(handle).erase
+        with ThreadPoolExecutor(1) as other:
+            outcomes = []
+
+            def llm(prompt):
+                outcomes.append(other.submit(meanwhile).exception())
+                if outcomes[0]:
+                    raise outcomes[0]
+                return answer(prompt)
+
+            try:
+                return facts.extract(said, llm=llm)
+            except Exception as error:
+                if outcomes != [None]:
+                    raise outcomes[0] if outcomes else error from None
+                if not (client.outages and isinstance(error, ServerError)):
+                    assert isinstance(error, ConflictError if correction else ErasedError), error
+                return "refused"
+
+    return Step(lambda handle: _Script(partial(run, handle)), "run", expected="refused")
