@@ -240,6 +240,8 @@ class Fact(Record):
     text: str
     topic: str | None = None
     sources: list[str] = Field(default_factory=list)
+    # Whether it is recalled whatever the query.
+    pinned: bool = False
     # Set only in a topic's history.
     replaced_at: AwareDatetime | None = None
 

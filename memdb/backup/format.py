@@ -17,7 +17,7 @@ from memdb.formats.rows import RESERVED
 from memdb.settings import MAX_DIMENSIONS, MAX_KEY_CHARACTERS
 
 # Raise it with any change that an earlier release would refuse or misread.
-FORMAT = 2
+FORMAT = 3
 
 _Name = Annotated[str, Field(max_length=MAX_KEY_CHARACTERS)]
 _Count = Annotated[StrictInt, Field(ge=0, le=2**53)]
@@ -54,7 +54,7 @@ class StoredVector(_Part):
     def of(cls, numbers: npt.NDArray[np.float16], text: str) -> Self:
         return cls(float16=base64.b64encode(numbers.astype(_HALF).tobytes()).decode(), text_hash=text_hash(text).hex())
 
-    def numbers_for(self, text: str, dimensions: int | None) -> Vector | None:
+    def numbers_for(self, texts: list[str], dimensions: int | None) -> Vector | None:
         """The vector, unless it was made from another text. Scaling it again could change its last bits."""
         try:
             numbers = np.frombuffer(base64.b64decode(self.float16, validate=True), _HALF).astype(np.float32)
@@ -63,7 +63,7 @@ class StoredVector(_Part):
         if len(numbers) != dimensions:
             raise InvalidInputError(f"{RESERVED}.vector has {len(numbers)} dimensions, not {dimensions or 0}.")
         unit_vector(numbers, f"{RESERVED}.vector")
-        return numbers if self.text_hash == text_hash(text).hex() else None
+        return numbers if any(self.text_hash == text_hash(text).hex() for text in texts) else None
 
 
 class KeptQuery(_Part):
@@ -71,7 +71,7 @@ class KeptQuery(_Part):
     vector: StoredVector | None = None
 
     def numbers(self, dimensions: int | None) -> Vector | None:
-        return self.vector.numbers_for(self.text, dimensions) if self.vector else None
+        return self.vector.numbers_for([self.text], dimensions) if self.vector else None
 
 
 class StoredFeedback(_Part):

@@ -126,9 +126,9 @@ def _fill(
         if position and extras.collection is not None:
             raise InvalidInputError("A second export begins here, and the first is cut short. Export it again.")
         if fields := {name: value for name, value in row.items() if name != RESERVED}:
-            entry = kind.to_entry(kind.validated(fields | {"expires_at": extras.expires_at}))
+            entry, texts = kind.restored(kind.validated(fields | {"expires_at": extras.expires_at}))
             entry = dataclasses.replace(entry, updated_at=extras.updated_at)
-            spool.put(entry, extras.vector.numbers_for(entry.text, header.dimensions) if extras.vector else None)
+            spool.put(entry, extras.vector.numbers_for(texts, header.dimensions) if extras.vector else None)
             read, key = read + 1, entry.key
             if extras.feedback is not None:
                 feedback.put(key, extras.feedback, header)

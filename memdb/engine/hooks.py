@@ -51,6 +51,9 @@ class Hooks:
     # The order of an export's lines, if not by created_at.
     export_order: ClassVar[Ordering | None] = None
 
+    def before_write(self, connection: Connection, collection: int, rows: list[str], *, replace: bool) -> None:
+        """Runs before each batch of an add locks any entry, with its rows as JSON. A restore does not call it."""
+
     def after_write(self, connection: Connection, collection: int, ids: list[int]) -> None:
         """Runs after each batch of an add, with the ids of those written, in the order given."""
 

@@ -240,6 +240,11 @@ class Kind(Generic[R]):
             expires_at=record.expires_at and values.clean_time(record.expires_at, "expires_at"),
         )
 
+    def restored(self, record: R) -> tuple[Entry, list[str]]:
+        """The entry for a record of an export, and the texts that its exported vector may have been made from."""
+        entry = self.to_entry(record)
+        return entry, [entry.text]
+
     def validated(self, fields: dict[str, Any]) -> R:
         with named_problems():
             return self.record(**fields)

@@ -408,7 +408,7 @@ def correct(client, model):
 
 @operation(4, in_transactions=False)
 def overtaken_extract(client, model):
-    """While the LLM answers, its fact is corrected, or its scope or the one above is erased. The reply changes nothing."""
+    """While the LLM answers, its fact is corrected, or its scope or one above is erased. It changes nothing."""
     (names, topic, past, current), random = _some_topic(client, model), client.random
     correction = _fresh(client) if current and random.random() < 0.6 else None
     erased = names[: random.randint(1, len(names))]

@@ -22,6 +22,7 @@ _REFUSAL = "holds no facts. Name a collection of them"
 @click.option(
     "--at", metavar="TIME", help="When it became true, such as 2026-05-01T00:00Z, not in the future. Default: now."
 )
+@click.option("--pin", "pinned", is_flag=True, help="Recall it whatever the query.")
 @timezone_option
 @ttl_option
 @click.option("--metadata", metavar="JSON", callback=json_value, help="A JSON object to store with it.")

@@ -108,6 +108,8 @@ def _write_batches(
     written = done = spool.tokens = 0
     for batch in spool.batches(itertools.chain(_FIRST_BATCHES, itertools.repeat(_BATCH))):
         rows = [row.json for row in batch if wanted is None or wanted(row.json)]
+        if not restoring:
+            ref.kind.hooks.before_write(connection, catalog.id, rows, replace=spool.replace)
         expiry.forget_expired_keys(connection, catalog, [row.key for row in batch])
         ids, tokens = upsert_entries(connection, ref.kind, catalog, rows, replace=spool.replace, ttl=spool.ttl)
         spool.tokens += tokens

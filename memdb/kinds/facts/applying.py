@@ -7,6 +7,8 @@ from memdb.engine import values
 from memdb.engine.catalog import Scope, read_catalogs
 from memdb.engine.reads import ENTRIES_BY_KEY, records_by_id
 from memdb.engine.reference import Reference
+from memdb.engine.writing.changes import checked_changes
+from memdb.engine.writing.entries import lock_entries, update_entries
 from memdb.errors import ConflictError
 from memdb.kinds.facts import history, settling
 from memdb.kinds.facts.extraction import Plan
@@ -66,12 +68,16 @@ def apply_plan(
     write_stated()
     _keep_expiries(connection, collection, locked)
     for old, new in retired:
+        heir = history.stored_form(connection, kind, ref.address, new).key
         connection.rows(
             "select 1 from memdb.hand_over_history(:collection::bigint, :lineage::text, :heir::text)",
             collection=collection,
             lineage=lineage(old),
-            heir=history.stored_form(connection, kind, ref.address, new).key,
+            heir=heir,
         )
+        if locked[ids[old.key]].pinned:
+            pinning = checked_changes(kind, {"pinned": True}, None)
+            update_entries(connection, kind, collection, lock_entries(connection, collection, [heir], None), pinning)
     return [history.stored_form(connection, kind, ref.address, fact) for fact in plan.stated]
 
 

@@ -28,7 +28,7 @@ from memdb.records import Fact, Hit, Message
 _MOST_MESSAGES, _MOST_CHARACTERS, _MOST_FACTS = 200, 50_000, 50
 _FACTS_FOR_A_MESSAGE = 5
 # What a correction keeps of the fact under its key, unless it gives its own.
-_KEPT_FIELDS = {"topic", "sources"}
+_KEPT_FIELDS = {"topic", "sources", "pinned"}
 _CORRECTION_BATCH = 200
 
 
@@ -45,9 +45,13 @@ class Facts(Collection[Fact]):
         at: datetime | None = None,
         ttl: timedelta | None = None,
         metadata: dict[str, Any] | None = None,
+        pinned: bool = False,
     ) -> Fact:
-        """Store a fact that is true from `at`, or from now, and return it as it is stored."""
-        fields = {"text": text, "topic": topic, "metadata": {} if metadata is None else metadata}
+        """Store a fact that is true from `at`, or from now, and return it as it is stored.
+
+        A pinned fact is recalled whatever the query. Repeating or replacing it keeps the pin, which `update` removes.
+        """
+        fields = {"text": text, "topic": topic, "pinned": pinned, "metadata": {} if metadata is None else metadata}
         fact = self.kind.validated(fields | {"created_at": None if at is None else values.clean_time(at, "at")})
         ref, stored = self._ref, self.kind.record_of(fact)
 

@@ -30,13 +30,14 @@ Messages:
 {messages}
 
 Say what the messages change. Reply with only a JSON object of this form:
-{{"add": [{{"text": "...", "topic": "...", "from": [1]}}],
+{{"add": [{{"text": "...", "topic": "...", "pinned": false, "from": [1]}}],
  "replace": [{{"fact": 1, "text": "...", "from": [1]}}],
  "retract": [1]}}
 - "add" is for new facts, "replace" for a known fact that has changed, and "retract" for one that was never true or must
   be forgotten. A list may be empty.
 - "text" is one short statement that makes sense alone, in the language of the messages, with dates written out.
 - "topic" names something that has only one value at a time, such as "home city". Otherwise it is null.
+- "pinned" is true only for the few facts that should hold in every answer, such as a name, a diet or an allergy.
 - "from" has the numbers of the messages that say so. "fact" and "retract" have numbers of known facts."""
 
 _FENCED = re.compile(r"```[a-zA-Z]*\s*(.*?)```", re.DOTALL)
@@ -56,6 +57,7 @@ class _Statement(_Written):
     # A small model may copy the "..." of the prompt's form.
     text: Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"[^.\s]")]
     topic: Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_KEY_CHARACTERS)] | None = None
+    pinned: bool = False
     from_: list[int] = Field(default_factory=list, alias="from")
 
 
@@ -175,7 +177,9 @@ def _fact(statement: _Statement, messages: Sequence[Message], now: datetime) -> 
     sources = [messages[number - 1] for number in dict.fromkeys(statement.from_)] or messages
     at = min(now, max(message.created_at or now for message in sources))
     keys = [message.key for message in sources if message.key]
-    return Fact(text=statement.text, topic=statement.topic or None, sources=keys, created_at=at)
+    return Fact(
+        text=statement.text, topic=statement.topic or None, pinned=statement.pinned, sources=keys, created_at=at
+    )
 
 
 def _invalid(problem: str) -> ModelError:

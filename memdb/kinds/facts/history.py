@@ -33,12 +33,12 @@ def to_past(row: Row) -> Fact:
 def read_history(connection: Connection, address: Address, of_lineage: str) -> list[Fact]:
     """One statement, so that a fact which is being replaced shows exactly once."""
     rows = connection.rows(
-        f"""select {PAST} from (
-              select key, text, topic, metadata, sources, created_at, expires_at, replaced_at, place
+        f"""select {PAST}, e.pinned from (
+              select key, text, topic, metadata, sources, created_at, expires_at, replaced_at, place, false pinned
               from memdb.past_facts where (collection_id, lineage) = ({COLLECTION_ID}, :lineage::text)
               union all
               select key, memdb.fact_text(text, topic) collate "default", topic, metadata, sources, created_at,
-                expires_at, null, null
+                expires_at, null, null, pinned
               from memdb.facts k, lateral (
                 select * from memdb.entries where (collection_id, id) = (k.collection_id, k.entry_id) offset 0) e
               where (k.collection_id, lineage) = ({COLLECTION_ID}, :lineage::text) and settled) e
@@ -46,7 +46,7 @@ def read_history(connection: Connection, address: Address, of_lineage: str) -> l
         **address.lookup,
         lineage=of_lineage,
     )
-    return [to_past(row) for row in rows]
+    return [to_past(row).model_copy(update={"pinned": row[-1]}) for row in rows]
 
 
 def delete_past(connection: Connection, collection: int, keys: list[str] | None, where: Filter | None) -> int:
@@ -67,7 +67,7 @@ def delete_past(connection: Connection, collection: int, keys: list[str] | None,
                 select from (select p.collection_id, null::bigint id, p.key collate "C" as key, p.metadata,
                                memdb.with_topic(p.text, p.topic) as text, p.created_at, p.created_at updated_at,
                                p.expires_at) e,
-                  (select p.topic, p.lineage) k
+                  (select p.topic, p.lineage, false pinned) k
                 where {where.condition if where else LIVE})
               returning 1)
             select count(*) from gone""",

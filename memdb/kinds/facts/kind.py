@@ -34,6 +34,7 @@ class FactKind(Kind[Fact]):
         del self.fields["sameness"], self.fields["lineage"]
         self.fields["text"] = Field("memdb.fact_text(e.text, k.topic)", TEXT, on_kind_row=True)
         self.fields["topic"] = Field("(case when k.topic is not null then k.lineage end)", TEXT, on_kind_row=True)
+        self.fields["pinned"] = Field("k.pinned::text", TEXT, on_kind_row=True)
         # These decide which fact is current, which only adding settles.
         self.settable = [name for name in self.settable if name not in {"topic", "created_at", "replaced_at"}]
 
@@ -58,7 +59,7 @@ class FactKind(Kind[Fact]):
         return dataclasses.replace(entry, metadata=metadata, columns=columns), [entry.text, record.text]
 
     def plain_filter(self, where: Any) -> Any:
-        return _with_operands(where, {"topic": folded_topic})
+        return _with_operands(where, {"topic": folded_topic, "pinned": _spelt_truth})
 
     def text_of(self, record: Fact) -> str:
         return with_topic(values.clean_text(record.text, "text"), record.topic)
@@ -72,6 +73,7 @@ class FactKind(Kind[Fact]):
             "topic": record.topic,
             "lineage": lineage(record),
             "sources": record.sources,
+            "pinned": record.pinned,
             "sameness": sameness(record.text),
             "settled": False,
         }
@@ -86,6 +88,13 @@ def clean_topic(topic: object) -> str:
     if not (folded := folded_topic(topic)):
         raise InvalidInputError("topic cannot be empty. For a fact with no topic, give None.")
     return folded
+
+
+def _spelt_truth(value: object) -> str:
+    """As PostgreSQL spells it, since a filter's fields are texts, numbers or times."""
+    if not isinstance(value, bool):
+        raise values.wrong_type("pinned", "True or False", value)
+    return str(value).lower()
 
 
 def _with_operands(where: Any, readers: Mapping[str, Callable[[object], str]]) -> Any:

@@ -21,11 +21,13 @@ class FactRow(KindRow):
             unique=True,
             postgresql_where=text("settled"),
         ),
+        Index("facts_pinned_idx", "collection_id", postgresql_where=text("pinned")),
     )
 
     topic: Mapped[str | None] = mapped_column(ExactText)
     lineage: Mapped[str] = mapped_column(ExactText)
     sources: Mapped[list[str]] = mapped_column(JSON)
+    pinned: Mapped[bool] = mapped_column(server_default="false")
     sameness: Mapped[str] = mapped_column(ExactText)
     settled: Mapped[bool]
     confirmed_at: Mapped[datetime | None] = mapped_column(info={"internal": True})

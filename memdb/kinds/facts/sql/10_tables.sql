@@ -8,6 +8,7 @@ create table memdb.facts (
   -- What joins it to its past facts: the topic apart from case and spacing or, with no topic, a space and the key.
   lineage text collate "C" not null,
   sources json not null,  -- the keys of the messages that it came from
+  pinned boolean not null default false,
   sameness text collate "C" not null,  -- a hash of the text, apart from case and spacing
   settled boolean not null,  -- false only until memdb.settle_facts, in the same transaction
   confirmed_at timestamptz,  -- the latest time at which it was stated
@@ -17,6 +18,7 @@ create table memdb.facts (
 -- Locks keep writers from breaking these two. They stop a writer whose snapshot is too old to show the other fact.
 create unique index facts_lineage_idx on memdb.facts (collection_id, lineage) where settled;
 create unique index facts_sameness_idx on memdb.facts (collection_id, sameness, coalesce(topic, '')) where settled;
+create index facts_pinned_idx on memdb.facts (collection_id) where pinned;
 alter table memdb.facts
   alter collection_id set statistics 0, alter topic set statistics 0, alter lineage set statistics 0,
   alter sameness set statistics 0;

@@ -142,6 +142,8 @@ declare
   -- The rival, or else the twin, and when it was last stated.
   earlier memdb.past_facts;
   confirmed timestamptz;
+  -- Whether the newcomer or the fact that it replaces is pinned.
+  pin boolean := (select pinned from memdb.facts where (collection_id, entry_id) = (collection, newcomer));
   grown boolean;
 begin
   -- The writer's clock may be ahead of the server's. Facts that are stated after this one must not count as late.
@@ -181,6 +183,7 @@ begin
       perform memdb.retire_fact(collection, newcomer, null);
       return null;
     end if;
+    pin := pin or (select pinned from memdb.facts where (collection_id, entry_id) = (collection, rival));
     perform memdb.retire_fact(collection, rival, fact.created_at);
   elsif rival = twin and fact.created_at < earlier.created_at
       and fact.created_at <= (memdb.last_past(collection, fact.lineage)).created_at then
@@ -201,7 +204,8 @@ begin
       when fact.topic is null and earlier.topic is not null then earlier.created_at
       else least(earlier.created_at, fact.created_at) end, most_queries);
   end if;
-  update memdb.facts set settled = true, confirmed_at = greatest(stated, case when twin is not null then confirmed end)
+  update memdb.facts set settled = true, pinned = pinned or pin,
+    confirmed_at = greatest(stated, case when twin is not null then confirmed end)
   where (collection_id, entry_id) = (collection, coalesce(twin, newcomer));
   perform memdb.follow_history(collection, fact.lineage);
   return case when grown then twin end;
