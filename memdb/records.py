@@ -12,6 +12,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, SerializerFunc
 
 from memdb import signatures
 from memdb.errors import InvalidInputError
+from memdb.secret_defaults import without_secret_defaults
 
 MAX_SCORE = 10
 DEFAULT_SIMILARITY_TOP_K = 2
@@ -141,6 +142,10 @@ class Skill(Record):
     desc: str
     parameters: dict[str, Any] | None = None
     entrypoint: str | None = None
+
+    def model_post_init(self, context: Any, /) -> None:
+        # Every skill passes here: one that is built, one that is about to be stored, and one that is read.
+        vars(self)["parameters"] = without_secret_defaults(self.parameters)
 
     @classmethod
     def from_function(cls, fn: Callable[..., object], *, name: str | None = None, desc: str | None = None) -> Self:

@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from memdb import records
 from memdb.engine.kind import Kind
 from memdb.errors import InvalidInputError
-from memdb.records import Record
+from memdb.records import Record, Skill
+from memdb.secret_defaults import holds_secret
 
 logger = logging.getLogger("memdb")
 
@@ -22,7 +22,12 @@ def as_base(record: R, kind: Kind[R]) -> R:
     if type(record) is kind.record:
         return record
     base = kind.validated({name: getattr(record, name) for name in inherited_fields(record, kind.record)})
-    base.metadata = merged(base.metadata, added_fields(record, kind.record))
+    added = added_fields(record, kind.record)
+    if isinstance(record, Skill):
+        for name in [name for name, value in added.items() if holds_secret(name, value)]:
+            del added[name]
+            _warn_once(type(record).__name__, name, "looks like a secret", "Put it in metadata")
+    base.metadata = merged(base.metadata, added)
     return base
 
 
@@ -36,14 +41,13 @@ def added_fields(source: object, model: type[BaseModel]) -> dict[str, Any]:
                 try:
                     added |= source.model_dump(mode="json", include={name}, warnings=False)
                 except ValueError:  # it has no JSON form, or contains itself
-                    _warn_once(type(source).__name__, name)
+                    _warn_once(type(source).__name__, name, "has no JSON form", "Give it a serializer")
     return added
 
 
 def inherited_fields(source: object, model: type[BaseModel]) -> set[str]:
-    """The model's fields, less the later ones whose names the source uses for fields of its own."""
-    own = records.added_fields(type(source), model) if isinstance(source, BaseModel) else records.later_fields(model)
-    return set(model.model_fields) - own
+    """The model's fields. On another library's object, `expires_at` and `updated_at` mean something else."""
+    return set(model.model_fields) - (set() if isinstance(source, model) else {"expires_at", "updated_at"})
 
 
 def merged(metadata: dict[str, Any], added: dict[str, Any]) -> dict[str, Any]:
@@ -56,9 +60,7 @@ def merged(metadata: dict[str, Any], added: dict[str, Any]) -> dict[str, Any]:
 
 
 @functools.cache
-def _warn_once(owner: str, name: str) -> None:
+def _warn_once(owner: str, name: str, problem: str, remedy: str) -> None:
     logger.warning(
-        "%s.%s has no JSON form, so it is not stored. Give it a serializer, or declare it with Field(exclude=True).",
-        owner,
-        name,
+        "%s.%s %s, so it is not stored. %s, or declare it with Field(exclude=True).", owner, name, problem, remedy
     )

@@ -42,6 +42,18 @@ def test_numbers_that_may_have_been_meant_otherwise_are_named(run, db):
     assert [name in ran.err for name in ("price", "size", "rate", "city")] == [True, True, False, False]
 
 
+def test_a_column_whose_spellings_would_be_lost_as_numbers_stays_text(run, db):
+    table = "key,text,version,release,level,price\na,x,1.10,1.10,1,9.50\nb,x,1.1,1.9,1.0,3.25\nc,x,2,2,2,10\n"
+    ran = run(*ADD, stdin=table)
+    assert db.texts().get("a").metadata == {"version": "1.10", "release": "1.10", "level": "1", "price": 9.5}
+    assert [f"column {name} " in ran.err for name in ("version", "release", "level", "price")] == [True] * 3 + [False]
+
+
+def test_another_programs_expires_at_deletes_nothing(run, db):
+    run(*ADD, stdin=json_lines({"key": "a", "text": "A coupon", "expires_at": "2001-01-01"}))
+    assert list(db.texts().scan()) == [Text(key="a", text="A coupon", metadata={"expires_at": "2001-01-01"})]
+
+
 def test_a_bad_table_is_named_by_line_and_nothing_is_written(run, db):
     for content, options, problem in [
         (TABLE, (), "line 1: text: is missing"),

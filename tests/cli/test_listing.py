@@ -3,6 +3,8 @@ import io
 import json
 from datetime import timedelta
 
+import pytest
+
 import memdb
 
 AWKWARD = ["=1+1", "'=quoted", " -x", "@a", "it's", "", "  padded \n", 'a,"b"\r\nc\rd', "007", "\x1b[31m", "é😀"]
@@ -65,9 +67,11 @@ def test_what_is_listed_loads_again(run, db):
             assert [copy.model_dump() for copy in copies] == [record.model_dump() for record in original.scan()]
 
 
-def test_csv_keeps_an_expiry(run, db, notes):
+@pytest.mark.parametrize("form", ["csv", "jsonl"])
+def test_a_listing_keeps_an_expiry(run, db, notes, form):
     notes.add([memdb.Text(key="brief", text="")], ttl=timedelta(days=1))
-    run("add", "texts/copy", "--embedder", "none", stdin=run("list", "texts/notes", "--format", "csv").out)
+    run("add", "texts/copy", "--embedder", "none", stdin=run("list", "texts/notes", "--format", form).out)
+    assert list(db.texts("copy").scan()) == list(notes.scan())
     assert db.texts("copy").get("brief").expires_at == notes.get("brief").expires_at is not None
 
 

@@ -17,7 +17,7 @@ ABSENT = object()
 SCALARS = [None, True, False, 0, 1, 1.0, 2.5, 25, "", "1", "a", "B", "é", "true"]
 VALUES = [*SCALARS, [], [1], ["a", 1, None], [True], [[1]], [{"x": 1}], {}, {"x": 1}, {"x": "a", "y": [1]}]
 TIMES = [datetime(2026, 1, day, tzinfo=UTC) for day in (1, 2, 3)]
-DEEP = [{"x": {"0": 1}}, {"x": {"0": "a"}}, {"x": {"0": None}}, {"x": [1]}, {"x": [{"0": 1}]}]
+DEEP = [{"x": {"0": 1}}, {"x": {"0": "a"}}, {"x": {"0": None}}, {"x": [1]}, {"x": [{"0": 1}]}, [{"x": ["a", 1]}]]
 OPERANDS = {
     "key": [str(UUID(int=n)) for n in (0, 3, 7, 60, 999)],
     "created_at": TIMES,
@@ -61,30 +61,43 @@ def stored(item, field):
     }[field]
 
 
-def holds(value, name, operand):
-    match name:
-        case "$eq" | "$ne":
-            return same(value, operand) == (name == "$eq")
-        case "$in" | "$nin":
-            return any(same(value, option) for option in operand) == (name == "$in")
-        case "$contains":
-            return isinstance(value, list) and any(same(member, operand) for member in value)
-        case "$overlaps":
-            return any(holds(value, "$contains", option) for option in operand)
-        case "$exists":
-            return (value is not ABSENT) == operand
-        case "$not":
-            return not all(holds(value, *condition) for condition in operand.items())
-    return json_type(value) is json_type(operand) and ORDERINGS[name](value, operand)
+def reached(value, path):
+    """Each value at a path, as MongoDB finds them."""
+    if not path:
+        return [value]
+    step, *rest = path
+    members = value if isinstance(value, list) else [value]
+    following = [member[step] for member in members if isinstance(member, dict) and step in member]
+    if isinstance(value, list) and step.isdigit():
+        following += value[int(step) : int(step) + 1]
+    return [found for member in following for found in reached(member, rest)]
 
 
-def passes(item, where):
+def holds(item, field, name, operand, in_not=False):
+    if name == "$not":
+        return not all(holds(item, field, *condition, True) for condition in operand.items())
+    if name in {"$ne", "$nin"}:
+        return not holds(item, field, {"$ne": "$eq", "$nin": "$in"}[name], operand, True)
+    value = stored(item, field)
+    found = reached(item.metadata, field.split(".")[1:]) if "." in field else [value] * (value is not ABSENT)
+    if name == "$exists":
+        return bool(found) == operand
+    tested = [*found, *(m for one in found if isinstance(one, list) for m in one)] if in_not else [value]
+    if name in ORDERINGS:
+        return any(json_type(one) is json_type(operand) and ORDERINGS[name](one, operand) for one in tested)
+    options = operand if name in {"$in", "$overlaps"} else [operand]
+    if name in {"$contains", "$overlaps"}:
+        tested = tested if in_not and value is ABSENT else value if isinstance(value, list) else []
+    return any(same(one, option) for one in tested for option in options)
+
+
+def passes(item, where, in_not=False):
     def part(name, operand):
         if name in {"$and", "$or"}:
-            return (all if name == "$and" else any)(passes(item, inner) for inner in operand)
+            return (all if name == "$and" else any)(passes(item, inner, in_not) for inner in operand)
         if name == "$not":
-            return not passes(item, operand)
-        return all(holds(stored(item, name), *condition) for condition in operand.items())
+            return not passes(item, operand, True)
+        return all(holds(item, name, *condition, in_not) for condition in operand.items())
 
     return all(part(*pair) for pair in where.items())
 
@@ -146,13 +159,7 @@ def test_every_verb_agrees_with_the_rules(shared_db, own_name, size, filters):
         hits = pool.search("same words", size, mode=MODES[turn % 4], where=where)
         assert sorted((hit.item for hit in hits), key=lambda item: item.uuid) == expected, where
         if turn % 5 == 0:
-            try:
-                deleted = pool.delete(where=where)
-            except InvalidInputError:
-                # Refused for a list that holds an excluded value.
-                assert any(isinstance(value, list) for item in expected for value in item.metadata.values()), where
-                continue
-            assert deleted == len(expected), where
+            assert pool.delete(where=where) == len(expected), where
             assert list(pool.scan()) == [item for item in items if item not in expected], where
             pool.add(expected)
     assert len(sizes) > 20
@@ -180,6 +187,29 @@ def test_json_types_are_never_coerced(texts, condition, expected):
     texts.add([*items, Text(key="absent", text="")])
     assert keys(texts.scan({"metadata.v": condition})) == expected
     assert texts.count({"metadata.v": condition}) == len(expected)
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        {"metadata.tags": {"$ne": "secret"}},
+        {"metadata.tags": {"$nin": ["secret"]}},
+        {"metadata.tags.0": {"$ne": "secret"}},
+        {"$not": {"metadata.tags": "secret"}},
+        {"metadata.labels.name": {"$ne": "pinned"}},
+        {"metadata.labels.name": {"$not": {"$in": ["pinned"]}}},
+        {"metadata.labels.name": {"$not": {"$contains": "pinned"}}},
+        {"metadata.labels.level": {"$not": {"$gt": 1}}},
+        {"metadata.labels.level": {"$exists": False}},
+    ],
+)
+def test_a_list_does_not_hide_what_a_filter_excludes(texts, where):
+    hidden = {"tags": ["secret", "hr"], "labels": [{"name": "old"}, {"name": "pinned", "level": 2}]}
+    texts.add([Text(key="hidden", text="pay", metadata=hidden)])
+    texts.add([Text(key="open", text="pay", metadata={"tags": ["hr"], "labels": [{"name": "old"}]})])
+    assert keys(texts.search("pay", where=where)) == keys(texts.scan(where)) == ["open"]
+    assert texts.update(where=where, set={"metadata.seen": True}) == texts.delete(where=where) == 1
+    assert keys(texts.scan()) == ["hidden"]
 
 
 def test_a_records_own_values_may_be_enums_uuids_and_iso_times(shared_db, own_name):

@@ -116,7 +116,7 @@ async def test_there_is_one_set_of_flags(db, llm, caplog, switch_on):
         return "4"
 
     assert [await solve(req="2 + 2"), await solve(req="2 + 2")] == ["4", "4"]
-    assert [exp.metadata for exp in await manager.query_exps("2 + 2")] == [{"tenant": "acme"}]
+    assert [exp.metadata["tenant"] for exp in await manager.query_exps("2 + 2")] == ["acme"]
 
 
 class TestFaultsOfMetaGPTThatTheDocsWarnOf:

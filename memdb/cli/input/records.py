@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from memdb.cli.input.columns import text_field, types_of
 from memdb.cli.input.times import TIME_FIELDS, read_time
 from memdb.errors import InvalidInputError
+from memdb.formats.record_cells import LAST_COLUMNS
 
 if TYPE_CHECKING:
     import memdb
@@ -82,16 +83,14 @@ class RowReading:
         return self._built(fields, displaced)
 
     def _built(self, row: dict[str, Any], displaced: dict[str, Any]) -> memdb.Record:
-        """Fields that the record does not have, or did not have in 0.1.0, go into its metadata."""
+        """Fields that the record does not have go into its metadata."""
         from pydantic import ValidationError
 
-        from memdb.records import Record, later_fields
-
         record = self.record
-        # A row with every field that `memdb get` always prints is memdb's own.
-        optional = later_fields(Record)
-        is_dump = record.model_fields.keys() - optional <= row.keys()
-        known = record.model_fields.keys() - (() if self.listed else optional if is_dump else later_fields(record))
+        # Another program's `expires_at`, such as a coupon's, must not delete the record. memdb's own rows, as `list`
+        # and `get` print them, are known by their `created_at` and `metadata`.
+        is_own = self.listed or row.keys() >= set(LAST_COLUMNS)
+        known = record.model_fields.keys() - (() if is_own else ("expires_at", "updated_at"))
         fields = {name: value for name, value in row.items() if name in known}
         unknown = {name: value for name, value in row.items() if name not in known} | displaced
         # Table exports write null for a cell that was left empty.

@@ -9,7 +9,7 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import IO, TYPE_CHECKING, Any
 
@@ -35,6 +35,8 @@ _ANY_NUMBER = re.compile(r"\W{0,2}\d[\d.,\s]*+(?:[eE][-+]?\d+)?\W?")
 _THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 # As seconds since 1970, a shorter number is before 1974. It is more likely a spreadsheet's count of days, or 20260131.
 _SHORT_NUMBER = re.compile(r"[0-9]{1,8}(?:\.[0-9]+)?")
+# How many of a column's numbers are remembered, to find one that is written in two ways.
+_REMEMBERED_NUMBERS = 1000
 _LISTING_HEADER = re.compile(r'(?:"?\w+"?,)+' + ",".join(f'"?{name}"?' for name in LAST_COLUMNS) + r"\s*")
 
 
@@ -47,22 +49,47 @@ class _Column:
     # The first cell that is no plain number, and the first whose point may separate thousands.
     other: str = ""
     doubtful: str = ""
+    # Two cells whose difference would be lost as numbers.
+    confused: tuple[str, str] | None = None
+    spellings: dict[float, str] = field(default_factory=dict)
+    # The cell with the fewest decimals, and the one with the most among those that end in 0.
+    shortest: str = ""
+    padded: str = ""
 
     def see(self, cell: str, line: int) -> None:
         self.has_numbers = self.has_numbers or bool(_ANY_NUMBER.fullmatch(cell))
         if not _PLAIN_NUMBER.fullmatch(cell):
             self.other = self.other or f"{cell[:40]!r} on line {line}"
-        elif _THOUSANDS.fullmatch(cell):
+            return
+        if _THOUSANDS.fullmatch(cell):
             self.doubtful = self.doubtful or f"{cell!r} on line {line}"
         elif "." in cell:
             self.has_decimals = True
+        if (first := self.spellings.get(float(cell), cell)) != cell:
+            self.confused = first, cell
+        elif len(self.spellings) < _REMEMBERED_NUMBERS:
+            self.spellings[float(cell)] = cell
+        if _decimals(cell):
+            self.shortest = min(self.shortest or cell, cell, key=_decimals)
+            self.padded = max(self.padded, cell if cell.endswith("0") else "", key=_decimals)
+            # Prices are all padded alike. Beside 1.9, the zero of 1.10 means something, as in a version.
+            if _decimals(self.padded) > _decimals(self.shortest):
+                self.confused = self.confused or (self.padded, self.shortest)
 
     def is_numeric(self, name: str) -> bool:
         if self.other and self.has_numbers:
             note(f"The column {name} is read as text, since {self.other} is not a plain number.")
-        if not self.other and self.doubtful and not self.has_decimals:
+        elif self.confused:
+            cells = " and ".join(self.confused)
+            note(f"The column {name} is read as text, since it has {cells}: as numbers they would lose their spelling.")
+        elif self.doubtful and not self.has_decimals:
             note(f"In the column {name}, {self.doubtful} is read as a decimal. --string-field would keep it as text.")
-        return not self.other
+        return not (self.other or self.confused)
+
+
+def _decimals(cell: str) -> int:
+    """How many digits follow the point of a number that has no exponent."""
+    return len(digits) if (digits := cell.partition(".")[2]).isdigit() else 0
 
 
 class JSONOrTableRows(Rows):

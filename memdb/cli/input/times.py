@@ -25,7 +25,7 @@ def read_time(name: str, value: object, zone: tzinfo | None) -> datetime | None:
     if not isinstance(value, str):
         return None
     spelt = value.strip().upper()
-    # 20260131 is a date in ISO 8601. As a timestamp it stays seconds, which is how 0.1.0 read it.
+    # 20260131 is a date in ISO 8601. The field `timestamp` counts seconds, so there it is a number.
     if _NUMBER.fullmatch(spelt) and (name == "timestamp" or not _BASIC_DATE.fullmatch(spelt)):
         return None
     problem = f"{name}: {value[:60]!r}"

@@ -36,6 +36,7 @@ class Clause:
     # metadata contains at least one.
     contains: list[list[Any]] = field(default_factory=list)
     on_kind_index: list[str] = field(default_factory=list)
+    # Whether `sql` itself names the keys or the hashes of the texts, which have an index.
     on_key: bool = False
     # A metadata path, and a condition on the `value` that memdb.numbers holds for it.
     bounds: list[tuple[list[str], str]] = field(default_factory=list)

@@ -33,24 +33,20 @@ class Filter:
 
 class _Operator(NamedTuple):
     on_field: Callable[[Operands, Field, Condition], Clause]
-    on_metadata: Callable[[Operands, list[str], Condition], Clause]
+    on_metadata: on_metadata.Test
     sign: str = ""
     negated: bool = False
-    # The same test applied to each member of a list, which is what MongoDB's operator would do.
-    on_members: Callable[[Operands, list[str], Condition], Clause] | None = None
 
 
-_EQUALS = _Operator(on_fields.equals, on_metadata.equals, on_members=on_metadata.has_member)
-_AMONG = _Operator(on_fields.among, on_metadata.among, on_members=on_metadata.overlaps)
 _OPERATORS = {
-    "$eq": _EQUALS,
-    "$ne": _EQUALS._replace(negated=True),
+    "$eq": _Operator(on_fields.equals, on_metadata.equals),
+    "$ne": _Operator(on_fields.equals, on_metadata.equals, negated=True),
     "$gt": _Operator(on_fields.compares, on_metadata.compares, ">"),
     "$gte": _Operator(on_fields.compares, on_metadata.compares, ">="),
     "$lt": _Operator(on_fields.compares, on_metadata.compares, "<"),
     "$lte": _Operator(on_fields.compares, on_metadata.compares, "<="),
-    "$in": _AMONG,
-    "$nin": _AMONG._replace(negated=True),
+    "$in": _Operator(on_fields.among, on_metadata.among),
+    "$nin": _Operator(on_fields.among, on_metadata.among, negated=True),
     "$contains": _Operator(on_fields.has_member, on_metadata.has_member),
     "$overlaps": _Operator(on_fields.has_member, on_metadata.overlaps),
     "$exists": _Operator(on_fields.exists, on_metadata.exists),
@@ -65,28 +61,16 @@ def compile_filter(kind: Kind[Any], where: Where | None) -> Filter | None:
     if where is None or (isinstance(where, Mapping) and not where):
         return None
     compiler = _Compiler(kind)
-    return compiler.queries(compiler.filter(kind.plain_filter(where), 1, excluding=False))
-
-
-def compile_list_guard(kind: Kind[Any], where: Where) -> Filter | None:
-    """Of the entries that pass `where`, this passes those that would not if excluding a value excluded its lists too.
-
-    None if `where` excludes no value of the metadata.
-    """
-    compiler = _Compiler(kind, excludes_lists=True)
-    clause = compiler.filter(kind.plain_filter(where), 1, excluding=False)
-    return compiler.queries(negated(clause)) if compiler.excluded_a_list else None
+    return compiler.queries(compiler.filter(kind.plain_filter(where), 1, in_not=False))
 
 
 class _Compiler:
-    """In its methods, `excluding` says that an odd number of negations stands above."""
+    """In its methods, `in_not` says that the part is inside a `$not`."""
 
-    def __init__(self, kind: Kind[Any], *, excludes_lists: bool = False) -> None:
+    def __init__(self, kind: Kind[Any]) -> None:
         self.kind = kind
-        self.excludes_lists = excludes_lists
         self.operands = Operands()
         self.reads_kind = False
-        self.excluded_a_list = False
         self.conditions = 0
 
     def queries(self, clause: Clause) -> Filter:
@@ -126,20 +110,20 @@ class _Compiler:
             return f"({rows} offset 0) e {join}"
         return f"memdb.entries e {join}"
 
-    def filter(self, where: object, depth: int, excluding: bool) -> Clause:
+    def filter(self, where: object, depth: int, in_not: bool) -> Clause:
         if not isinstance(where, Mapping) or not where:
             raise InvalidInputError('A filter must be a dict with at least one condition, such as {"key": "a"}.')
         _check_depth(depth)
         clauses = []
         for name, value in where.items():
             if name == _NOT:
-                clauses.append(negated(self.filter(value, depth + 1, not excluding)))
+                clauses.append(negated(self.filter(value, depth + 1, in_not=True)))
             elif name in _JOINS:
                 if not isinstance(value, list | tuple) or not value:
                     raise InvalidInputError(f"{name} takes a list of at least one filter.")
-                clauses.append(_JOINS[name]([self.filter(part, depth + 1, excluding) for part in value]))
+                clauses.append(_JOINS[name]([self.filter(part, depth + 1, in_not) for part in value]))
             elif name in self.kind.fields or is_metadata_path(name):
-                clauses.append(self.conditions_on(name, value, depth, excluding))
+                clauses.append(self.conditions_on(name, value, depth, in_not))
             else:
                 known = ", ".join([*self.kind.fields, "metadata.PATH"])
                 raise InvalidInputError(
@@ -148,23 +132,21 @@ class _Compiler:
                 )
         return all_of(clauses)
 
-    def conditions_on(self, name: str, value: object, depth: int, excluding: bool) -> Clause:
+    def conditions_on(self, name: str, value: object, depth: int, in_not: bool) -> Clause:
         _check_depth(depth)
         if not (isinstance(value, Mapping) and any(str(operator).startswith("$") for operator in value)):
-            return self.condition(name, "$eq", value, excluding)
+            return self.condition(name, "$eq", value, in_not)
         return all_of(
             [
-                negated(self.conditions_on(name, operand, depth + 1, not excluding))
+                negated(self.conditions_on(name, operand, depth + 1, in_not=True))
                 if operator == _NOT
-                else self.condition(name, operator, operand, excluding)
+                else self.condition(name, operator, operand, in_not)
                 for operator, operand in value.items()
             ]
         )
 
-    def condition(self, name: str, spelling: str, operand: Any, excluding: bool) -> Clause:
-        self.conditions += 1
-        if self.conditions > _MAX_CONDITIONS:
-            raise InvalidInputError(f"where has more than the limit of {_MAX_CONDITIONS:,} conditions. Use $in.")
+    def condition(self, name: str, spelling: str, operand: Any, in_not: bool) -> Clause:
+        self.count(1)
         if (operator := _OPERATORS.get(spelling)) is None:
             raise InvalidInputError(
                 f"Unknown operator {str(spelling)[:100]!r} on {name}. The operators are: {_NAMES}; "
@@ -176,11 +158,18 @@ class _Compiler:
             clause = operator.on_field(self.operands, field, condition)
         else:
             path = metadata_path(name)
-            clause = operator.on_metadata(self.operands, path, condition)
-            if self.excludes_lists and operator.on_members and excluding != operator.negated:
-                self.excluded_a_list = True
-                clause = any_of([clause, operator.on_members(self.operands, path, condition)])
+            # Each position in a list is a subplan too.
+            self.count(sum(map(on_metadata.is_position, path[1:])))
+            # As in MongoDB, so that a record is never let through because a list hides what the filter excludes.
+            into_lists = in_not or operator.negated or spelling == "$exists"
+            apply = on_metadata.through_lists if into_lists else on_metadata.directly
+            clause = apply(operator.on_metadata, self.operands, path, condition)
         return negated(clause) if operator.negated else clause
+
+    def count(self, conditions: int) -> None:
+        self.conditions += conditions
+        if self.conditions > _MAX_CONDITIONS:
+            raise InvalidInputError(f"where has more than the limit of {_MAX_CONDITIONS:,} conditions. Use $in.")
 
 
 def _check_depth(depth: int) -> None:

@@ -37,6 +37,9 @@ def among(operands: Operands, field: Field, condition: Condition) -> Clause:
     each = f"from jsonb_array_elements_text({listed}) option"
     if field is KEY:
         return Clause(f"e.key = any (array(select option {each}))", on_key=True)
+    if field.sql == "e.text":
+        hashed = f"e.text_hash = any (array(select memdb.text_hash(option) {each}))"
+        return Clause(f"({hashed} and (e.text in (select option {each})) is true)", on_key=True)
     # Inside a test for truth, the list is hashed once instead of joined.
     sql = f"({field.sql} in (select option::{field.type} {each})) is true"
     if None in options:

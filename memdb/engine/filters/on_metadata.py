@@ -1,10 +1,12 @@
 """Each operator on a path in the metadata, which may hold any JSON."""
 
+import itertools
+from collections.abc import Callable
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from memdb.engine import values
-from memdb.engine.filters.clauses import Clause, Condition, any_of, presence
+from memdb.engine.filters.clauses import Clause, Condition, all_of, any_of, presence
 from memdb.engine.filters.operands import Operands
 from memdb.engine.kind import NUMBER, TEXT, TIME
 from memdb.settings import MAX_TEXT_BYTES
@@ -22,12 +24,48 @@ _ISO_TIME = (
 ).replace(r"\d", "[0-9]")
 
 
-def exists(operands: Operands, path: list[str], condition: Condition) -> Clause:
-    return presence(_value_at(operands, path), condition)
+class Stored(NamedTuple):
+    """SQL for a value in the metadata, and its path."""
+
+    sql: str
+    path: list[str]
 
 
-def compares(operands: Operands, path: list[str], condition: Condition) -> Clause:
-    stored, operand, sign = _value_at(operands, path), _cleaned(condition.operand, condition), condition.sign
+Test = Callable[[Operands, Stored, Condition], Clause]
+
+
+def directly(test: Test, operands: Operands, path: list[str], condition: Condition) -> Clause:
+    """The test on the one value that the path leads to through dicts. A list is compared whole."""
+    return test(operands, Stored(_value_at(operands, path), path), condition)
+
+
+def through_lists(test: Test, operands: Operands, path: list[str], condition: Condition) -> Clause:
+    """The test as MongoDB applies it: to each value that the path leads to through lists too, and to its members."""
+    if test in (has_member, overlaps):
+        # The values that a path collects from the members of a list count as a list.
+        collected = through_lists(equals if test is has_member else among, operands, path, condition)
+        no_value = Clause(f"{_value_at(operands, path)} is null")
+        return any_of([directly(test, operands, path, condition), all_of([no_value, collected])])
+    found = _values_at(operands, path)
+    if test is exists:
+        return presence(f"(select 1 from {found} limit 1)", condition)
+    members = "jsonb_array_elements(jsonb_build_array(value) || value) list(member)"
+    # OFFSET 0 keeps this a test of each row, instead of a join.
+    passes = test(operands, Stored("member", path), condition).sql
+    return Clause(f"exists (select from {found}, {members} where {passes} offset 0)")
+
+
+def is_position(step: str) -> bool:
+    """Whether a step of a path may be a position in a list."""
+    return step.isascii() and step.isdigit() and len(step) < 8
+
+
+def exists(operands: Operands, at: Stored, condition: Condition) -> Clause:
+    return presence(at.sql, condition)
+
+
+def compares(operands: Operands, at: Stored, condition: Condition) -> Clause:
+    stored, operand, sign = at.sql, _cleaned(condition.operand, condition), condition.sign
     if isinstance(condition.operand, datetime):
         return Clause(f"{_instant(operands, stored)} {sign} {operands.sql(operand, TIME)}")
     if isinstance(operand, str):
@@ -38,31 +76,31 @@ def compares(operands: Operands, path: list[str], condition: Condition) -> Claus
     ordered = f"{stored} {sign} {operands.sql(operand)}"
     # The index holds rounded numbers, so its bound includes the end.
     bound = f"value {sign[0]}= (select memdb.rounded({operands.sql(operand, NUMBER)}))"
-    return Clause(f"({ordered} and jsonb_typeof({stored}) = 'number')", bounds=[(path, bound)])
+    return Clause(f"({ordered} and jsonb_typeof({stored}) = 'number')", bounds=[(at.path, bound)])
 
 
-def equals(operands: Operands, path: list[str], condition: Condition) -> Clause:
+def equals(operands: Operands, at: Stored, condition: Condition) -> Clause:
     if isinstance(condition.operand, datetime):
-        return compares(operands, path, condition._replace(sign="="))
+        return compares(operands, at, condition._replace(sign="="))
     operand = _cleaned(condition.operand, condition)
-    return Clause(f"{_value_at(operands, path)} = {operands.sql(operand)}", _contained(path, [operand]))
+    return Clause(f"{at.sql} = {operands.sql(operand)}", _contained(at.path, [operand]))
 
 
-def among(operands: Operands, path: list[str], condition: Condition) -> Clause:
-    sql, options = _is_an_option(operands, _value_at(operands, path), condition)
-    return Clause(sql, _contained(path, options))
+def among(operands: Operands, at: Stored, condition: Condition) -> Clause:
+    sql, options = _is_an_option(operands, at.sql, condition)
+    return Clause(sql, _contained(at.path, options))
 
 
-def has_member(operands: Operands, path: list[str], condition: Condition) -> Clause:
-    return overlaps(operands, path, condition._replace(operand=[condition.operand]))
+def has_member(operands: Operands, at: Stored, condition: Condition) -> Clause:
+    return overlaps(operands, at, condition._replace(operand=[condition.operand]))
 
 
-def overlaps(operands: Operands, path: list[str], condition: Condition) -> Clause:
-    stored = _value_at(operands, path)
+def overlaps(operands: Operands, at: Stored, condition: Condition) -> Clause:
+    stored = at.sql
     members = f"jsonb_array_elements(case when jsonb_typeof({stored}) = 'array' then {stored} end) list(member)"
     wanted, options = _is_an_option(operands, "member", condition)
     # OFFSET 0 keeps this a test of each row, instead of a join.
-    return Clause(f"exists (select from {members} where {wanted} offset 0)", _contained(path, options, in_list=True))
+    return Clause(f"exists (select from {members} where {wanted} offset 0)", _contained(at.path, options, in_list=True))
 
 
 def _cleaned(value: object, condition: Condition) -> Any:
@@ -73,8 +111,25 @@ def _value_at(operands: Operands, path: list[str]) -> str:
     if len(path) <= 2:
         return "(" + " -> ".join(["e.metadata", *(operands.sql(step, TEXT) for step in path)]) + ")"
     # Slower for each row, but one subplan however long the path is. Tens of thousands take minutes to plan.
-    spelt = ".".join(["strict $", *map(values.to_json, path)])
-    return f"jsonb_path_query_first(e.metadata, {operands.sql(spelt, 'jsonpath')}, '{{}}', true)"
+    return f"jsonb_path_query_first(e.metadata, {_json_path(operands, 'strict', path)}, '{{}}', true)"
+
+
+def _values_at(operands: Operands, path: list[str]) -> str:
+    """SQL for rows with each `value` that the path leads to. A lax JSON path goes on in each member of a list."""
+    starts = [0, *(n for n, step in enumerate(path) if n and is_position(step))]
+    rows = "(select e.metadata) found(value)"
+    for start, end in itertools.pairwise([*starts, len(path)]):
+        following = f"select jsonb_path_query(value, {_json_path(operands, 'lax', path[start:end])})"
+        if start:
+            rest = _json_path(operands, "lax", path[start + 1 : end])
+            member = f"case when jsonb_typeof(value) = 'array' then value -> {int(path[start])} end"
+            following += f" union all select jsonb_path_query({member}, {rest})"
+        rows = f"(select step.value from {rows}, lateral ({following}) step(value)) found(value)"
+    return rows
+
+
+def _json_path(operands: Operands, mode: str, path: list[str]) -> str:
+    return operands.sql(".".join([f"{mode} $", *map(values.to_json, path)]), "jsonpath")
 
 
 def _instant(operands: Operands, stored: str) -> str:

@@ -1,6 +1,6 @@
 """What `update` may be asked to do, and what that does to one record."""
 
-import logging
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,12 +10,13 @@ from memdb.engine.filters.paths import is_metadata_path, metadata_path
 from memdb.engine.kind import NUMBER, Entry, Kind, named_problems
 from memdb.errors import InvalidInputError
 from memdb.records import R
-
-logger = logging.getLogger("memdb")
+from memdb.settings import MAX_TEXT_BYTES
 
 # Other keys that start with a dollar, such as JSON Schema's $ref, are ordinary data.
-_MONGO_UPDATES = frozenset(
-    {"$inc", "$mul", "$min", "$max", "$set", "$unset", "$rename", "$currentDate", "$push", "$pull", "$pop", "$addToSet"}
+_UPDATE_OPERATOR = re.compile(
+    r"\$(inc|incr|increment|dec|decrement|add|subtract|mul|multiply|divide|min|max|bit|set|setOnInsert|unset|rename"
+    r"|currentDate|push|append|each|pull|pullAll|pop|addToSet|concat)",
+    re.IGNORECASE,
 )
 
 
@@ -44,15 +45,21 @@ def checked_changes(kind: Kind[Any], set: Mapping[str, Any] | None, increment: M
         if _place(kind, name, "increment", numeric) in assigned:
             raise InvalidInputError(f"{name} is in both set and increment. Leave it out of one.")
     for name, value in set.items():
-        if isinstance(value, dict) and (operators := sorted(_MONGO_UPDATES.intersection(value))):
-            logger.warning(
-                "update stores the dict given for %s as it is: %s is not an operator in set. "
-                "To add to a number, pass increment=.",
-                name,
-                operators[0],
-            )
+        if isinstance(value, dict | list | tuple) and name != "score":
+            # Cleaning refuses a value that is too large or too deep to search.
+            _refuse_operators(name, values.clean_json(value, name, MAX_TEXT_BYTES))
     amounts = {name: values.clean_number(amount, f"The increment of {name}") for name, amount in increment.items()}
     return Changes(set, amounts)
+
+
+def _refuse_operators(name: str, value: object) -> None:
+    if isinstance(value, dict) and (operator := next(filter(_UPDATE_OPERATOR.fullmatch, value), None)):
+        raise InvalidInputError(
+            f"The value for {name} holds {operator}, but set has no operators. To add to a number, pass increment=. "
+            "Otherwise give the new value itself. To store such a key as data, add the record again."
+        )
+    for member in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        _refuse_operators(name, member)
 
 
 def _place(kind: Kind[Any], name: str, verb: str, allowed: list[str]) -> tuple[str, ...]:
@@ -62,7 +69,7 @@ def _place(kind: Kind[Any], name: str, verb: str, allowed: list[str]) -> tuple[s
         return (name,)
     if name in ("key", kind.key, *kind.searched):
         why = "is the key or searched text: add the record again to change it"
-    elif name in _MONGO_UPDATES:
+    elif _UPDATE_OPERATOR.fullmatch(str(name)):
         why = "is unknown: give fields directly, in set= or increment="
     else:
         why = "is not a number" if name in kind.settable else "is unknown"

@@ -9,7 +9,7 @@ from memdb.connections.provider import Provider
 from memdb.engine import catalog as catalogs
 from memdb.engine import expiry, reads, values
 from memdb.engine.catalog import Catalog
-from memdb.engine.filters import compile_filter, compile_list_guard
+from memdb.engine.filters import compile_filter
 from memdb.engine.reference import Reference
 from memdb.engine.upkeep import tasks, vector_index
 from memdb.engine.writing import entries
@@ -27,17 +27,9 @@ def change_selected(ref: Reference[Any], keys: Keys | None, where: Where | None,
     listed = values.clean_keys(keys)
     if listed == []:
         return 0
-    guard = compile_list_guard(ref.kind, where) if where else None
 
     def locked(connection: Connection, catalog: Catalog) -> tuple[Catalog, int, Callable[[Provider], None] | None]:
         ids = entries.lock_entries(connection, catalog.id, listed, compiled)
-        if guard and ids and (doubtful := entries.passing_among(connection, catalog.id, ids, guard)):
-            raise InvalidInputError(
-                f"Nothing was changed: in {len(doubtful):,} of the records that pass where, a metadata list holds a "
-                "value that where excludes. $ne and $nin compare a list whole, not its members. To spare those "
-                'records, add {"$not": {"$overlaps": [VALUES]}} on that field. To change them too, give their keys '
-                "without where."
-            )
         task = ref.kind.hooks.before_change(connection, catalog.id, ids) if ids else None
         return catalog, change(connection, catalog.id, ids), task
 

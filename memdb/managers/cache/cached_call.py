@@ -5,19 +5,22 @@ import inspect
 import json
 import logging
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
 from memdb.engine import values
+from memdb.errors import NotFoundError
 from memdb.inference.threads import in_thread
+from memdb.managers.cache.callers import ORIGIN, Caller
 from memdb.managers.cache.context_builders import BaseContextBuilder
 from memdb.managers.cache.judges import BasePerfectJudge, SimplePerfectJudge
 from memdb.managers.cache.scorers import BaseScorer, SimpleScorer
-from memdb.managers.cache.serializers import BaseSerializer
-from memdb.managers.experiences.manager import ExperienceManager, count_uses, every_answer
+from memdb.managers.cache.serializers import BaseSerializer, dump_result
+from memdb.managers.experiences.manager import ExperienceManager, scope_filter
+from memdb.managers.experiences.storage import ExperienceStorage
 from memdb.records import MAX_SCORE, Experience, ExperienceType, Metric, QueryType, Score
 
 logger = logging.getLogger("memdb")
@@ -43,7 +46,8 @@ class CachedCall(BaseModel):
     scorer: InstanceOf[BaseScorer] | None
     perfect_judge: InstanceOf[BasePerfectJudge]
     context_builder: InstanceOf[BaseContextBuilder]
-    serializer: InstanceOf[BaseSerializer]
+    serializer: InstanceOf[BaseSerializer] | None
+    caller: InstanceOf[Caller]
     query_type: QueryType
     tag: str
     metadata: dict[str, Any] | None
@@ -58,15 +62,14 @@ class CachedCall(BaseModel):
 
     async def prepare(self) -> StoredResult | dict[str, Any]:
         """The pool's answer, or else the keyword arguments to run the function with."""
-        self.req = self.serializer.serialize_req(**self.kwargs)
+        self.req = self.serializer.serialize_req(**self.kwargs) if self.serializer else str(self.kwargs["req"])
         # Exact first: a call that the pool answers embeds nothing, and asks no reranker.
-        exps = await self._query(QueryType.EXACT)
         with self._logged("could not reuse an answer"):
-            async for exp in self._candidates(exps):
+            async for exp in self._answers():
                 if exp.req == self.req and await self._accepted(exp):
-                    return StoredResult(self.serializer.deserialize_resp(exp.resp))
+                    return StoredResult(self._restored(exp))
         builder = copy.copy(self.context_builder)
-        builder.exps = exps if self.query_type is QueryType.EXACT else await self._query(self.query_type)
+        builder.exps = await self._query(self.query_type, reusing=False)
         given, offered = self.kwargs["req"], list(builder.exps)
         built = await builder.build(given)
         # A builder that finds no place for the experiences returns the request, or a copy of it.
@@ -84,7 +87,9 @@ class CachedCall(BaseModel):
                 "exp_cache stored nothing for %s: a %s is no finished answer.", self.tag, type(result).__name__
             )
             return
-        resp = self.serializer.serialize_resp(result)
+        resp, form = (self.serializer.serialize_resp(result), "serializer") if self.serializer else dump_result(result)
+        # A result that cannot be restored has no `call`, so it answers none.
+        origin = {"group": self.caller.group} | ({"call": self.caller.call, "form": form} if form else {})
         metric = Metric(time_cost=seconds * 1000)
         with self._logged("stores no cost"):
             if self.cost is not None and (cost := self.cost(result)) is not None:
@@ -94,34 +99,48 @@ class CachedCall(BaseModel):
             if scorer is not None:
                 metric.score = Score.model_validate(await scorer.evaluate(self.req, resp), from_attributes=True)
         with self._logged("stored nothing"):
-            exp = Experience(req=self.req, resp=resp, tag=self.tag, metric=metric, metadata=self.metadata or {})
+            metadata = (self.metadata or {}) | {ORIGIN: origin}
+            exp = Experience(req=self.req, resp=resp, tag=self.tag, metric=metric, metadata=metadata)
             if self.failure_below is not None and metric.score and metric.score.val < self.failure_below:
                 exp.exp_type = ExperienceType.FAILURE
             await in_thread(lambda: self.manager.create_exp(exp), "create_exp", id(self.manager))
             if logger.isEnabledFor(logging.DEBUG):
                 line = {"uuid": str(exp.uuid), "req": exp.req, "resp": exp.resp, "tag": exp.tag}
                 logger.debug("New experience: %s", json.dumps(line))
-        if self.feedback and metric.score is not None:
-            with self._logged("gave no feedback"):
-                passing = _PASSING if self.failure_below is None else self.failure_below
-                await count_uses(self.manager, self.shown, helped=metric.score.val >= passing)
+        if self.feedback and metric.score is not None and isinstance(self.manager.storage, ExperienceStorage):
+            helped = metric.score.val >= (_PASSING if self.failure_below is None else self.failure_below)
+            for shown in self.shown:
+                with self._logged("gave no feedback"), suppress(NotFoundError):
+                    await self.manager.storage.collection.afeedback(shown.uuid, helped=helped)
 
-    async def _query(self, query_type: QueryType) -> list[Experience]:
-        # Left out when unused, since a subclass written for MetaGPT has no such parameter.
-        scope = {} if self.metadata is None else {"metadata": self.metadata}
+    async def _query(self, query_type: QueryType, *, reusing: bool) -> list[Experience]:
+        options: dict[str, Any] = {} if self.metadata is None else {"metadata": self.metadata}
+        # A subclass written for MetaGPT has no `where`, and another storage ignores it, so the hits are tested too.
+        if "where" in inspect.signature(self.manager.query_exps).parameters:
+            options["where"] = self.caller.filter(reusing=reusing)
         with self._logged("read nothing"):
-            return await self.manager.query_exps(self.req, query_type=query_type, tag=self.tag, **scope)
+            found = await self.manager.query_exps(self.req, query_type=query_type, tag=self.tag, **options)
+            return [exp for exp in found if self.caller.accepts(exp, reusing=reusing)]
         return []
 
-    async def _candidates(self, best: list[Experience]) -> AsyncIterator[Experience]:
+    async def _answers(self) -> AsyncIterator[Experience]:
+        """The stored answers to this call: the best scored, then, for a judge that may want any, the others."""
+        best = await self._query(QueryType.EXACT, reusing=True)
         for exp in best:
             yield exp
-        # What the default judge accepts is sorted first. Another judge may want any answer.
-        if type(self.perfect_judge) is not SimplePerfectJudge and len(best) >= self.manager.config.top_k:
-            seen = {exp.uuid for exp in best}
-            async for exp in every_answer(self.manager, self.req, self.tag, self.metadata):
+        storage, seen = self.manager.storage, {exp.uuid for exp in best}
+        may_want_more = type(self.perfect_judge) is not SimplePerfectJudge and len(best) >= self.manager.config.top_k
+        if may_want_more and isinstance(storage, ExperienceStorage):
+            where = scope_filter(self.tag, self.metadata, self.caller.filter(reusing=True))
+            async for exp in storage.identical(self.req, where):
                 if exp.uuid not in seen:
                     yield exp
+
+    def _restored(self, exp: Experience) -> Any:
+        if self.serializer:
+            return self.serializer.deserialize_resp(exp.resp)
+        is_json = getattr(exp, "metadata", {}).get(ORIGIN, {}).get("form") == "json"
+        return json.loads(exp.resp) if is_json else exp.resp
 
     async def _accepted(self, exp: Experience) -> bool:
         # A keyword argument of the call must not collide with the judge's own parameters.

@@ -11,10 +11,11 @@ from memdb.engine import values
 from memdb.errors import InvalidInputError, MemdbError
 from memdb.inference.bridge import run_sync
 from memdb.managers.cache.cached_call import CachedCall, StoredResult
+from memdb.managers.cache.callers import CachedFunction
 from memdb.managers.cache.context_builders import BaseContextBuilder, SimpleContextBuilder
 from memdb.managers.cache.judges import BasePerfectJudge, SimplePerfectJudge
 from memdb.managers.cache.scorers import BaseScorer
-from memdb.managers.cache.serializers import BaseSerializer, SimpleSerializer
+from memdb.managers.cache.serializers import BaseSerializer
 from memdb.managers.experiences.manager import ExperienceManager, check_scope, get_exp_manager
 from memdb.records import QueryType
 
@@ -62,10 +63,13 @@ def exp_cache(
 ) -> Any:
     """Answer a repeated request from the pool; else run the function with similar experiences, and store its result.
 
-    The function, sync or async, must be called with the keyword argument `req`. `metadata` is stored with each
-    experience, and limits what is read to experiences that have it. It and `manager` may be functions of the call's
-    keyword arguments. `cost` is a function from the result to US dollars. A result that scores under
-    `failure_below` is stored as a failure. With `feedback`, the score also counts for the experiences in the prompt.
+    The function, sync or async, must be called with the keyword argument `req`. A call reads the experiences of the
+    same function with the same other arguments. If a `serializer` is given, it alone says which arguments matter.
+
+    `metadata` is stored with each experience, and limits what is read to experiences that have it. It and `manager` may
+    be functions of the call's keyword arguments. `cost` is a function from the result to US dollars. A result that
+    scores under `failure_below` is stored as a failure. With `feedback`, the score also counts for the experiences in
+    the prompt. With `QueryType.EXACT`, the prompt holds only answers to the identical request.
     """
 
     if failure_below is not None:
@@ -75,6 +79,8 @@ def exp_cache(
         if not callable(func):
             raise InvalidInputError(f"exp_cache decorates a function, not {type(func).__name__}. Name its options.")
         name = getattr(func, "__name__", type(func).__name__)
+        has_judge = perfect_judge is not None and type(perfect_judge) is not SimplePerfectJudge
+        function = CachedFunction(func, has_tag=bool(tag), has_serializer=serializer is not None, has_judge=has_judge)
 
         def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> CachedCall | None:
             try:
@@ -92,7 +98,8 @@ def exp_cache(
                 scorer=scorer,
                 perfect_judge=perfect_judge or SimplePerfectJudge(),
                 context_builder=context_builder or SimpleContextBuilder(),
-                serializer=serializer or SimpleSerializer(),
+                serializer=serializer,
+                caller=function.caller(args, kwargs),
                 query_type=getattr(query_type, "value", query_type),
                 tag=tag or (f"{type(args[0]).__name__}.{name}" if args else name),
                 metadata=scope,

@@ -2,17 +2,33 @@
 
 import json
 from abc import abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from memdb.engine import values
+from memdb.managers.cache.fingerprints import fingerprint
 from memdb.managers.cache.strategy import CacheStrategy
 
 # How MetaGPT's RoleZero reports that it has read a file.
 _FILE_READ = "Command Editor.read executed: file_path"
 
 
+def dump_result(result: object) -> tuple[str, str | None]:
+    """With no serializer: the text to store, and its form. That is "text", "json", or None if it cannot be restored."""
+    with suppress(TypeError, ValueError, RecursionError):
+        if type(result) is str and values.clean_text(result, "resp") == result:
+            return result, "text"
+        for only_ascii in (False, True):
+            spelt = values.clean_text(json.dumps(result, ensure_ascii=only_ascii), "resp")
+            # Types are compared too, since JSON makes a list of a tuple, and a string of an enum or of a number as key.
+            if fingerprint(json.loads(spelt)) == fingerprint(result):
+                return spelt, "json"
+    return str(result), None
+
+
 class BaseSerializer(CacheStrategy):
-    """Two calls are identical when their requests serialize to the same text."""
+    """With a serializer, two calls of a function are identical when their requests serialize to the same text."""
 
     @abstractmethod
     def serialize_req(self, **kwargs: Any) -> str:

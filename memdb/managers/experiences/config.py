@@ -23,7 +23,11 @@ _announced: dict[Path, object] = {}
 
 
 class ExperiencePoolConfig(BaseModel):
-    """`collection_name` names the pool. Nothing is kept under `persist_path`, which only points at an old pool."""
+    """`collection_name` names the pool. Nothing is kept under `persist_path`, which only points at an old pool.
+
+    A pool that a "bm25" manager creates has no vectors, and loads no model. "chroma" means "vector". `min_similarity`
+    leaves out similar experiences whose cosine is lower. With `use_llm_ranker`, the manager's LLM reorders them.
+    """
 
     model_config = ConfigDict(extra="forbid", validate_assignment=True)
 
@@ -43,7 +47,7 @@ class ExperiencePoolConfig(BaseModel):
         return os.fspath(value) if isinstance(value, os.PathLike) else getattr(value, "value", value)
 
     @model_validator(mode="after")
-    def _floor_has_vectors(self) -> Self:
+    def _min_similarity_needs_vectors(self) -> Self:
         if self.min_similarity is not None and self.retrieval_type == "bm25":
             raise ValueError('min_similarity cuts by vector, and "bm25" compares none. Use "hybrid" or "vector"')
         return self

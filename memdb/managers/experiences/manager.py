@@ -1,14 +1,13 @@
 """`ExperienceManager`: MetaGPT's experience pool, on a collection."""
 
 import logging
-from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from memdb import settings
 from memdb.arguments import Where
 from memdb.engine import values
-from memdb.errors import InvalidInputError, NotFoundError
+from memdb.errors import InvalidInputError
 from memdb.handle import Handle
 from memdb.inference.llms import as_llm
 from memdb.inference.loading import OncePerProcess
@@ -86,16 +85,18 @@ class ExperienceManager:
         query_type: QueryType = QueryType.SEMANTIC,
         *,
         metadata: Mapping[str, Any] | None = None,
+        where: Where | None = None,
     ) -> list[Experience]:
         """The best experiences among those with this `tag` and `metadata`. A failure is logged, and gives `[]`.
 
-        Answers to this very request come first, by score.
+        Answers to this very request come first, by score. Among about equally relevant ones, the better scored comes
+        first. `where` is a further filter, which a storage that you assigned does not apply.
         """
         if not self.is_readable:
             return []
         try:
             exact = QueryType(getattr(query_type, "value", query_type)) is QueryType.EXACT
-            where = _scope(tag, metadata)
+            where = scope_filter(tag, metadata, where)
             if isinstance(self.storage, ExperienceStorage):
                 return [node.metadata["obj"] for node in await self.storage.aretrieve(req, where=where, exact=exact)]
             # Another engine takes no filter, so its hits can only be filtered afterwards.
@@ -116,23 +117,6 @@ class ExperienceManager:
         return count
 
 
-async def every_answer(
-    manager: ExperienceManager, req: str, tag: str, metadata: Mapping[str, Any] | None
-) -> AsyncIterator[Experience]:
-    """All that a readable pool holds for this very request, newest first, if its storage can list it."""
-    if manager.is_readable and isinstance(manager.storage, ExperienceStorage):
-        async for exp in manager.storage.identical(req, _scope(tag, metadata)):
-            yield exp
-
-
-async def count_uses(manager: ExperienceManager, exps: Iterable[Experience], *, helped: bool) -> None:
-    """Give feedback to those of the experiences that the pool still holds, if its storage takes feedback."""
-    if isinstance(manager.storage, ExperienceStorage):
-        for key in [exp.uuid for exp in exps if exp.uuid]:
-            with suppress(NotFoundError):
-                await manager.storage.collection.afeedback(key, helped=helped)
-
-
 def check_scope(metadata: object) -> dict[str, Any]:
     """A copy of `metadata`, checked to be safe as a tenant's filter: storing changes no value, and no key has a dot."""
     if not isinstance(metadata, Mapping) or not metadata:
@@ -145,11 +129,12 @@ def check_scope(metadata: object) -> dict[str, Any]:
     return copy
 
 
-def _scope(tag: str, metadata: Mapping[str, Any] | None) -> Where:
+def scope_filter(tag: str, metadata: Mapping[str, Any] | None, where: Where | None) -> Where:
+    """The filter for experiences that have the tag and the metadata, and pass `where`."""
     wanted = {} if metadata is None else check_scope(metadata)
     fields = {f"metadata.{key}": value for key, value in wanted.items()} | ({"tag": tag} if tag else {})
     # With an explicit $eq, a value such as {"$ne": 1} is compared, and not read as an operator.
-    return {field: {"$eq": value} for field, value in fields.items()}
+    return {field: {"$eq": value} for field, value in fields.items()} | ({"$and": [where]} if where else {})
 
 
 def _in_scope(exp: Any, tag: str, metadata: Mapping[str, Any] | None) -> bool:

@@ -26,21 +26,29 @@ _MODES: dict[str, Mode] = {"hybrid": "hybrid", "bm25": "keyword", "vector": "vec
 # Most requests have fewer answers than the first page holds, so one query reads them all.
 _FIRST_PAGE, _LARGEST_PAGE = 16, 1024
 # A perfect experience ranks above an unscored one that is up to this much more relevant.
-_EQUALLY_RELEVANT = 0.05
+_SCORE_BONUS = 0.05
 
 
 def score_of(exp: Any) -> int | None:
     return exp.metric.score.val if exp.metric and exp.metric.score else None
 
 
-def _merit(hit: Hit[Experience]) -> tuple[bool, bool, int]:
+def _score_order(hit: Hit[Experience]) -> tuple[bool, bool, int]:
     # The scale is not enforced, and only its top counts as perfect: an 11 must not hide a 10.
     score = score_of(hit.item)
     return score == MAX_SCORE, score is not None, score or 0
 
 
-def _worth(relevance: float, score: int | None) -> float:
-    return relevance + abs(relevance) * _EQUALLY_RELEVANT * min(max(score or 0, 0), MAX_SCORE) / MAX_SCORE
+def _with_score_bonus(relevance: float, score: int | None) -> float:
+    return relevance + abs(relevance) * _SCORE_BONUS * min(max(score or 0, 0), MAX_SCORE) / MAX_SCORE
+
+
+def _same_request(req: str, *filters: Where | None) -> Where | None:
+    """The filters, and one that leaves out other requests that are stored as the same text."""
+    parts = [part for part in filters if part]
+    if (digest := original_req_digest(req)) or "\ufffd" in req:
+        parts.append({f"metadata.{ORIGINAL_REQ}": digest or {"$exists": False}})
+    return {"$and": parts} if parts else None
 
 
 class ExperienceStorage:
@@ -95,16 +103,9 @@ class ExperienceStorage:
 
     async def identical(self, req: str, where: Where | None = None) -> AsyncIterator[Experience]:
         """Every answer to this very request, newest first."""
-        size, after = _FIRST_PAGE, None
-        while True:
-            hits = await self._identical(req, size, where, after)
-            for hit in hits:
-                yield hit.item
-            if len(hits) < size:
-                return
-            time, key = hits[-1].item.created_at, hits[-1].item.uuid
-            after = {"$or": [{"created_at": {"$lt": time}}, {"created_at": time, "key": {"$gt": key}}]}
-            size = min(4 * size, _LARGEST_PAGE)
+        async for exp in self.collection.ascan(_same_request(req, {"req": req}, where), order_by="-created_at"):
+            exp.req = req
+            yield exp
 
     def persist(self, persist_dir: object = None, **kwargs: object) -> None:
         """Nothing is left to do: each write is committed when it returns."""
@@ -153,16 +154,23 @@ class ExperienceStorage:
             min_similarity=config.min_similarity,
         )
         if reranker is not None:
-            return sorted(await search(k, rerank=reranker), key=lambda hit: (hit.score, _merit(hit)), reverse=True)
+            return sorted(
+                await search(k, rerank=reranker), key=lambda hit: (hit.score, _score_order(hit)), reverse=True
+            )
         size = min(MAX_K, max(k + 1, _FIRST_PAGE))
         while True:
             page = await search(size)
-            best = sorted(page, key=lambda hit: (_worth(hit.score, score_of(hit.item)), _merit(hit)), reverse=True)[:k]
+            best = sorted(
+                page,
+                key=lambda hit: (_with_score_bonus(hit.score, score_of(hit.item)), _score_order(hit)),
+                reverse=True,
+            )[:k]
             # Another page is read only if a perfect experience on it could still be among the best.
             if (
                 len(page) < size
                 or size >= _LARGEST_PAGE
-                or _worth(page[-1].score, MAX_SCORE) <= _worth(best[-1].score, score_of(best[-1].item))
+                or _with_score_bonus(page[-1].score, MAX_SCORE)
+                <= _with_score_bonus(best[-1].score, score_of(best[-1].item))
             ):
                 return best
             size = min(4 * size, _LARGEST_PAGE)
@@ -173,19 +181,16 @@ class ExperienceStorage:
         if len(page) == size:
             found = await self._identical(req, k, where, {"score": MAX_SCORE}) + page
         while True:
-            found = sorted({hit.item.uuid: hit for hit in found}.values(), key=_merit, reverse=True)[:k]
-            if len(page) < size or (floor := score_of(found[-1].item)) == MAX_SCORE:
+            found = sorted({hit.item.uuid: hit for hit in found}.values(), key=_score_order, reverse=True)[:k]
+            if len(page) < size or (lowest := score_of(found[-1].item)) == MAX_SCORE:
                 return found
             # Exact search gives the newest, so keep asking for better than the worst that is held.
-            better = {"$exists": True} if floor is None else {"$gt": floor}
+            better = {"$exists": True} if lowest is None else {"$gt": lowest}
             page = await self._identical(req, size, where, {"score": better | {"$ne": MAX_SCORE}})
             found += page
 
     async def _identical(self, req: str, k: int, *filters: Where | None) -> list[Hit[Experience]]:
-        parts = [part for part in filters if part]
-        if (digest := original_req_digest(req)) or "\ufffd" in req:
-            parts.append({f"metadata.{ORIGINAL_REQ}": digest or {"$exists": False}})
-        hits = await self.collection.asearch(req, k, mode="exact", where={"$and": parts} if parts else None)
+        hits = await self.collection.asearch(req, k, mode="exact", where=_same_request(req, *filters))
         for hit in hits:
             hit.item.req = req
         return hits

@@ -27,13 +27,14 @@ class RAGRetriever(ABC):
     @abstractmethod
     async def _aretrieve(self, query: QueryBundle) -> list[NodeWithScore]: ...
 
+    @classmethod
+    def __subclasshook__(cls, other: type) -> Any:
+        method = _CAPABILITIES.get(cls)
+        return True if method and callable(getattr(other, method, None)) else NotImplemented
+
 
 class ModifiableRAGRetriever(RAGRetriever):
     """Any object with `add_nodes` is an instance."""
-
-    @classmethod
-    def __subclasshook__(cls, other: type) -> Any:
-        return _has_method(other, "add_nodes") if cls is ModifiableRAGRetriever else NotImplemented
 
     @abstractmethod
     def add_nodes(self, nodes: Iterable[Any], **kwargs: Any) -> None:
@@ -43,10 +44,6 @@ class ModifiableRAGRetriever(RAGRetriever):
 class PersistableRAGRetriever(RAGRetriever):
     """Any object with `persist` is an instance."""
 
-    @classmethod
-    def __subclasshook__(cls, other: type) -> Any:
-        return _has_method(other, "persist") if cls is PersistableRAGRetriever else NotImplemented
-
     @abstractmethod
     def persist(self, persist_dir: Any, **kwargs: Any) -> None:
         """Save the added nodes, so that they outlive the process."""
@@ -54,10 +51,6 @@ class PersistableRAGRetriever(RAGRetriever):
 
 class QueryableRAGRetriever(RAGRetriever):
     """Any object with `query_total_count` is an instance."""
-
-    @classmethod
-    def __subclasshook__(cls, other: type) -> Any:
-        return _has_method(other, "query_total_count") if cls is QueryableRAGRetriever else NotImplemented
 
     @abstractmethod
     def query_total_count(self) -> int:
@@ -67,13 +60,17 @@ class QueryableRAGRetriever(RAGRetriever):
 class DeletableRAGRetriever(RAGRetriever):
     """Any object with `clear` is an instance."""
 
-    @classmethod
-    def __subclasshook__(cls, other: type) -> Any:
-        return _has_method(other, "clear") if cls is DeletableRAGRetriever else NotImplemented
-
     @abstractmethod
     def clear(self, **kwargs: Any) -> int:
         """Remove every node, and return how many there were."""
+
+
+_CAPABILITIES: dict[type, str] = {
+    ModifiableRAGRetriever: "add_nodes",
+    PersistableRAGRetriever: "persist",
+    QueryableRAGRetriever: "query_total_count",
+    DeletableRAGRetriever: "clear",
+}
 
 
 class SimpleHybridRetriever(RAGRetriever):
@@ -115,7 +112,3 @@ class SimpleHybridRetriever(RAGRetriever):
 def _as_bundle(query: Any) -> QueryBundle:
     text = query_text(query)
     return QueryBundle(text) if isinstance(query, str) else query
-
-
-def _has_method(other: type, name: str) -> Any:
-    return True if callable(getattr(other, name, None)) else NotImplemented

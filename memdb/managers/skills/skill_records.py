@@ -11,6 +11,7 @@ from memdb.errors import InvalidInputError
 from memdb.kinds.skills.collection import Skills
 from memdb.managers.subclass_fields import as_base
 from memdb.records import Skill
+from memdb.secret_defaults import without_secret_literals
 
 
 def to_record(skill: Any, prefix: str = "") -> Skill:
@@ -36,7 +37,7 @@ def tool_record(skill: Any) -> Skill | None:
     if hasattr(skill, "inputSchema") or _has_fields(skill, "input_schema", "output_schema", "annotations"):
         return Skill.from_mcp(skill)
     if _has_fields(skill, "name", "path", "schemas", "code", "tags"):
-        fields = skill.model_dump(mode="json", exclude={"name"})
+        fields = without_secret_literals(skill.model_dump(mode="json", exclude={"name"}))
         desc = skill.schemas.get("description") or ""
         return Skill(name=skill.name, desc=desc, entrypoint=f"{skill.path}:{skill.name}", metadata=fields)
     if _has_fields(skill, "name", "description", "parameters", "examples", "returns"):

@@ -63,13 +63,21 @@ def test_a_bad_increment_changes_nothing(space, changes, message):
     assert list(space.scan()) == nodes
 
 
-def test_a_mongo_operator_in_set_is_stored_with_a_warning(texts, caplog):
-    texts.add([Text(key="a", text="")])
+@pytest.mark.parametrize(
+    "assigned",
+    [
+        {"metadata.n": {"$inc": 1}},
+        {"metadata.n": {"$setOnInsert": 1}},
+        {"metadata": {"n": {"$mul": 2}}},
+        {"metadata.a": ({"b": {"$push": "x"}},)},
+    ],
+)
+def test_an_update_operator_in_set_is_refused(texts, assigned):
+    texts.add([Text(key="a", text="", metadata={"n": 5})])
+    with pytest.raises(InvalidInputError, match="increment="):
+        texts.update(["a"], set=assigned)
     texts.update(["a"], set={"metadata.schema": {"$ref": "#"}})
-    assert caplog.text == ""
-    texts.update(["a"], set={"metadata.n": {"$inc": 1}})
-    assert "increment=" in caplog.text
-    assert texts.get("a").metadata == {"schema": {"$ref": "#"}, "n": {"$inc": 1}}
+    assert texts.get("a").metadata == {"n": 5, "schema": {"$ref": "#"}}
 
 
 @pytest.mark.parametrize(("stored", "given"), [(MIB // 2, 1), (1, MIB // 2)])

@@ -3,9 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
-from memdb import InvalidInputError, Text
+from memdb import Text
 from tests.engine.writing.test_races import deadlocks, together
 from tests.support.audit import faults
 from tests.support.citus import beside
@@ -56,43 +54,3 @@ def test_rows_are_locked_in_key_order_and_tested_again_after_the_wait(db, url):
             assert beside(texts, "select key from memdb.entries for update skip locked") == [("c",)]
         assert deleted.result(60) == 2
     assert keys(texts.scan()) == ["b"]
-
-
-@pytest.fixture
-def tagged(texts):
-    tags = {"both": ["pinned", "old"], "list": ["old"], "plain": "pinned"}
-    texts.add([Text(key=key, text="", metadata={"tags": value}) for key, value in tags.items()])
-    return texts
-
-
-@pytest.mark.parametrize(
-    "where",
-    [
-        {"metadata.tags": {"$nin": ["pinned", "other"]}},
-        {"metadata.tags": {"$ne": "pinned"}},
-        {"metadata.tags": {"$not": {"$in": ["pinned"]}}},
-        {"$not": {"metadata.tags": "pinned"}},
-    ],
-)
-def test_a_write_that_would_hit_a_list_holding_an_excluded_value_is_refused(tagged, where):
-    before = list(tagged.scan())
-    for write in (tagged.delete, lambda where: tagged.update(where=where, set={"metadata.seen": True})):
-        with pytest.raises(InvalidInputError, match=r"in 1 of the records.*\$overlaps"):
-            write(where=where)
-    assert list(tagged.scan()) == before
-    assert keys(tagged.scan(where)) == ["both", "list"]
-    assert tagged.delete(["list"], where=where) == 1
-
-
-@pytest.mark.parametrize(
-    ("where", "left"),
-    [
-        ({"metadata.tags": {"$nin": ["pinned"], "$not": {"$overlaps": ["pinned"]}}}, ["both", "plain"]),
-        ({"$or": [{"metadata.tags": {"$ne": "pinned"}}, {"key": "both"}]}, ["plain"]),
-        ({"$not": {"metadata.tags": {"$ne": "pinned"}}}, ["both", "list"]),
-        ({"metadata.tags": {"$ne": "other"}}, []),
-    ],
-)
-def test_a_write_that_means_the_same_on_either_reading_goes_ahead(tagged, where, left):
-    tagged.delete(where=where)
-    assert keys(tagged.scan()) == left

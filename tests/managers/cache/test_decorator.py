@@ -83,7 +83,7 @@ async def test_sync_and_async_functions_work_inside_a_running_loop(manager, pool
         threads.append(threading.current_thread())
         return 7
 
-    assert [await Agent().plan(req="outer"), await Agent().plan(req="outer"), step(req="inner")] == [7, "7", "7"]
+    assert [await Agent().plan(req="outer"), await Agent().plan(req="outer"), step(req="inner")] == [7, 7, 7]
     assert threads == [threading.current_thread()]
     assert {(exp.tag, exp.req) for exp in pool.scan()} == {("Agent.plan", "outer"), ("step", "inner")}
     assert Agent.plan.__doc__ == "Plan it."
