@@ -133,7 +133,7 @@ class EntryRow(Base):
     text: Mapped[str]
     updated_at: Mapped[datetime | None]
     expires_at: Mapped[datetime | None]
-    analyzer_version: Mapped[int] = mapped_column(SmallInteger, server_default="1")
+    analyzer_version: Mapped[int] = mapped_column(SmallInteger)
 
 
 class NameLockRow(Base):

@@ -10,7 +10,6 @@ import memdb
 from memdb import ConflictError, InvalidInputError, NotFoundError, Text
 from tests.support import audit
 from tests.support.commands import memdb_command
-from tests.support.databases import UNTRIGGERED
 from tests.support.every_verb import RECORDS, records
 from tests.support.samples import keyed, keys
 
@@ -209,22 +208,6 @@ def test_bad_calls_change_nothing(old, db, sql):
     with db.transaction() as inside, pytest.raises(InvalidInputError, match="outside transaction"):
         inside.texts().reindex()
     assert sql("select language, analyzer_version from memdb.collections") == [("english", 1)]
-
-
-@pytest.mark.plain(reason="release 0.1.0 refuses a distributed database")
-def test_the_first_release_writes_searches_and_repairs_a_collection_of_the_new_analyzer(released, db, url, sql):
-    texts = db.texts(embedder=None)
-    texts.add(keyed(a="C#", b="plain"))
-    released("db = memdb.connect(url, embedder=None); texts = db.texts()", url=url)
-    released("texts.add([memdb.Text(key='c', text='Une étude'), memdb.Text(key='b', text='ask IT')])")
-    sql(UNTRIGGERED + "update memdb.entries set text = 'F#' where key = 'a'")
-    released("texts.optimize(); db.texts('its own').add([memdb.Text(key='a', text='étude')])")
-
-    queries = ["F#", "IT", "etude"]
-    assert [found(texts, query) for query in queries] == [["a"], ["b"], ["c"]]
-    assert released("[texts.search(query)[0].item.key for query in queries]", queries=queries) == ["a", "b", "c"]
-    assert sql("select analyzer_version from memdb.collections order by id") == [(2,), (1,)]
-    assert (stale_entries(sql), audit.faults(url)) == (0, {})
 
 
 @pytest.mark.plain(reason="a distributed database refuses the downgrade")

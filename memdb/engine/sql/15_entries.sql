@@ -12,7 +12,7 @@ create table memdb.entries (
   text text not null,
   updated_at timestamptz,  -- null in a row that is unchanged since before this column was added; then see created_at
   expires_at timestamptz,
-  analyzer_version smallint not null default 1,  -- of the lexemes; the default marks an insert by release 0.1.0
+  analyzer_version smallint not null,  -- of the lexemes
   primary key (collection_id, id),
   constraint entries_key_key unique (collection_id, key)
 ) with (toast_tuple_target = 8160);

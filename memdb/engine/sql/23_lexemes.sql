@@ -20,13 +20,6 @@ begin
   return memdb.lexemes(collection.language, collection.analyzer_version, body);
 end $$;
 
--- Processes that know only revision 0005 call it this way.
-create function memdb.entry_lexemes(collection memdb.collections, body text) returns tsvector
-language plpgsql stable parallel safe as $$
-begin
-  return memdb.lexemes(collection.language, collection.analyzer_version, body);
-end $$;
-
 -- A query's lexemes. Capitals mark no acronyms in a query that is all capitals and has four words or more.
 create function memdb.analyze_query(language text, analyzer_version int, body text) returns tsvector
 language plpgsql stable parallel safe as $$

@@ -85,25 +85,6 @@ create trigger edited before update of text, id, collection_id on memdb.entries 
   when (new.text_hash = old.text_hash and (new.text, new.id, new.collection_id) <> (old.text, old.id, old.collection_id))
   execute function memdb.text_edited();
 
--- Release 0.1.0 makes lexemes with analyzer 1 whatever the collection uses: when it adds, and when it repairs a hash.
-create function memdb.mend_lexemes() returns trigger language plpgsql as $$
-declare
-  owner memdb.anchors;
-begin
-  select * into owner from memdb.anchors where collection_id = new.collection_id;
-  if owner.analyzer_version <> 1 then
-    new.analyzer_version := owner.analyzer_version;
-    new.lexemes := memdb.entry_lexemes(owner, new.text);
-    new.length := memdb.token_count(new.lexemes);
-  end if;
-  return new;
-end $$;
-
-create trigger mend_added before insert on memdb.entries for each row
-  when (new.analyzer_version = 1) execute function memdb.mend_lexemes();
-create trigger mend_repaired before update of text_hash on memdb.entries for each row
-  when (new.text_hash <> old.text_hash and new.text = old.text) execute function memdb.mend_lexemes();
-
 create function memdb.entries_truncated() returns trigger language plpgsql as $$
 begin
   delete from memdb.postings;

@@ -287,9 +287,10 @@ def test_what_the_first_release_stored_is_packed_while_it_goes_on(released, crea
 @pytest.mark.plain(reason="Citus refuses this insert")
 @pytest.mark.parametrize("first", ["the load", "the insert"])
 def test_an_insert_in_plain_sql_beside_a_load_is_indexed_once(db, url, packed, sql, first):
-    insert = """insert into memdb.entries (collection_id, key, text, text_hash, lexemes, length, metadata, created_at)
-                select collection_id, 'twin', text, text_hash, lexemes, length, metadata, now() from memdb.entries
-                where key = '0017'"""
+    insert = """insert into memdb.entries
+                  (collection_id, key, text, text_hash, lexemes, length, analyzer_version, metadata, created_at)
+                select collection_id, 'twin', text, text_hash, lexemes, length, analyzer_version, metadata, now()
+                from memdb.entries where key = '0017'"""
     with psycopg.connect(url) as other, ThreadPoolExecutor() as threads:
         steps = [lambda: other.execute(insert), other.commit]
         if first == "the insert":
