@@ -75,7 +75,7 @@ def _index_finding(label: str, state: IndexState, build: vector_index.Build, rem
         return Finding("indexes", "problem", f"The HNSW index of {label} is {state}.", remedy)
     if build.waiting:
         message = f"A new HNSW index of {label} is built, but an open transaction kept it from coming into use."
-    elif state is IndexState.CROWDED:
+    elif state is IndexState.DUPLICATES:
         message = f"The HNSW index of {label} holds many equal vectors, which hide those near them."
     else:
         message = f"{label} is large enough for an HNSW index, and has vectors that are in none."

@@ -1,6 +1,7 @@
--- A set's stamp, the XOR of its rows here, tells a client whether its copy of the set's rows in memdb.embeddings is
--- current. A new vector changes the stamp by a hash that a search can check, and any other change by a random number.
--- Concurrent writers may each insert a row, so that none waits for another.
+-- A stamp is a 64-bit number that changes whenever a set's rows in memdb.embeddings do. A client that keeps a copy of
+-- those rows compares stamps to learn whether the copy is current. A set's stamp is the XOR of its rows in this table;
+-- it may have several, so that no writer waits for another. A new vector is XORed in as its hash, so a search can
+-- tell that vectors were only added. Any other change is XORed in as a random number.
 create table memdb.stamps (
   collection_id bigint not null,
   set_id bigint not null,
@@ -21,7 +22,7 @@ return hash_array_extended(array[memdb.vector_bytes(v)], entry_id);
 create function memdb.random_stamp() returns bigint language sql
 return uuid_hash_extended(gen_random_uuid(), 0);
 
--- Folds `change` into a row that nobody holds, and returns whether there was one.
+-- XORs `change` into a row that no other transaction has locked, and returns whether there was one.
 -- It relies on the planner settings of its caller.
 create function memdb.fold_stamp(collection bigint, vector_set bigint, change bigint) returns boolean language plpgsql as $$
 declare

@@ -1,10 +1,14 @@
+-- A crowd, here and in the names of stored indexes, is a group of more than 100 identical vectors in one set, as when
+-- many messages say "Thanks". In an HNSW graph they would link only to each other, and a search that reached them would
+-- miss the vectors nearby. So the 100 largest crowds are left out of the graph, and get a b-tree on their hash.
+
 -- The tables that memdb.index_vectors has built. One comes into use when memdb.vector_sets names it.
 -- There is no foreign key, whose check could make a finished build wait for a transaction that clears the collection.
 create table memdb.vector_tables (
   collection_id bigint,
   table_name text,
   set_id bigint not null,
-  crowds bytea[],  -- the hashes of the vectors that its HNSW index leaves out
+  crowds bytea[],  -- for each crowd that its HNSW index leaves out, the hash of the vector
   tried_at timestamptz,  -- the last attempt to bring it into use; null once that has succeeded
   effort int,  -- see memdb.measure_effort; null in a table that an earlier release built
   measured_rows bigint,  -- how many rows it had then
@@ -12,8 +16,7 @@ create table memdb.vector_tables (
 );
 alter table memdb.vector_tables alter crowds set statistics 0;
 
--- A crowd is many entries with one vector. In an HNSW graph its members link only to each other, which cuts off the
--- vectors near them. So the largest crowds get a b-tree instead.
+-- The hash of the vector of each of a set's largest crowds.
 create function memdb.crowds_in(v memdb.vector_sets) returns bytea[] language plpgsql stable as $$
 declare
   crowds bytea[];

@@ -14,9 +14,9 @@ from memdb.engine.upkeep.vector_index import lift_time_limits
 class IndexState(StrEnum):
     MISSING = "missing"
     INVALID = "invalid"
-    # For vectors only: many are not in an index, many in it are equal, or the set's own table is gone.
+    # For vectors only: many are not in an index, many in it are identical, or the set's own table is gone.
     DUE = "due"
-    CROWDED = "crowded"
+    DUPLICATES = "duplicates"
     LOST = "lost"
 
 
@@ -113,7 +113,7 @@ def vector_index_state(connection: Connection, collection: int, from_rows: int) 
              when not valid then 'invalid'
              when exists (select from memdb.embeddings e where (e.collection_id, set_id) = (v.collection_id, v.id))
                then 'due'
-             when memdb.has_new_crowds(row(v.*)) then 'crowded' end
+             when memdb.has_new_crowds(row(v.*)) then 'duplicates' end
            from memdb.vector_sets v, to_regclass('memdb.' || quote_ident(table_name)) own,
              memdb.hnsw_is_valid(collection_id, table_name) valid
            where collection_id = :collection::bigint and state = 'active'""",

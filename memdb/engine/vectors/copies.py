@@ -43,6 +43,7 @@ _Key = tuple[weakref.ref[Provider], int, int | None]
 
 @dataclass(frozen=True)
 class _Copy:
+    # A number that the server changes with every write to the set, as it was when the copy was read.
     stamp: int
     ids: npt.NDArray[np.int64]
     # One unit vector for each id, as a matrix of one row. See `nearest`.
