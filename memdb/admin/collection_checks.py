@@ -8,7 +8,7 @@ from memdb.engine import catalog as catalogs
 from memdb.engine import reindexing
 from memdb.engine.catalog import Address, Scope, VectorSet, scope_option
 from memdb.engine.learning import queries
-from memdb.engine.upkeep import drift, indexes, vector_index
+from memdb.engine.upkeep import drift, indexes, keyword_index, vector_index
 from memdb.engine.upkeep.indexes import IndexState
 from memdb.engine.vectors import filling, sets
 from memdb.kinds import KINDS
@@ -23,6 +23,9 @@ def examine(address: Address, connection: Connection) -> Iterator[Finding]:
     for each in drift.drifts(KINDS[address.kind].kind if address.kind in KINDS else None):
         if drifted := each.find(connection, catalog.id):
             yield Finding("collections", "problem", f"The {drifted} of {address} disagrees with its rows.", optimize)
+    if long := len(keyword_index.lacking_later_words(connection, catalog.id)):
+        message = f"Long records of {address} that keyword search finds only by their beginning: {long:,}."
+        yield Finding("collections", "warning", message, optimize)
     if (left := reindexing.remaining_entries(connection, catalog.id)) is not None:
         message = f"A reindex of {address} is running, or was interrupted. Records left: {left:,}."
         remedy = f"If it is not running, this resumes it: memdb reindex {address.arguments}"

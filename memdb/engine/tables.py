@@ -136,6 +136,16 @@ class EntryRow(Base):
     analyzer_version: Mapped[int] = mapped_column(SmallInteger)
 
 
+class LaterLexemesRow(Base):
+    __tablename__ = "later_lexemes"
+
+    collection_id: Mapped[int] = mapped_column(primary_key=True)
+    entry_id: Mapped[int] = mapped_column(primary_key=True)
+    part: Mapped[int] = mapped_column(Integer, primary_key=True)
+    length: Mapped[int] = mapped_column(SmallInteger)
+    lexemes: Mapped[str] = mapped_column(TSVECTOR)
+
+
 class NameLockRow(Base):
     __tablename__ = "name_locks"
 

@@ -1,4 +1,5 @@
--- Keyword search reads this much of a text or a query, which keeps a tsvector within PostgreSQL's size limit.
+-- An analyzer reads this much of a text or a query, which keeps a tsvector within PostgreSQL's size limit.
+-- memdb.later_lexemes has the words of the rest of a text.
 create function memdb.analyzed_characters() returns int language sql immutable parallel safe
 return 32000;
 

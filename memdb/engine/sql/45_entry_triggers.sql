@@ -14,34 +14,47 @@ end $$;
 
 -- Triggers keep the index right whoever writes, plain SQL included.
 -- Slices of at most 4,096 rows and about a million tokens bound the arrays' size.
+-- `large` are the entries that have enough bytes to have later words.
 create function memdb.entries_changed() returns trigger language plpgsql set jit = off set enable_nestloop = off as $$
 declare
   part record;
 begin
   if tg_op = 'INSERT' then
     for part in
-      select collection_id, array_agg(id) ids, array_agg(lexemes) vectors, array_agg(length) lengths
-      from (select collection_id, id, lexemes, length, sum(greatest(length, 256)) over so_far / 1048576 slice
+      select collection_id, array_agg(id) ids, array_agg(lexemes) vectors, array_agg(length) lengths,
+        array_agg(id) filter (where bytes > memdb.analyzed_characters()) large
+      from (select collection_id, id, lexemes, length, octet_length(text) bytes,
+              sum(greatest(length, 256)) over so_far / 1048576 slice
             from new_rows window so_far as (rows unbounded preceding)) e
       group by collection_id, slice
     loop
       perform memdb.index_words(part.collection_id, 1, part.ids, part.vectors, part.lengths);
+      if part.large is not null then
+        perform memdb.add_later_words(part.collection_id, part.large);
+      end if;
     end loop;
   elsif tg_op = 'DELETE' then
     for part in
-      select collection_id, array_agg(id) ids, array_agg(lexemes) vectors, array_agg(length) lengths
-      from (select collection_id, id, lexemes, length, sum(greatest(length, 256)) over so_far / 1048576 slice
+      select collection_id, array_agg(id) ids, array_agg(lexemes) vectors, array_agg(length) lengths,
+        array_agg(id) filter (where bytes > memdb.analyzed_characters()) large
+      from (select collection_id, id, lexemes, length, octet_length(text) bytes,
+              sum(greatest(length, 256)) over so_far / 1048576 slice
             from old_rows where collection_id in (select collection_id from memdb.anchors)
             window so_far as (rows unbounded preceding)) e
       group by collection_id, slice
     loop
       perform memdb.forget_entries(part.collection_id, part.ids, part.vectors, part.lengths);
+      if part.large is not null then
+        perform memdb.forget_later_words(part.collection_id, part.large);
+      end if;
     end loop;
   else
     for part in
       select collection_id, array_agg(id) ids, array_agg(old_lexemes) old_vectors, array_agg(old_length) old_lengths,
-        array_agg(lexemes) vectors, array_agg(length) lengths, new_text
+        array_agg(lexemes) vectors, array_agg(length) lengths, new_text,
+        array_agg(id) filter (where bytes > memdb.analyzed_characters()) large
       from (select collection_id, id, o.lexemes old_lexemes, o.length old_length, n.lexemes, n.length,
+              greatest(octet_length(o.text), octet_length(n.text)) bytes,
               o.text_hash <> n.text_hash new_text, sum(greatest(o.length, n.length, 256)) over so_far / 1048576 slice
             from old_rows o join new_rows n using (collection_id, id)
             where o.text_hash <> n.text_hash or o.lexemes <> n.lexemes window so_far as (rows unbounded preceding)) e
@@ -54,6 +67,10 @@ begin
         perform memdb.index_words(part.collection_id, -1, part.ids, part.old_vectors, part.old_lengths);
       end if;
       perform memdb.index_words(part.collection_id, 1, part.ids, part.vectors, part.lengths);
+      if part.large is not null then
+        perform memdb.forget_later_words(part.collection_id, part.large);
+        perform memdb.add_later_words(part.collection_id, part.large);
+      end if;
     end loop;
   end if;
   return null;
@@ -90,6 +107,7 @@ begin
   delete from memdb.postings;
   delete from memdb.posting_blocks;
   delete from memdb.counts;
+  delete from memdb.later_lexemes;
   delete from memdb.embeddings;
   delete from memdb.stamps;
   update memdb.vector_sets set table_name = null;
@@ -105,6 +123,7 @@ begin
     delete from memdb.postings where collection_id = old.collection_id;
     delete from memdb.posting_blocks where collection_id = old.collection_id;
     delete from memdb.counts where collection_id = old.collection_id;
+    delete from memdb.later_lexemes where collection_id = old.collection_id;
   else
     delete from memdb.embeddings where (collection_id, set_id) = (old.collection_id, old.id);
     delete from memdb.stamps where (collection_id, set_id) = (old.collection_id, old.id);

@@ -50,9 +50,12 @@ begin
   skipped := (select max(id) from unnest(due) id where id <> all (held));
   held := array(select id from unnest(held) id where id > coalesce(skipped, 0));
   select * into owner from memdb.anchors where collection_id = collection;
+  -- The trigger on entries would miss a text whose later words alone change.
+  perform memdb.forget_later_words(collection, held);
   update memdb.entries e set (lexemes, length, analyzer_version) = (
     select lexemes, memdb.token_count(lexemes), owner.analyzer_version from memdb.entry_lexemes(owner, e.text) lexemes)
   where collection_id = collection and id = any (held);
+  perform memdb.add_later_words(collection, held);
   update memdb.kept_queries set words = memdb.word_ids(collection, memdb.query_lexemes(collection, text))
   where collection_id = collection and entry_id = any (held);
   perform memdb.sum_up_queries(collection, array(

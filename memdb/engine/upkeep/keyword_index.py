@@ -17,7 +17,11 @@ def agrees_with_rows(connection: Connection, collection: int) -> bool:
              select coalesce(sum(hash_record_extended((lexeme collate "C", e.id, cardinality(positions)::smallint,
                       e.length, memdb.dilution(cardinality(positions), e.length)), 0)), 0) postings,
                coalesce(sum(hashtextextended(lexeme collate "C", 0)), 0) counts
-             from memdb.entries e, unnest(e.lexemes) where collection_id = :collection::bigint
+             from (select id, length, lexemes from memdb.entries where collection_id = :collection::bigint
+                   union all
+                   select id, e.length, l.lexemes from memdb.later_lexemes l join memdb.entries e on e.id = l.entry_id
+                   where (l.collection_id, e.collection_id) = (:collection::bigint, :collection::bigint)) e,
+               unnest(e.lexemes)
            ), posted as (
              select coalesce(sum(sign(dilution)::int::numeric
                       * hash_record_extended((lexeme, entry_id, tf, length, abs(dilution)), 0)), 0) postings
@@ -58,7 +62,7 @@ def rebuild(connection: Connection, collection: int) -> None:
            where collection_id = :collection::bigint and text_hash <> memdb.text_hash(text)""",
         collection=collection,
     )
-    for table in ("postings", "posting_blocks", "counts", "unmerged", "numbers"):
+    for table in ("postings", "posting_blocks", "counts", "unmerged", "numbers", "later_lexemes"):
         connection.rows(f"delete from memdb.{table} where collection_id = :collection::bigint", collection=collection)
     connection.rows(
         """select count(memdb.index_numbers(:collection::bigint, 1, ids, documents))
@@ -68,6 +72,34 @@ def rebuild(connection: Connection, collection: int) -> None:
     )
     sql = "select 1 from memdb.index_as_rows(:collection::bigint, 0, 9223372036854775807)"
     connection.rows(sql, collection=collection)
+    for entry in lacking_later_words(connection, collection):
+        add_later_words(connection, collection, entry)
+
+
+def lacking_later_words(connection: Connection, collection: int) -> list[int]:
+    """The long entries of which only the beginning is in the index, as release 0.2.0 stored them."""
+    rows = connection.rows(
+        """select id from (
+             select id, text from memdb.entries where collection_id = :collection::bigint
+             and octet_length(text) > memdb.analyzed_characters()
+             and id not in (select entry_id from memdb.later_lexemes where collection_id = :collection::bigint)
+             offset 0) e
+           where memdb.is_long(text)""",
+        collection=collection,
+    )
+    return [id_ for (id_,) in rows]
+
+
+def add_later_words(connection: Connection, collection: int, entry: int) -> None:
+    """The caller holds the collection's lock, and may share it."""
+    # A writer with an older snapshot cannot see the new postings, so this makes it fail if it changes the entry.
+    connection.rows(
+        "update memdb.entries set length = length where collection_id = :collection::bigint and id = :entry::bigint",
+        collection=collection,
+        entry=entry,
+    )
+    sql = "select 1 from memdb.add_later_words(:collection::bigint, :ids::bigint[])"
+    connection.rows(sql, collection=collection, ids=[entry])
 
 
 def merge_counts(connection: Connection, collection: int) -> None:

@@ -62,6 +62,8 @@ def _repair(ref: Reference[Any], catalog: Catalog) -> None:
         if drifted := provider.write(partial(_find, each, catalog.id)):
             ref.upkeep(partial(_put_right, each))
             logger.warning("Repaired the %s of %s, which disagreed with its rows.", drifted, ref.label)
+    for entry in provider.read(lambda c: keyword_index.lacking_later_words(c, catalog.id), primary=True):
+        ref.write(partial(_add_later_words, entry), exclusive=False)
     if catalog.vectors is not None:
         with suppress(StaleCatalog):
             _embed_missing(ref, catalog, catalog.vectors)
@@ -79,6 +81,11 @@ def _find(each: drift.Drift, collection: int, connection: Connection) -> str | N
 def _put_right(each: drift.Drift, connection: Connection, catalog: Catalog) -> None:
     drift.prepare_to_read_whole(connection)
     each.repair(connection, catalog.id)
+
+
+def _add_later_words(entry: int, connection: Connection, catalog: Catalog) -> None:
+    vector_index.lift_time_limits(connection)
+    keyword_index.add_later_words(connection, catalog.id, entry)
 
 
 def _embed_missing(ref: Reference[Any], catalog: Catalog, vectors: VectorSet) -> None:
