@@ -23,7 +23,7 @@ from memdb.engine.search.searching import RerankerArgument
 from memdb.engine.upkeep import optimizing
 from memdb.engine.vectors import reembedding
 from memdb.engine.vectors.choice import EmbedderArgument, EmbedderChoice
-from memdb.engine.vectors.embedding import MadeVectors, embed_texts
+from memdb.engine.vectors.embedding import MadeVectors
 from memdb.engine.writing import entries
 from memdb.engine.writing.adding import store
 from memdb.engine.writing.changes import checked_changes
@@ -76,8 +76,7 @@ class Collection(Generic[R]):
         source = ref.choice.new_source() if catalog is None else catalog.source
         if source is None:
             return None
-        vectors = embed_texts(ref.choice.embedder_for(source, ref.label), texts, source.dimensions)
-        return MadeVectors(source, [None if vector is None else vector.tolist() for vector in vectors])
+        return MadeVectors(source, ref.choice.embedder_for(source, ref.label), texts)
 
     def get(self, key: str | UUID) -> R | None:
         """The record with this key, equal to what was added."""

@@ -10,7 +10,7 @@ from memdb.engine.catalog import Address, Scope, VectorSet, scope_option
 from memdb.engine.learning import queries
 from memdb.engine.upkeep import drift, indexes, keyword_index, vector_index
 from memdb.engine.upkeep.indexes import IndexState
-from memdb.engine.vectors import filling, sets
+from memdb.engine.vectors import filling, sets, splitting
 from memdb.kinds import KINDS
 
 _MOST_COUNTED = 100_000
@@ -64,6 +64,9 @@ def _vectors(
     if lacking := len(filling.unembedded_entries(connection, collection, vectors.id, _MOST_COUNTED)):
         number = f"{lacking:,}{' or more' if lacking == _MOST_COUNTED else ''}"
         yield Finding("collections", "problem", f"Records of {label} that have no vector: {number}.", embed)
+    if splitting.unsplit_through(connection, collection) is not None:
+        message = f"Records of {label} from an export or an earlier release are not yet searched by their pieces."
+        yield Finding("collections", "warning", message, embed)
     if vectors.source.embedder is not None and (
         lacking := queries.count_unembedded(connection, collection, vectors.id)
     ):

@@ -20,6 +20,7 @@ from memdb.engine.hooks import Attached
 from memdb.engine.kind import Kind, named_problems
 from memdb.engine.learning import queries
 from memdb.engine.reference import Reference
+from memdb.engine.vectors import splitting
 from memdb.engine.writing.adding import store, write_spool
 from memdb.engine.writing.embedding import check_source, embed_missing
 from memdb.engine.writing.spool import Spool, open_spool
@@ -51,11 +52,13 @@ def restore(ref: Reference[Any], file: File | Iterable[dict[str, Any]], on_confl
             if not spool.replace:
                 feedback.skip_known(connection, catalog.id)
             written = write_spool(connection, catalog, ref, spool, progress, wanted, restoring=True)
+            splitting.mark_restored(connection, catalog.id, spool)
             feedback.write(connection, catalog, header)
             kind.hooks.after_restore(connection, catalog, _read(attachments, kind))
             return written
 
         written = store(ref, spool, write, embed=partial(_embed, header.source), exclusive=True, progress=progress)
+        ref.provider.after_commit(partial(splitting.split_after_restore, ref))
         if feedback.has_queries:
             queries.embed_missing(ref)
         if spool.source is None and header.source is not None and not ref.choice.given:

@@ -223,6 +223,7 @@ class VectorSetRow(Base):
     dimensions: Mapped[int] = mapped_column(Integer)
     state: Mapped[str]
     table_name: Mapped[str | None]
+    unsplit_through: Mapped[int | None]
 
 
 class EmbeddingRow(Base):
@@ -233,6 +234,9 @@ class EmbeddingRow(Base):
     entry_id: Mapped[int] = mapped_column(primary_key=True)
     text_hash: Mapped[bytes]
     embedding: Mapped[Any] = mapped_column(HALFVEC())
+    piece_start: Mapped[int] = mapped_column(Integer, primary_key=True, server_default="-1")
+    piece_stop: Mapped[int] = mapped_column(Integer, server_default="-1")
+    pieces: Mapped[int] = mapped_column(Integer, server_default="1")
 
 
 stamps = Table(

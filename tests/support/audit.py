@@ -4,13 +4,15 @@ import psycopg
 
 from tests.support.citus import total
 
+_LEXEMES = "select collection_id, id, length, lexemes from memdb.entries"
+_LATER_LEXEMES = "select collection_id, entry_id, length, lexemes from memdb.later_lexemes"
 _EXPECTED_POSTINGS = """select collection_id, id, lexeme collate "C", cardinality(positions), length
-                        from memdb.entries, unnest(lexemes)"""
+                        from ({lexemes}) e, unnest(lexemes)"""
 _ROWS = "select collection_id, entry_id, lexeme, tf, length from memdb.postings"
 _PACKED = """select collection_id, p % (2 ^ 39)::bigint, lexeme, p >> 54, (p >> 39) % 32768
              from memdb.posting_blocks, unnest(postings) p"""
 _EXPECTED_COUNTS = """
-    select collection_id, lexeme collate "C", count(*), 0 from memdb.entries, unnest(lexemes) group by 1, 2
+    select collection_id, lexeme collate "C", count(*), 0 from ({lexemes}) e, unnest(lexemes) group by 1, 2
     union all select collection_id, '', count(*), sum(length) from memdb.entries group by 1"""
 _COUNTS = """select collection_id, lexeme, sum(entries), sum(tokens) from memdb.counts group by 1, 2
              having (sum(entries), sum(tokens)) <> (0, 0)"""
@@ -29,20 +31,28 @@ def faults(url):
     with psycopg.connect(url) as connection:
         connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
         own = connection.execute("select table_name from memdb.vector_sets where table_name is not null").fetchall()
-        vectors = " union all ".join(
-            f"select collection_id, entry_id, text_hash from memdb.{table}" for (table,) in [("embeddings",), *own]
-        )
         [(has_blocks,)] = connection.execute("select to_regclass('memdb.posting_blocks') is not null")
         postings = f"{_ROWS} where dilution > 0 union all {_PACKED}" if has_blocks else _ROWS
-        retracted = f"{_EXPECTED_POSTINGS} union all {_ROWS} where dilution < 0"
+        [(has_pieces,)] = connection.execute("select to_regclass('memdb.later_lexemes') is not null")
+        lexemes = f"{_LEXEMES} union all {_LATER_LEXEMES}" if has_pieces else _LEXEMES
+        counts = _EXPECTED_COUNTS.format(lexemes=lexemes)
+        retracted = f"{_EXPECTED_POSTINGS.format(lexemes=lexemes)} union all {_ROWS} where dilution < 0"
+        rows = " union all ".join(
+            f"select collection_id, entry_id, text_hash, {'pieces' if has_pieces else '1 pieces'} from memdb.{table}"
+            for (table,) in [("embeddings",), *own]
+        )
+        # An entry has one vector, or else one more than it has pieces.
+        vectors = f"""select collection_id, entry_id, text_hash from ({rows}) v group by 1, 2, 3, pieces
+                      having count(*) = pieces + (pieces > 1)::int"""
+        owners = f"select distinct collection_id, entry_id, text_hash from ({rows}) v"
         differences = {
             "missing postings": (retracted, postings),
             "stray postings": (postings, retracted),
-            "missing counts": (_EXPECTED_COUNTS, _COUNTS),
-            "stray counts": (_COUNTS, _EXPECTED_COUNTS),
+            "missing counts": (counts, _COUNTS),
+            "stray counts": (_COUNTS, counts),
             "missing numbers": (_EXPECTED_NUMBERS, _NUMBERS),
             "stray numbers": (_NUMBERS, _EXPECTED_NUMBERS),
-            "stray vectors": (vectors, _TEXTS),
+            "stray vectors": (owners, _TEXTS),
             "missing vectors": (_EXPECTED_VECTORS, vectors),
         }
         found = {

@@ -73,7 +73,7 @@ near as materialized (
 ), candidates as materialized (
   select entry_id, key, scored.score keyword_score, compared.score vector_score
   from scored full join (
-    select * from near union all
+    select entry_id, score from near union all
     select entry_id, score from unnest((table far)) entry_id full join
       memdb.vector_scores(:collection::bigint, :vector_set::bigint, :vector::real[], (table far)) using (entry_id)
   ) compared using (entry_id)

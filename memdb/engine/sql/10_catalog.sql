@@ -79,6 +79,7 @@ create table memdb.vector_sets (
   dimensions int not null,
   state text not null check (state in ('active', 'building')),
   table_name text,
+  unsplit_through bigint,  -- entries up to this id came from an export or from release 0.2.0, and may lack their pieces
   primary key (collection_id, id),
   constraint vector_sets_state_key unique (collection_id, state)
 );

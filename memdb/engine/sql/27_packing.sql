@@ -132,6 +132,9 @@ begin
   exception when lock_not_available or deadlock_detected then  -- an open transaction in plain SQL holds some postings
     perform memdb.index_as_rows(collection, loaded_after, memdb.highest_packed_id());
   end;
+  perform memdb.index_later_words(collection, 1, array(
+    select distinct entry_id from memdb.later_lexemes
+    where collection_id = collection and entry_id > loaded_after and entry_id <= memdb.highest_packed_id()));
 end $$;
 
 -- An index keeps its pages when its rows are packed. This builds it anew if that is quick, the table is free, and the

@@ -15,8 +15,8 @@ alter table memdb.stamps alter collection_id set statistics 0, alter set_id set 
 create function memdb.vector_bytes(v halfvec) returns bytea language sql immutable parallel safe
 return halfvec_send(v);
 
-create function memdb.stamp_of(entry_id bigint, v halfvec) returns bigint language sql immutable parallel safe
-return hash_array_extended(array[memdb.vector_bytes(v)], entry_id);
+create function memdb.stamp_of(entry_id bigint, piece_start int, v halfvec) returns bigint language sql immutable parallel safe
+return hash_array_extended(array[memdb.vector_bytes(v)], hashint8extended(entry_id, piece_start));
 
 -- Not random(), which a session can make repeat with setseed.
 create function memdb.random_stamp() returns bigint language sql
@@ -65,7 +65,7 @@ declare
   part record;
 begin
   for part in
-    select collection_id, set_id, bit_xor(memdb.stamp_of(entry_id, embedding)) filter (where tg_op = 'INSERT') change
+    select collection_id, set_id, bit_xor(memdb.stamp_of(entry_id, piece_start, embedding)) filter (where tg_op = 'INSERT') change
     from changed_rows group by 1, 2
   loop
     perform memdb.change_stamp(part.collection_id, part.set_id, coalesce(part.change, memdb.random_stamp()));
@@ -80,7 +80,7 @@ create trigger changed after update on memdb.embeddings referencing old table as
 create trigger removed after delete on memdb.embeddings referencing old table as changed_rows
   for each statement execute function memdb.embeddings_changed();
 
--- For a client to copy: the first `most` vectors of a set, end to end, with the stamp that goes with them.
+-- For a client to copy: the first `most` vectors of a set, end to end, with the entry of each, and the set's stamp.
 create function memdb.stamped_vectors(collection bigint, vector_set bigint, most int)
 returns table (stamp bigint, ids bytea, vectors bytea) language plpgsql stable
 set enable_seqscan = off set enable_bitmapscan = off set jit = off set max_parallel_workers_per_gather = 0 as $$
@@ -93,6 +93,7 @@ end $$;
 
 -- A client has found `ids` nearest in a copy that has this stamp, and whose highest id is `through`. If the set has only
 -- gained higher ids since, this returns them and `ids`, and so all that can be nearest. Otherwise it returns null.
+-- A new id comes once for each of its vectors, which tells the client how many its copy lacks.
 create function memdb.shortlist(collection bigint, vector_set bigint, copied_stamp bigint, through bigint, ids bigint[])
 returns bigint[] language plpgsql stable strict
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
@@ -100,6 +101,6 @@ begin
   return (
     select ids || array_agg(entry_id) from memdb.embeddings
     where (collection_id, set_id) = (collection, vector_set) and entry_id > through
-    having copied_stamp # coalesce(bit_xor(memdb.stamp_of(entry_id, embedding)), 0) = (
+    having copied_stamp # coalesce(bit_xor(memdb.stamp_of(entry_id, piece_start, embedding)), 0) = (
       select coalesce(bit_xor(stamp), 0) from memdb.stamps where (collection_id, set_id) = (collection, vector_set)));
 end $$;

@@ -54,12 +54,10 @@ end $$;
 create function memdb.needs_index(v memdb.vector_sets, from_rows int) returns boolean language plpgsql stable as $$
 declare
   own constant regclass := to_regclass('memdb.' || quote_ident(v.table_name));
-  waiting bigint;
+  waiting constant int := memdb.count_embeddings(v.collection_id, v.id, from_rows);
   indexed bigint;
   bytes bigint;
 begin
-  select count(*) into waiting from (
-    select from memdb.embeddings where (collection_id, set_id) = (v.collection_id, v.id) limit from_rows) e;
   if own is null then
     return waiting >= from_rows and v.dimensions <= 4000;  -- the most that HNSW takes
   end if;
@@ -67,7 +65,7 @@ begin
   return waiting > 0
     or memdb.hnsw_is_valid(v.collection_id, v.table_name) is not true
     -- A table far larger than its live rows means a graph full of dead ones. Wide rows leave gaps in any page.
-    or bytes > 1.25 * 8192 * ceil(indexed / greatest(1, floor(8168.0 / (2 * v.dimensions + 80))))
+    or bytes > 1.25 * 8192 * ceil(indexed / greatest(1, floor(8168.0 / (2 * v.dimensions + 92))))
     -- Only a build can measure the effort.
     or indexed > 4 * greatest(10000, (select measured_rows from memdb.vector_tables
                                       where (collection_id, table_name) = (v.collection_id, v.table_name)))
@@ -126,14 +124,15 @@ begin
 
   own := 'vectors_' || nextval('memdb.vector_sets_id_seq');
   execute format('create table memdb.%I (collection_id bigint not null, entry_id bigint not null,
-    text_hash bytea not null, embedding %s.halfvec(%s) not null) with (toast_tuple_target = 8160)',
+    text_hash bytea not null, embedding %s.halfvec(%s) not null, piece_start int not null default -1,
+    piece_stop int not null default -1, pieces int not null default 1) with (toast_tuple_target = 8160)',
     own, pgvector, v.dimensions);
   execute format('alter table memdb.%I alter embedding set statistics 0', own);
   if memdb.is_distributed() then
     perform memdb.distribute_table(format('memdb.%I', own)::regclass);
   end if;
   copied := memdb.copy_vectors(v, own, held_out);
-  execute format('alter table memdb.%I add primary key (entry_id)', own);
+  execute format('alter table memdb.%I add primary key (entry_id, piece_start)', own);
   for privilege in
     select privilege_type, grantee from pg_class, aclexplode(relacl)
     where oid = 'memdb.embeddings'::regclass and grantee <> relowner
@@ -172,11 +171,13 @@ create function memdb.catch_up_vector_table(v memdb.vector_sets, own text) retur
 begin
   execute format($sql$
     delete from memdb.%I copy where not exists (
-      select from (%s) v where (v.entry_id, v.text_hash) = (copy.entry_id, copy.text_hash)
+      select from (%s) v where (v.entry_id, v.piece_start, v.piece_stop, v.pieces, v.text_hash)
+        = (copy.entry_id, copy.piece_start, copy.piece_stop, copy.pieces, copy.text_hash)
       and memdb.same_vector(v.embedding, copy.embedding))$sql$, own, memdb.vectors_query(v));
   execute format($sql$
     insert into memdb.%1$I select $1, * from (%2$s) v
-    where not exists (select from memdb.%1$I copy where copy.entry_id = v.entry_id)$sql$, own, memdb.vectors_query(v))
+    where not exists (select from memdb.%1$I copy
+                      where (copy.entry_id, copy.piece_start) = (v.entry_id, v.piece_start))$sql$, own, memdb.vectors_query(v))
   using v.collection_id;
 end $$;
 

@@ -1,13 +1,14 @@
 -- How far a graph must be walked depends on its vectors, so each is measured when it is built.
 
 -- Up to 100 entries of a set, and at most one in a hundred, to serve as queries. They are left out of the graph until
--- it is measured, since a vector that is in it leads straight to its own neighbours.
+-- it is measured, since a vector that is in it leads straight to its own neighbours. None has many pieces, because
+-- inserting those afterwards is slow.
 create function memdb.sample_vectors(v memdb.vector_sets) returns bigint[] language plpgsql stable as $$
 declare
   sample bigint[];
 begin
-  execute format('select array(select entry_id from (%1$s) v order by hashint8(entry_id)
-    limit (select least(100, count(*) / 100) from (%1$s) v))', memdb.vectors_query(v)) into sample;
+  execute format('select array(select entry_id from (%1$s) v where piece_start < 0 and pieces <= 100 order by hashint8(entry_id)
+    limit (select least(100, count(*) / 100) from (%1$s) v where piece_start < 0))', memdb.vectors_query(v)) into sample;
   return sample;
 end $$;
 
@@ -26,8 +27,9 @@ begin
   -- Adding 0 keeps the graph out of the exact search.
   execute format($sql$
     with uncrowded as not materialized (select embedding from %s)
-    select array_agg(row($1, $2, entry_id, text_hash, embedding)::memdb.embeddings), array_agg(tenth)
-    from (select * from (%s) v where entry_id = any ($3)) q, lateral (
+    select array_agg(row($1, $2, entry_id, text_hash, embedding, piece_start, piece_stop, pieces)::memdb.embeddings),
+      array_agg(tenth)
+    from (select * from (%s) v where entry_id = any ($3) order by hashint8(entry_id + piece_start) limit 100) q, lateral (
       select memdb.distance(g.embedding, q.embedding) + 0 tenth from uncrowded g order by 1 offset 9 limit 1) exact$sql$,
     graph, memdb.vectors_query(v))
   into queries, tenths using v.collection_id, v.id, sample;
@@ -39,7 +41,7 @@ begin
     perform set_config('hnsw.ef_search', effort::text, true);
     execute format($sql$
       select count(*) filter (where distance <= $2[n]) / (10.0 * cardinality($2))
-      from unnest($1) with ordinality q(collection_id, set_id, entry_id, text_hash, query, n), lateral (
+      from unnest($1) with ordinality q(collection_id, set_id, entry_id, text_hash, query, start, stop, piece_count, n), lateral (
         select memdb.distance(embedding, query) distance from %s order by memdb.distance(embedding, query) limit 10) found$sql$,
       graph)
     into recall using queries, tenths;

@@ -71,6 +71,10 @@ begin
   select e.id, e.key, (
     select coalesce(sum((weight_of -> lexeme)::float8 * memdb.saturation(cardinality(positions), e.length, mean_length)), 0)
     from unnest(ts_filter(setweight(e.lexemes, 'A', (select terms[:])), '{a}')))
+    + case when octet_length(e.text) > memdb.analyzed_characters() then (
+      select coalesce(sum((weight_of -> lexeme)::float8 * memdb.saturation(cardinality(positions), e.length, mean_length)), 0)
+      from memdb.later_lexemes l, unnest(ts_filter(setweight(l.lexemes, 'A', (select terms[:])), '{a}'))
+      where (l.collection_id, l.entry_id) = (collection, e.id)) else 0 end
   from (select distinct unnest(ids) id) wanted,
     lateral (select * from memdb.entries where (collection_id, id) = (collection, wanted.id) offset 0) e;
 end $$;

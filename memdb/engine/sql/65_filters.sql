@@ -32,7 +32,10 @@ begin
     select array_agg(array_to_tsvector(array[term])::text::tsquery order by n),
       'order by ' || string_agg(format(
         'case when lexemes @@ $4[%1$s] then %2$L / (1 + ($5 + $6 * length) / memdb.rough_count(lexemes, $4[%1$s])) else 0 end',
-        n, weight), ' + ' order by n) || ' desc, id'
+        n, weight), ' + ' order by n)
+      -- A long entry that has any of the terms among its later words counts as having the weightiest once.
+      || format(' + case when id in (select l.entry_id from memdb.later_lexemes l where l.collection_id = $2
+                   and l.lexemes @@ any ($4)) then %L / (1 + $5 + $6 * length) else 0 end desc, id', max(weight))
     into tests, ordering
     from unnest(favour.terms, favour.weights) with ordinality q(term, weight, n);
   end if;

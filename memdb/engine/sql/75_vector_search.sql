@@ -1,5 +1,5 @@
--- The cosine similarity of each of these entries that has a vector.
-create function memdb.vector_scores(collection bigint, vector_set bigint, numbers real[], ids bigint[])
+-- For each of these entries that has a vector, the cosine similarity of its whole text.
+create function memdb.whole_scores(collection bigint, vector_set bigint, numbers real[], ids bigint[])
 returns table (entry_id bigint, score float8) language plpgsql stable
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off
 set max_parallel_workers_per_gather = 0 as $$
@@ -8,30 +8,74 @@ declare
   own constant text := (select table_name from memdb.vector_sets where (collection_id, id) = (collection, vector_set));
 begin
   return query select e.entry_id, 1 - memdb.distance(e.embedding, query) from memdb.embeddings e
-  where (e.collection_id, e.set_id) = (collection, vector_set) and e.entry_id = any (ids);
+  where (e.collection_id, e.set_id) = (collection, vector_set) and e.entry_id = any (ids) and e.piece_start = -1;
   if own is not null then
     -- The subquery spares the planner an estimate for each id.
     return query execute format('select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%I
-      where entry_id = any ((select $2)::bigint[])', own) using query, ids;
+      where entry_id = any ((select $2)::bigint[]) and piece_start = -1', own) using query, ids;
   end if;
 end $$;
 
--- At least the `most` nearest vectors of a set, in no order: exactly from embeddings, by HNSW from its own table.
--- `effort` is the ef_search for a graph that needs no more than the usual 100. An entry may be returned more than once.
+-- For each of these entries that has a vector: the best cosine similarity among its vectors, that of its whole text,
+-- the characters of its best piece, and how many pieces it has. A text of one piece has no start and stop.
+create function memdb.vector_scores(collection bigint, vector_set bigint, numbers real[], ids bigint[])
+returns table (entry_id bigint, score float8, whole float8, piece_start int, piece_stop int, pieces int)
+language plpgsql stable
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off
+set max_parallel_workers_per_gather = 0 as $$
+declare
+  query constant memdb.embeddings.embedding%type := memdb.as_vector(numbers);
+  own constant text := (select table_name from memdb.vector_sets where (collection_id, id) = (collection, vector_set));
+begin
+  -- The least of the arrays is that of the nearest piece, or of the first among equals.
+  return query
+  select w.entry_id, 1 - least(w.distance, best[1]), 1 - w.distance, best[2]::int, best[3]::int, w.pieces
+  from (select e.entry_id, e.pieces, memdb.distance(e.embedding, query) distance, case when e.pieces > 1 then (
+          select min(array[memdb.distance(p.embedding, query), p.piece_start, p.piece_stop]) from memdb.embeddings p
+          where (p.collection_id, p.set_id, p.entry_id) = (collection, vector_set, e.entry_id) and p.piece_start >= 0) end best
+        from memdb.embeddings e
+        where (e.collection_id, e.set_id) = (collection, vector_set) and e.entry_id = any (ids) and e.piece_start = -1
+        offset 0) w;
+  if own is not null then
+    return query execute format($sql$
+      select entry_id, 1 - least(distance, best[1]), 1 - distance, best[2]::int, best[3]::int, pieces
+      from (select entry_id, pieces, memdb.distance(embedding, $1) distance, case when pieces > 1 then (
+              select min(array[memdb.distance(p.embedding, $1), p.piece_start, p.piece_stop]) from memdb.%1$I p
+              where p.entry_id = e.entry_id and p.piece_start >= 0) end best
+            from memdb.%1$I e where entry_id = any ((select $2)::bigint[]) and piece_start = -1 offset 0) w$sql$, own)
+    using query, ids;
+  end if;
+end $$;
+
+-- A vector that is near a query. `pieces` is how many its entry has.
+create type memdb.near_vector as (entry_id bigint, score float8, pieces int);
+
+create function memdb.count_entries(vectors memdb.near_vector[]) returns bigint language plpgsql immutable parallel safe as $$
+begin
+  return (select count(distinct entry_id) from unnest(vectors));
+end $$;
+
+-- The nearest vector of each of at least the `most` nearest entries of a set, among others and in no order: exactly from
+-- embeddings, by HNSW from its own table. An entry may be returned more than once.
+-- `effort` is the ef_search for a graph that needs no more than the usual 100.
 -- With a memdb.shortlist, only those entries of embeddings are read.
 create function memdb.nearest(
   collection bigint, vector_set bigint, numbers real[], most int, effort int, shortlist bigint[] = null)
-returns table (entry_id bigint, score float8) language plpgsql stable
-set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set plan_cache_mode = force_generic_plan
-set jit = off set max_parallel_workers_per_gather = 0 as $$
+returns table (entry_id bigint, score float8, pieces int) language plpgsql stable
+set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set enable_hashagg = off
+set plan_cache_mode = force_generic_plan set jit = off set max_parallel_workers_per_gather = 0 as $$
 declare
   query constant memdb.embeddings.embedding%type := memdb.as_vector(numbers);
   own text;
   crowds bytea[];
+  crowd record;
+  members memdb.near_vector[];
   stretch float8;
   uncrowded text;
   walk text;
-  found_rows bigint := 0;
+  near memdb.near_vector[];
+  reach int := most;
+  entries bigint := 0;
   callers_effort text;
   callers_scan text;
   ignored text;
@@ -39,21 +83,21 @@ begin
   -- Entries that tie at the cut are kept, up to a point, so that their keys decide and not the order of adding.
   if shortlist is null then
     return query
-    select best.entry_id, 1 - distance from (
-      select e.entry_id, memdb.distance(e.embedding, query) distance from memdb.embeddings e
-      where (e.collection_id, e.set_id) = (collection, vector_set) order by 2, 1 limit most + 200) best
+    select best.entry_id, 1 - distance, best.pieces from (
+      select e.entry_id, min(memdb.distance(e.embedding, query)) distance, min(e.pieces) pieces from memdb.embeddings e
+      where (e.collection_id, e.set_id) = (collection, vector_set) group by 1 order by 2, 1 limit most + 200) best
     order by distance fetch first (most) rows with ties;
   else
     return query
-    select best.entry_id, 1 - distance from (
-      select e.entry_id, memdb.distance(e.embedding, query) distance from memdb.embeddings e
+    select best.entry_id, 1 - distance, best.pieces from (
+      select e.entry_id, min(memdb.distance(e.embedding, query)) distance, min(e.pieces) pieces from memdb.embeddings e
       where (e.collection_id, e.set_id) = (collection, vector_set) and e.entry_id = any (shortlist)
-      order by 2, 1 limit most + 200) best
+      group by 1 order by 2, 1 limit most + 200) best
     order by distance fetch first (most) rows with ties;
   end if;
   -- A graph that has grown since it was measured needs a longer walk for the same recall.
   select v.table_name, t.crowds, coalesce(t.effort, 100) / 100::float8 * greatest(1, (
-    select sum(entries) from memdb.counts where collection_id = collection and lexeme = '')::float8
+    select sum(c.entries) from memdb.counts c where collection_id = collection and lexeme = '')::float8
     / greatest(100000, t.measured_rows)) ^ 0.25
   into own, crowds, stretch
   from memdb.vector_sets v left join lateral (
@@ -65,17 +109,24 @@ begin
   if crowds is not null then
     uncrowded := 'where not ' || memdb.in_crowd(crowds);
     -- One member tells how near its crowd is, so only the nearest crowds are read.
-    return query execute format($sql$
-      select member.entry_id, 1 - crowd.distance from (
-        select hash, (select memdb.distance(embedding, $1) from memdb.%1$I
-                      where %2$s and memdb.vector_hash(embedding) = hash limit 1) distance
-        from unnest($3) hash order by 2) crowd,
-        lateral (select entry_id from memdb.%1$I
-                 where %2$s and memdb.vector_hash(embedding) = hash order by entry_id limit $2) member
-      order by crowd.distance limit $2$sql$, own, memdb.in_crowd(crowds)) using query, most, crowds;
+    for crowd in execute format($sql$
+      select hash, (select memdb.distance(embedding, $1) from memdb.%I
+                    where %s and memdb.vector_hash(embedding) = hash limit 1) distance
+      from unnest($2) hash order by 2$sql$, own, memdb.in_crowd(crowds)) using query, crowds
+    loop
+      execute format($sql$
+        select array(select distinct on (entry_id) row(entry_id, 1 - $1, pieces)::memdb.near_vector from memdb.%I
+                     where %s and memdb.vector_hash(embedding) = $2 order by entry_id limit $3)$sql$,
+        own, memdb.in_crowd(crowds))
+      into members using crowd.distance, crowd.hash, most;
+      near := near || members;
+      exit when memdb.count_entries(near) >= most;
+    end loop;
+    return query select * from unnest(near);
   end if;
-  walk := format('select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%I %s
-    order by memdb.distance(embedding, $1) limit $2', own, uncrowded);
+  walk := format('select array(select row(entry_id, 1 - distance, pieces)::memdb.near_vector from (
+    select entry_id, memdb.distance(embedding, $1) distance, pieces from memdb.%I %s order by 2 limit $2) walked)',
+    own, uncrowded);
   -- These two are set and put back by hand. With a SET clause for them, only a superuser could restore this function.
   callers_effort := current_setting('hnsw.ef_search');
   callers_scan := current_setting('hnsw.iterative_scan');
@@ -83,40 +134,58 @@ begin
     ignored := set_config('hnsw.iterative_scan', 'off', true);
   end if;
   -- Resetting ef_search tells what the server, database, role or connection asks for, which counts if it is more.
-  ignored := set_config('hnsw.ef_search', least(1000, greatest(
-    effort * stretch, set_config('hnsw.ef_search', null, true)::int))::int::text, true);
+  effort := least(1000, greatest(effort * stretch, set_config('hnsw.ef_search', null, true)::int));
+  ignored := set_config('hnsw.ef_search', effort::text, true);
   -- A walk that can be resumed keeps every vector that it rejects, which takes an eighth longer.
   if most < 1000 then
-    return query execute walk using query, most;
-    get diagnostics found_rows = row_count;
+    execute walk into near using query, most;
+    entries := memdb.count_entries(near);
   end if;
-  if found_rows < most then
-    perform set_config('hnsw.iterative_scan', 'relaxed_order', true);
-    return query execute walk using query, most;
-    get diagnostics found_rows = row_count;
-  end if;
+  while entries < most loop
+    -- Where an entry came with several of its pieces, more vectors are needed.
+    if entries > 0 and entries < cardinality(near) then
+      reach := least(2.0 * most * cardinality(near) / entries, 16 * reach);
+    end if;
+    perform set_config('hnsw.iterative_scan', 'relaxed_order', true),
+      set_config('hnsw.ef_search', least(1000, greatest(effort, reach))::text, true);
+    execute walk into near using query, reach;
+    entries := memdb.count_entries(near);
+    exit when cardinality(near) < reach;
+  end loop;
   ignored := set_config('hnsw.ef_search', callers_effort, true);
   ignored := set_config('hnsw.iterative_scan', callers_scan, true);
-  -- A graph with many dead or equal vectors can come up short; then nothing but reading them all will do.
-  if found_rows < most then
-    return query execute format(
-      'select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%I order by 2 desc, 1 limit $2', own) using query, most;
+  if entries >= most then
+    return query select * from unnest(near);
+  else
+    -- A graph with many dead or equal vectors can come up short; then nothing but reading them all will do.
+    return query execute format('select entry_id, 1 - min(memdb.distance(embedding, $1)), min(pieces) from memdb.%I
+      group by 1 order by 2 desc, 1 limit $2', own) using query, most;
   end if;
 end $$;
 
--- The `wanted` entries most similar to a vector, and any that tie with the last.
+-- The memdb.vector_scores of the `wanted` entries most similar to a vector, and of any that tie with the last.
 create function memdb.vector_hits(
   collection bigint, vector_set bigint, numbers real[], wanted int, effort int, filter memdb.filter,
   shortlist bigint[] = null)
-returns table (entry_id bigint, score float8) language plpgsql stable set jit = off as $$
+returns table (entry_id bigint, score float8, whole float8, piece_start int, piece_stop int, pieces int)
+language plpgsql stable set jit = off as $$
 declare
   ids bigint[] := filter.ids;
   reach int;
   near bigint[];
 begin
   if filter.every is null then
-    return query select distinct * from memdb.nearest(collection, vector_set, numbers, wanted, effort, shortlist) n
-    order by n.score desc fetch first (wanted) rows with ties;
+    -- Only a text of several pieces is read again.
+    return query
+    with best as materialized (
+      select n.entry_id, max(n.score) score, max(n.pieces) pieces
+      from memdb.nearest(collection, vector_set, numbers, wanted, effort, shortlist) n
+      group by 1 order by 2 desc fetch first (wanted) rows with ties)
+    select b.entry_id, b.score, b.score, null::int, null::int, 1 from best b where b.pieces = 1
+    union all
+    select * from memdb.vector_scores(collection, vector_set, numbers, array(select b.entry_id from best b where b.pieces > 1))
+    where exists (select from best b where b.pieces > 1)
+    order by 2 desc;
     return;
   end if;
   if ids is null then
@@ -127,9 +196,8 @@ begin
       ids := memdb.passing(collection, filter.every, filter.arguments);
     else
       near := array(
-        select n.entry_id
-        from (select distinct * from memdb.nearest(collection, vector_set, numbers, reach, greatest(160, reach + 40))) n
-        order by n.score desc fetch first (reach) rows with ties);
+        select n.entry_id from memdb.nearest(collection, vector_set, numbers, reach, greatest(160, reach + 40)) n
+        group by 1 order by max(n.score) desc fetch first (reach) rows with ties);
       ids := memdb.passing(collection, filter.among, filter.arguments, near);
       if cardinality(ids) < wanted and cardinality(near) >= reach then
         ids := null;

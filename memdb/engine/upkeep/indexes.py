@@ -38,7 +38,7 @@ def _declared(connection: Connection) -> Iterator[tuple[str, str, Piece]]:
             yield piece.table.removeprefix("memdb."), piece.name.removeprefix("memdb."), piece
     [(distributed,)] = connection.rows("select memdb.is_distributed()")
     for (own,) in connection.rows("select table_name from memdb.vector_sets where table_name ~ '^vectors_[0-9]+$'"):
-        add = f"alter table memdb.{own} add primary key (entry_id)"
+        add = f"alter table memdb.{own} add primary key (entry_id, piece_start)"
         if distributed:
             add = f"do 'begin set local citus.allow_unsafe_constraints = on; {add}; end'"
         yield own, f"{own}_pkey", Piece(Sort.INDEX, f"memdb.{own}_pkey", (add,))

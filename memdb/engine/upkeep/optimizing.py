@@ -11,7 +11,7 @@ from memdb.engine.catalog import Catalog, VectorSet
 from memdb.engine.learning import queries
 from memdb.engine.reference import Reference, StaleCatalog
 from memdb.engine.upkeep import drift, indexes, keyword_index, packing, tasks, vector_index
-from memdb.engine.vectors import filling, sets
+from memdb.engine.vectors import filling, splitting
 from memdb.errors import EmbedderMismatchError
 
 logger = logging.getLogger("memdb")
@@ -67,6 +67,7 @@ def _repair(ref: Reference[Any], catalog: Catalog) -> None:
     if catalog.vectors is not None:
         with suppress(StaleCatalog):
             _embed_missing(ref, catalog, catalog.vectors)
+        splitting.add_pieces(ref)
         # With the wrong embedder they stay as they are, and `doctor` goes on reporting them.
         with suppress(EmbedderMismatchError):
             if embedded := queries.embed_missing(ref):
@@ -89,12 +90,6 @@ def _add_later_words(entry: int, connection: Connection, catalog: Catalog) -> No
 
 
 def _embed_missing(ref: Reference[Any], catalog: Catalog, vectors: VectorSet) -> None:
-    def lock(connection: Connection) -> None:
-        current = ref.lock(connection, exclusive=False)
-        if current is None or current.identity != catalog.identity:
-            raise StaleCatalog(f"{ref.label} was cleared, or given another embedder.")
-        sets.outdate_snapshots(connection, catalog.id)
-
     if not ref.provider.read(lambda c: filling.unembedded_entries(c, catalog.id, vectors.id, 1), primary=True):
         return
     try:
@@ -102,5 +97,7 @@ def _embed_missing(ref: Reference[Any], catalog: Catalog, vectors: VectorSet) ->
     except EmbedderMismatchError as error:
         logger.warning("Some records still have no vector. %s", error)
         return
-    embedded = filling.Filling(catalog, vectors, embedder).catch_up(ref.provider, lock)
+    embedded = filling.Filling(catalog, vectors, embedder).catch_up(
+        ref.provider, partial(filling.lock_set, ref, catalog)
+    )
     logger.warning("Embedded the records of %s that had no vector: %d.", ref.label, embedded)

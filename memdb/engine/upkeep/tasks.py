@@ -56,13 +56,17 @@ def vacuum(provider: Provider) -> None:
 
 
 def after_add(
-    address: Address, catalog: Catalog, written: int, tokens: int, *, deferred: bool
+    address: Address, catalog: Catalog, written: int, tokens: int, counted_vectors: int, *, deferred: bool
 ) -> Iterator[Callable[[Provider], None]]:
-    """What an add calls for. `catalog` is from before it, and `deferred` says that its vectors skipped the index."""
+    """What an add calls for. `catalog` is from before it, and `deferred` says that its vectors skipped the index.
+
+    `counted_vectors` is the size of the set, if the add counted it. Otherwise each entry is taken to have one vector.
+    """
     vectors, size = catalog.vectors, catalog.entries + written
     if steps := packing.steps_after(size, tokens):
         yield packing.Pack(address, steps)
     if vectors is not None and vectors.source.dimensions <= sets.MAX_INDEXED_DIMENSIONS:
+        size = max(size, counted_vectors)
         if deferred if vectors.table_name else size >= sets.INDEX_FROM_ROWS:
             # A small add does not pay for indexing a collection that is far past the threshold.
             yield BuildIndex(catalog.id, vectors.id, may_build=deferred or size < 2 * sets.INDEX_FROM_ROWS)

@@ -25,7 +25,7 @@ from memdb.engine.vectors import sets
 from memdb.engine.vectors.embedding import Vector
 from memdb.errors import MemdbError
 
-# Scanning fewer takes the server no longer than checking a copy does.
+# Scanning fewer vectors takes the server no longer than checking a copy does.
 COPY_FROM_ROWS = 500
 # Making a copy takes about as long as this many scans, so it is made only after that many.
 SCANS_BEFORE_COPY = 16
@@ -46,7 +46,9 @@ class _Copy:
     # A number that the server changes with every write to the set, as it was when the copy was read.
     stamp: int
     ids: npt.NDArray[np.int64]
-    # One unit vector for each id, as a matrix of one row. See `nearest`.
+    # Where the vectors of each id begin.
+    firsts: npt.NDArray[np.intp]
+    # Each is a unit vector, as a matrix of one row. See `nearest`.
     vectors: npt.NDArray[np.float32]
 
     def nearest(self, vector: Vector, most: int) -> list[int] | None:
@@ -54,6 +56,8 @@ class _Copy:
         query = vector.astype(np.float16).astype(np.float32)
         # Row by row, because one large product would start BLAS's threads, which then spin beside the server.
         scores = np.matmul(self.vectors, query[:, None] / np.linalg.norm(query)).ravel()
+        if len(scores) > len(self.ids):
+            scores = np.maximum.reduceat(scores, self.firsts)
         # Each side's sums may be off by one rounding for each dimension.
         least = np.partition(scores, -most)[-most] - 8 * (len(query) + 4) * 2.0**-24
         ids: list[int] = self.ids[scores >= least].tolist()
@@ -120,7 +124,7 @@ class Shortlist:
     def answered(self, length: int | None) -> None:
         """Take in the length of what memdb.shortlist returned, which is None if the copy is stale."""
         watched = self.watched
-        if length is None or length - len(self.ids) > _MOST_ADDED * len(self.copy.ids):
+        if length is None or length - len(self.ids) > _MOST_ADDED * len(self.copy.vectors):
             with _cache.lock:
                 if watched.copy is self.copy:
                     paid = watched.searches > SCANS_BEFORE_COPY
@@ -162,19 +166,26 @@ def _make_copy(ref: Reference[Any], searched: Catalog, watched: _Watched, since:
     if catalog is None or catalog.identity != searched.identity or catalog.source is None:
         return
     dimensions = catalog.source.dimensions
+    count = ref.provider.read(lambda connection: _count(connection, catalog))
     with _cache.lock:
-        fit = COPY_FROM_ROWS <= catalog.entries <= 2 * sets.INDEX_FROM_ROWS
-        if not (fit and _cache.make_room(4 * catalog.entries * dimensions, since)):
+        fit = COPY_FROM_ROWS <= count <= 2 * sets.INDEX_FROM_ROWS
+        if not (fit and _cache.make_room(4 * count * dimensions, since)):
             return
-    copy = ref.provider.read(lambda connection: _read(connection, catalog, dimensions))
+    copy = ref.provider.read(lambda connection: _read(connection, catalog, count, dimensions))
     with _cache.lock:
         # Again, since another thread may have taken the room.
         if copy is not None and _cache.make_room(copy.vectors.nbytes, since):
             watched.restart(copy, next(_cache.clock))
 
 
-def _read(connection: Connection, catalog: Catalog, dimensions: int) -> _Copy | None:
-    most = catalog.entries + int(_MOST_ADDED * catalog.entries)
+def _count(connection: Connection, catalog: Catalog) -> int:
+    sql = "select memdb.count_embeddings(:collection::bigint, :vector_set::bigint, :most::int)"
+    most = 2 * sets.INDEX_FROM_ROWS + 1
+    return int(connection.rows(sql, collection=catalog.id, vector_set=catalog.identity[1], most=most)[0][0])
+
+
+def _read(connection: Connection, catalog: Catalog, count: int, dimensions: int) -> _Copy | None:
+    most = count + int(_MOST_ADDED * count)
     [(stamp, ids, vectors)] = connection.rows(
         "select * from memdb.stamped_vectors(:collection::bigint, :vector_set::bigint, :most::int)",
         collection=catalog.id,
@@ -187,4 +198,5 @@ def _read(connection: Connection, catalog: Catalog, dimensions: int) -> _Copy | 
     # Each vector comes after four bytes of its own header.
     matrix = np.frombuffer(vectors, ">f2").reshape(-1, 1, 2 + dimensions)[:, :, 2:].astype(np.float32)
     matrix /= np.sqrt(np.einsum("ijk,ijk->ij", matrix, matrix))[:, :, None]
-    return _Copy(stamp, np.frombuffer(ids, ">i8").astype(np.int64), matrix)
+    distinct, firsts = np.unique(np.frombuffer(ids, ">i8").astype(np.int64), return_index=True)
+    return _Copy(stamp, distinct, firsts, matrix)

@@ -1,5 +1,8 @@
 """Storing and reading vectors, and removing those that no entry has."""
 
+import itertools
+from collections.abc import Iterable
+
 import numpy as np
 import numpy.typing as npt
 
@@ -7,33 +10,48 @@ from memdb.connections.connection import Connection
 from memdb.engine.catalog import Catalog
 from memdb.engine.kind import LIVE
 from memdb.engine.reads import ENTRIES_BY_KEY
+from memdb.engine.vectors.embedding import TextVector
 
-# Below this size an exact scan takes up to about 15 ms, misses nothing, and no add pays for an HNSW insert.
+# Below this many vectors an exact scan takes up to about 15 ms, misses nothing, and no add pays for an HNSW insert.
 INDEX_FROM_ROWS = 10_000
 # The widest halfvec that pgvector indexes. Wider ones are always scanned.
 MAX_INDEXED_DIMENSIONS = 4_000
+# One statement stores about 8 MiB of vectors.
+_NUMBERS_AT_ONCE = 2**21
 
 
 def store_vectors(
     connection: Connection,
     collection: int,
     vector_set: int,
-    ids: list[int],
-    hashes: list[bytes],
-    vectors: npt.NDArray[np.float32],
+    vectors: Iterable[tuple[int, TextVector]],
     *,
     deferred: bool = False,
-) -> None:
-    connection.rows(
-        """select 1 from memdb.store_vectors(:collection::bigint, :vector_set::bigint, :ids::bigint[],
-             :hashes::bytea[], :numbers::real[], :deferred::boolean)""",
-        collection=collection,
-        vector_set=vector_set,
-        ids=ids,
-        hashes=hashes,
-        numbers=vectors,
-        deferred=deferred,
-    )
+) -> int:
+    """Store vectors for the entries with these ids, that of a whole text before those of its pieces.
+
+    If there are pieces and the set has no index, returns about how many vectors it has. Otherwise it returns 0.
+    """
+    counted = 0
+    rest = iter(vectors)
+    for first in rest:
+        batch = [first, *itertools.islice(rest, _NUMBERS_AT_ONCE // len(first[1].vector))]
+        [(count,)] = connection.rows(
+            """select memdb.store_vectors(:collection::bigint, :vector_set::bigint, :ids::bigint[], :hashes::bytea[],
+                 :starts::int[], :stops::int[], :pieces::int[], :numbers::real[], :deferred::boolean, :most::int)""",
+            collection=collection,
+            vector_set=vector_set,
+            ids=[id_ for id_, _ in batch],
+            hashes=[each.text_hash for _, each in batch],
+            starts=[each.span[0] for _, each in batch],
+            stops=[each.span[1] for _, each in batch],
+            pieces=[each.pieces for _, each in batch],
+            numbers=np.concatenate([each.vector for _, each in batch]),
+            deferred=deferred,
+            most=2 * INDEX_FROM_ROWS,
+        )
+        counted = max(counted, count)
+    return counted
 
 
 def stored_texts(connection: Connection, catalog: Catalog, keys: list[str]) -> dict[str, bytes | None]:
@@ -87,19 +105,24 @@ def outdate_snapshots(connection: Connection, collection: int) -> None:
     connection.rows(sql, collection=collection)
 
 
-def vectors_of_texts(connection: Connection, catalog: Catalog, hashes: list[bytes]) -> dict[bytes, list[float]]:
-    """The vectors that the collection already has for the texts with these hashes."""
+def vectors_of_texts(connection: Connection, catalog: Catalog, hashes: list[bytes]) -> list[TextVector]:
+    """The vectors that the collection already has for the texts with these hashes, and for their pieces."""
     rows = connection.rows(
         "select * from memdb.vectors_of_texts(:collection::bigint, :vector_set::bigint, :hashes::bytea[])",
         collection=catalog.id,
         vector_set=catalog.vectors and catalog.vectors.id,
-        hashes=hashes,
+        hashes=list(set(hashes)),
     )
-    return {bytes(text_hash): numbers for text_hash, numbers in rows}
+    return [
+        TextVector(bytes(text_hash), (start, stop), pieces, np.array(numbers, dtype=np.float32))
+        for text_hash, start, stop, pieces, numbers in rows
+    ]
 
 
-def read_vectors(connection: Connection, catalog: Catalog, keys: list[str]) -> dict[str, npt.NDArray[np.float16]]:
-    """The vectors of these keys, in the half precision in which they are stored."""
+def read_vectors(
+    connection: Connection, catalog: Catalog, keys: list[str], *, unsplit_only: bool = False
+) -> dict[str, npt.NDArray[np.float16]]:
+    """The vectors of these keys' whole texts, in half precision as stored. `unsplit_only` omits those with pieces."""
     [(query,)] = connection.rows(
         """select memdb.vectors_query(row(v.*)) from memdb.vector_sets v
            where (collection_id, id) = (:collection::bigint, :vector_set::bigint)""",
@@ -108,9 +131,11 @@ def read_vectors(connection: Connection, catalog: Catalog, keys: list[str]) -> d
     )
     rows = connection.rows(
         f"""select wanted.key, v.embedding::real[] from {ENTRIES_BY_KEY},
-              lateral (select embedding from ({query}) v
-                       where v.entry_id = e.id and v.text_hash = e.text_hash limit 1) v""",
+              lateral (select embedding, pieces from ({query}) v
+                       where (v.entry_id, v.piece_start, v.text_hash) = (e.id, -1, e.text_hash) limit 1) v
+            where v.pieces = 1 or not :unsplit_only::boolean""",
         collection=catalog.id,
         keys=keys,
+        unsplit_only=unsplit_only,
     )
     return {key: np.array(numbers, dtype=np.float16) for key, numbers in rows}

@@ -5,8 +5,6 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
-import numpy as np
-
 from memdb.arguments import Progress, no_progress
 from memdb.connections.connection import Connection
 from memdb.engine import expiry
@@ -16,7 +14,7 @@ from memdb.engine.upkeep import packing, tasks
 from memdb.engine.vectors import sets
 from memdb.engine.writing.embedding import embed_spool
 from memdb.engine.writing.inserting import upsert_entries
-from memdb.engine.writing.spool import Spool, Waiting
+from memdb.engine.writing.spool import Spool
 from memdb.retrying import after, retry
 
 # A write of up to this many rows shares the collection with other writers.
@@ -68,7 +66,7 @@ def store(
 
     catalog, written = retry(attempt, after(StaleCatalog, attempts=_ATTEMPTS))
     deferred = _defers_vectors(ref, catalog, spool)
-    for task in tasks.after_add(ref.address, catalog, written, spool.tokens, deferred=deferred):
+    for task in tasks.after_add(ref.address, catalog, written, spool.tokens, spool.counted_vectors, deferred=deferred):
         ref.provider.after_commit(task)
     expiry.sweep_after_write(ref.provider, ref.address, catalog, written)
     return written
@@ -105,7 +103,7 @@ def _write_batches(
 ) -> int:
     deferred, total = _defers_vectors(ref, catalog, spool), spool.count().rows
     after_batch = ref.kind.hooks.after_restored_batch if restoring else ref.kind.hooks.after_write
-    written = done = spool.tokens = 0
+    written = done = spool.tokens = spool.counted_vectors = 0
     for batch in spool.batches(itertools.chain(_FIRST_BATCHES, itertools.repeat(_BATCH))):
         rows = [row.json for row in batch if wanted is None or wanted(row.json)]
         expiry.forget_expired_keys(connection, catalog, [row.key for row in batch])
@@ -113,7 +111,9 @@ def _write_batches(
         spool.tokens += tokens
         stored = [row for row in batch if row.key in ids]
         if catalog.vectors is not None:
-            _write_vectors(connection, catalog.id, catalog.vectors.id, stored, ids, deferred)
+            vectors = ((ids[row.key], each) for row in stored for each in spool.vectors_of(row))
+            counted = sets.store_vectors(connection, catalog.id, catalog.vectors.id, vectors, deferred=deferred)
+            spool.counted_vectors = max(spool.counted_vectors, counted)
             unchanged = [row.key for row in stored if spool.reuses_stored and row.vector is None and not row.blank]
             if unchanged and None in sets.stored_texts(connection, catalog, unchanged).values():
                 raise _stale(ref)
@@ -127,19 +127,13 @@ def _write_batches(
     return written
 
 
-def _write_vectors(
-    connection: Connection, collection: int, vector_set: int, rows: list[Waiting], ids: dict[str, int], deferred: bool
-) -> None:
-    if new := [row for row in rows if row.vector is not None]:
-        numbers = np.frombuffer(b"".join(row.vector or b"" for row in new), dtype=np.float32)
-        new_ids, hashes = [ids[row.key] for row in new], [row.text_hash for row in new]
-        sets.store_vectors(connection, collection, vector_set, new_ids, hashes, numbers, deferred=deferred)
-
-
 def _defers_vectors(ref: Reference[Any], catalog: Catalog, spool: Spool) -> bool:
     """Whether there are so many that building a new HNSW index after the commit is quicker than growing one."""
-    vectors = spool.count().vectors
-    return ref.provider.commits and vectors * _INSERT_COST > catalog.entries + vectors
+    rows = spool.count().vectors
+    # A few entries with many pieces may have filled the index, so their number alone does not tell.
+    if catalog.vectors and catalog.vectors.table_name and (rows + spool.pieces) * _INSERT_COST < sets.INDEX_FROM_ROWS:
+        return False
+    return ref.provider.commits and rows * _INSERT_COST > catalog.entries + rows
 
 
 def _stale(ref: Reference[Any]) -> StaleCatalog:

@@ -3,13 +3,11 @@
 import itertools
 from typing import Any
 
-import numpy as np
-
 from memdb.arguments import Progress
 from memdb.engine.catalog import Catalog, VectorSource
 from memdb.engine.reference import Reference
 from memdb.engine.vectors import sets
-from memdb.engine.vectors.embedding import EMBEDDING_BATCH, embed_texts
+from memdb.engine.vectors.embedding import EMBEDDING_BATCH, embed_with_pieces
 from memdb.engine.writing.spool import Spool, Waiting
 from memdb.errors import EmbedderMismatchError
 
@@ -68,7 +66,8 @@ def embed_missing(
             rows = _copy_known(ref, stored, spool, rows)
         if rows:
             embedder = embedder or ref.choice.embedder_for(source, ref.label)
-            spool.set_vectors(rows, embed_texts(embedder, [row.text for row in rows], source.dimensions))
+            texts = {row.text_hash: row.text for row in rows}
+            spool.set_vectors(rows, embed_with_pieces(embedder, texts, source.dimensions))
         done += len(batch)
         progress("embedding", done, total)
 
@@ -82,6 +81,4 @@ def _changed(ref: Reference[Any], catalog: Catalog, rows: list[Waiting], *, repl
 def _copy_known(ref: Reference[Any], catalog: Catalog, spool: Spool, rows: list[Waiting]) -> list[Waiting]:
     """Give rows the vectors that the collection has for their texts under other keys. Returns the rest."""
     known = ref.provider.read(lambda c: sets.vectors_of_texts(c, catalog, [r.text_hash for r in rows]), primary=True)
-    found = [row for row in rows if row.text_hash in known]
-    spool.set_vectors(found, [np.array(known[row.text_hash], dtype=np.float32) for row in found])
-    return [row for row in rows if row.text_hash not in known]
+    return spool.set_vectors(rows, known)

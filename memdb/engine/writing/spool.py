@@ -1,5 +1,6 @@
 """Where the rows of an `add` wait, in bounded memory, between being checked and being written."""
 
+import itertools
 import json
 import os
 import sqlite3
@@ -7,10 +8,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+import numpy as np
+
 from memdb.engine.catalog import VectorSource
 from memdb.engine.kind import Entry, text_hash
 from memdb.engine.values import is_blank
-from memdb.engine.vectors.embedding import Vector
+from memdb.engine.vectors.embedding import WHOLE, TextVector, Vector
 from memdb.errors import InvalidInputError, MemdbError
 
 # A batch ends at this size, however few rows it has.
@@ -48,6 +51,9 @@ def _empty_database() -> sqlite3.Connection:
     # An async session's operations run on the loop's thread, while the thread that made the spool waits.
     database = sqlite3.connect("", check_same_thread=False)
     database.execute("create table waiting (key text unique, hash blob, blank int, vector blob, json text)")
+    database.execute(
+        "create table pieces (hash blob, start int, stop int, pieces int, vector blob, unique (hash, start))"
+    )
     return database
 
 
@@ -69,6 +75,10 @@ class Spool:
         self.size = 0
         # How many tokens the rows that were last written have.
         self.tokens = 0
+        # How many vectors of pieces it holds. Rows with the same text share theirs.
+        self.pieces = 0
+        # What `sets.store_vectors` counted when the rows were last written.
+        self.counted_vectors = 0
         self._vector_bytes = 0
         self._counts: Counts | None = None
         self._db = _empty_database()
@@ -96,11 +106,33 @@ class Spool:
         self._counts = self._counts or Counts._make(map(int, self._db.execute(sql).fetchone()))
         return self._counts
 
-    def set_vectors(self, rows: list[Waiting], vectors: list[Vector | None]) -> None:
-        pairs = [(v.tobytes(), row.position) for row, v in zip(rows, vectors, strict=True) if v is not None]
+    def set_vectors(self, rows: list[Waiting], vectors: Iterable[TextVector]) -> list[Waiting]:
+        """Take the vectors of these rows' texts and of their pieces. Returns the rows that got none."""
+        wholes = {}
+        for each in vectors:
+            if each.span == WHOLE:
+                wholes[each.text_hash] = each.vector.tobytes()
+            else:
+                packed = each.vector.tobytes()
+                sql = "insert or ignore into pieces values (?, ?, ?, ?, ?)"
+                self.pieces += self._db.execute(sql, (each.text_hash, *each.span, each.pieces, packed)).rowcount
+                self._vector_bytes += len(packed)
+        pairs = [(wholes[row.text_hash], row.position) for row in rows if row.text_hash in wholes]
         self._vector_bytes += sum(len(packed) for packed, _ in pairs)
         self._counts = None
         self._db.executemany("update waiting set vector = ? where rowid = ?", pairs)
+        return [row for row in rows if row.text_hash not in wholes]
+
+    def vectors_of(self, row: Waiting) -> Iterator[TextVector]:
+        """The row's vector if it has one, and then those of its pieces, read one by one."""
+        if row.vector is None:
+            return
+        sql = "select start, stop, pieces, vector from pieces where hash = ? order by start"
+        pieces = iter(self._db.execute(sql, (row.text_hash,)) if self.pieces else ())
+        first = list(itertools.islice(pieces, 1))
+        whole = (*WHOLE, first[0][2] if first else 1, row.vector)
+        for start, stop, count, packed in itertools.chain([whole], first, pieces):
+            yield TextVector(row.text_hash, (start, stop), count, np.frombuffer(packed, dtype=np.float32))
 
     def settle_source(self, source: VectorSource | None) -> bool:
         """Take vectors from `source` from now on. Returns False if those from another had to be discarded."""
@@ -108,6 +140,8 @@ class Spool:
         if not kept:
             self._counts = None
             self._db.execute("update waiting set vector = null")
+            self._db.execute("delete from pieces")
+            self.pieces = 0
         self.source = source
         return kept
 

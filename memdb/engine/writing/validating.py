@@ -46,7 +46,9 @@ def spooled(
             kind.check_expires()
             spool.ttl = clean_ttl(ttl)
         spool.supplied = _fill(spool, entries_of(kind, items), vectors)
-        spool.source = vectors.source if isinstance(vectors, MadeVectors) else None
+        if isinstance(vectors, MadeVectors):
+            spool.source = vectors.source
+            spool.set_vectors([], vectors.pieces)
         yield spool
 
 

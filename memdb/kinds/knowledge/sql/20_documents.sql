@@ -51,21 +51,3 @@ create trigger left_by_update after update on memdb.passages referencing old tab
   for each statement execute function memdb.passages_left();
 create trigger left_by_truncate after truncate on memdb.passages
   for each statement execute function memdb.passages_left();
-
--- The vectors that a set already has for these texts, under whatever keys.
-create function memdb.vectors_of_texts(collection bigint, vector_set bigint, hashes bytea[])
-returns table (text_hash bytea, numbers real[]) language plpgsql stable set enable_seqscan = off set jit = off as $$
-declare
-  stored memdb.vector_sets;
-begin
-  select * into stored from memdb.vector_sets where (collection_id, id) = (collection, vector_set);
-  if not found then
-    return;
-  end if;
-  return query execute format($sql$
-    select given.hash, v.embedding::real[] from unnest($2) given(hash),
-      lateral (select id from memdb.entries where (collection_id, text_hash) = ($1, given.hash) limit 1) e,
-      lateral (select embedding from (%s) v where v.entry_id = e.id and v.text_hash = given.hash limit 1) v$sql$,
-    memdb.vectors_query(stored))
-  using collection, hashes;
-end $$;
