@@ -8,9 +8,9 @@ from memdb.engine import catalog as catalogs
 from memdb.engine import reindexing
 from memdb.engine.catalog import Address, Scope, VectorSet, scope_option
 from memdb.engine.learning import queries
-from memdb.engine.upkeep import drift, indexes, vector_index
+from memdb.engine.upkeep import drift, indexes, keyword_index, vector_index
 from memdb.engine.upkeep.indexes import IndexState
-from memdb.engine.vectors import filling, sets
+from memdb.engine.vectors import filling, sets, splitting
 from memdb.formats.display import some
 from memdb.kinds import KINDS
 
@@ -24,6 +24,9 @@ def examine(address: Address, connection: Connection) -> Iterator[Finding]:
     for each in drift.drifts(KINDS[address.kind].kind if address.kind in KINDS else None):
         if drifted := each.find(connection, catalog.id):
             yield Finding("collections", "problem", f"The {drifted} of {address} disagrees with its rows.", optimize)
+    if long := len(keyword_index.lacking_later_words(connection, catalog.id)):
+        message = f"Long records of {address} that keyword search finds only by their beginning: {long:,}."
+        yield Finding("collections", "warning", message, optimize)
     if (left := reindexing.remaining_entries(connection, catalog.id)) is not None:
         message = f"A reindex of {address} is running, or was interrupted. Records left: {left:,}."
         remedy = f"If it is not running, this resumes it: memdb reindex {address.arguments}"
@@ -62,6 +65,9 @@ def _vectors(
     if lacking := len(filling.unembedded_entries(connection, collection, vectors.id, _MOST_COUNTED)):
         number = f"{lacking:,}{' or more' if lacking == _MOST_COUNTED else ''}"
         yield Finding("collections", "problem", f"Records of {label} that have no vector: {number}.", embed)
+    if splitting.unsplit_through(connection, collection) is not None:
+        message = f"Records of {label} from an export or an earlier release are not yet searched by their pieces."
+        yield Finding("collections", "warning", message, embed)
     if vectors.source.embedder is not None and (
         lacking := queries.count_unembedded(connection, collection, vectors.id)
     ):
@@ -76,7 +82,7 @@ def _index_finding(label: str, state: IndexState, build: vector_index.Build, rem
         return Finding("indexes", "problem", f"The HNSW index of {label} is {state}.", remedy)
     if build.waiting:
         message = f"A new HNSW index of {label} is built, but an open transaction kept it from coming into use."
-    elif state is IndexState.CROWDED:
+    elif state is IndexState.DUPLICATES:
         message = f"The HNSW index of {label} holds many equal vectors, which hide those near them."
     else:
         message = f"{label} is large enough for an HNSW index, and has vectors that are in none."

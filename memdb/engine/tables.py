@@ -141,7 +141,17 @@ class EntryRow(Base):
     text: Mapped[str]
     updated_at: Mapped[datetime | None]
     expires_at: Mapped[datetime | None]
-    analyzer_version: Mapped[int] = mapped_column(SmallInteger, server_default="1")
+    analyzer_version: Mapped[int] = mapped_column(SmallInteger)
+
+
+class LaterLexemesRow(Base):
+    __tablename__ = "later_lexemes"
+
+    collection_id: Mapped[int] = mapped_column(primary_key=True)
+    entry_id: Mapped[int] = mapped_column(primary_key=True)
+    part: Mapped[int] = mapped_column(Integer, primary_key=True)
+    length: Mapped[int] = mapped_column(SmallInteger)
+    lexemes: Mapped[str] = mapped_column(TSVECTOR)
 
 
 class NameLockRow(Base):
@@ -221,6 +231,7 @@ class VectorSetRow(Base):
     dimensions: Mapped[int] = mapped_column(Integer)
     state: Mapped[str]
     table_name: Mapped[str | None]
+    unsplit_through: Mapped[int | None]
 
 
 class EmbeddingRow(Base):
@@ -231,6 +242,9 @@ class EmbeddingRow(Base):
     entry_id: Mapped[int] = mapped_column(primary_key=True)
     text_hash: Mapped[bytes]
     embedding: Mapped[Any] = mapped_column(HALFVEC())
+    piece_start: Mapped[int] = mapped_column(Integer, primary_key=True, server_default="-1")
+    piece_stop: Mapped[int] = mapped_column(Integer, server_default="-1")
+    pieces: Mapped[int] = mapped_column(Integer, server_default="1")
 
 
 stamps = Table(
