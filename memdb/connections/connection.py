@@ -1,15 +1,25 @@
 """What an operation needs of a database connection."""
 
 import re
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import lru_cache
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 Row = tuple[Any, ...]
-PARAMETER = re.compile(r"(?<![:\w]):([a-z_]+)")
+PARAMETER = re.compile(r"(?<![:\w]):([a-z_]\w*)")
 
 # What `ahead` writes.
 AHEAD = re.compile(r"\(/\* (\w+) (\S+) \*/ (.*?) /\* end \*/\)")
+
+
+# PostgreSQL allows a row 1,664 columns, and a search's have fewer than 50.
+_MOST_JOINED = 32
+
+
+class Statement(NamedTuple):
+    sql: str
+    parameters: dict[str, Any]
 
 
 class Connection(Protocol):
@@ -23,6 +33,12 @@ class Connection(Protocol):
     def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
         """Run one statement and return its rows, if it has any."""
 
+    def rows_of_each(self, statements: Sequence[Statement]) -> list[list[Row]]:
+        """The rows of each SELECT, in no order, and perhaps with more nulls at their end.
+
+        On one server they are sent as one statement. On Citus each goes to its own worker.
+        """
+
     def atomic(self) -> AbstractContextManager[object]:
         """A transaction, or a savepoint inside one."""
 
@@ -30,6 +46,28 @@ class Connection(Protocol):
 def ahead(name: str, type_: str, query: str) -> str:
     """A subquery that only Citus's coordinator can answer. There it runs first, and becomes the parameter `name`."""
     return f"(/* {name} {type_} */ {query} /* end */)"
+
+
+def run_joined(run: Callable[..., list[Row]], statements: Sequence[Statement]) -> list[list[Row]]:
+    """`Connection.rows_of_each` by way of `rows`. A full join that never matches puts unlike rows in one result."""
+    if len(statements) == 1:
+        return [run(statements[0].sql, **statements[0].parameters)]
+    answers: list[list[Row]] = [[] for _ in statements]
+    for start in range(0, len(statements), _MOST_JOINED):
+        some = statements[start : start + _MOST_JOINED]
+        parameters = {f"{name}_{n}": value for n, each in enumerate(some) for name, value in each.parameters.items()}
+        for row in run(_joined(tuple(each.sql for each in some)), **parameters):
+            # A statement's columns follow its number, and all columns before that are null.
+            column = next(column for column, value in enumerate(row) if value is not None)
+            answers[start + row[column]].append(row[column + 1 :])
+    return answers
+
+
+@lru_cache(maxsize=128)
+def _joined(selects: tuple[str, ...]) -> str:
+    renamed = (PARAMETER.sub(rf":\1_{n}", sql) for n, sql in enumerate(selects))
+    first, *others = (f"(select {n}, * from ({sql}) own) s{n}" for n, sql in enumerate(renamed))
+    return f"select * from {first}" + "".join(f" full join {other} on false" for other in others)
 
 
 @lru_cache(maxsize=512)

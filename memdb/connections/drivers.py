@@ -2,7 +2,7 @@
 
 import itertools
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import lru_cache
 from typing import Any
@@ -17,7 +17,7 @@ from psycopg.pq import ExecStatus, Format
 
 from memdb.connections import failures
 from memdb.connections.bounds import Bounds, ServerTimeoutError
-from memdb.connections.connection import PARAMETER, Row, numbered
+from memdb.connections.connection import PARAMETER, Row, Statement, numbered, run_joined
 from memdb.connections.probing import USER_SETS_LOCK_TIMEOUT, Session
 from memdb.connections.routing import ROUTING, Router
 from memdb.connections.watching import Watch
@@ -102,6 +102,11 @@ class PsycopgConnection:
             self._routing_in_doubt = failures.is_stale_statement(error)
             raise
 
+    def rows_of_each(self, statements: Sequence[Statement]) -> list[list[Row]]:
+        if self._router or self._routing_in_doubt:
+            return [self.rows(sql, **parameters) for sql, parameters in statements]
+        return run_joined(self.rows, statements)
+
     def _route_by(self, routing: str | None) -> None:
         self._router = None if routing is None else Router(routing, self._bounds)
         self._routing_in_doubt = False
@@ -170,23 +175,32 @@ class AlchemyConnection:
         self._identified = known is not None
 
     def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
-        info = self._connection.info
-        if not self._identified:
-            [(pid, routing)] = self._rows(f"select pg_backend_pid(), {ROUTING}", {})
-            self._session.identify(pid)
-            info["memdb session"], self._identified = self._session, True
-            info["memdb router"] = None if routing is None else Router(routing, self._bounds)
+        router = self._router()
         try:
-            router: Router | None = info.get("memdb router")
             if router is None:
                 return self._rows(sql, parameters)
             return router.rows(self._rows, sql, parameters, borrowed=self._borrowed)
         except failures.DRIVER_ERRORS as error:
             if failures.is_stale_statement(error):
                 # Citus refuses a statement in the same way, so the next one asks whether the database is distributed.
-                info.pop("memdb session", None)
+                self._connection.info.pop("memdb session", None)
                 self._identified = False
             raise
+
+    def rows_of_each(self, statements: Sequence[Statement]) -> list[list[Row]]:
+        if self._router():
+            return [self.rows(sql, **parameters) for sql, parameters in statements]
+        return run_joined(self.rows, statements)
+
+    def _router(self) -> Router | None:
+        info = self._connection.info
+        if not self._identified:
+            [(pid, routing)] = self._rows(f"select pg_backend_pid(), {ROUTING}", {})
+            self._session.identify(pid)
+            info["memdb session"], self._identified = self._session, True
+            info["memdb router"] = None if routing is None else Router(routing, self._bounds)
+        router: Router | None = info.get("memdb router")
+        return router
 
     def atomic(self) -> AbstractContextManager[object]:
         # A borrowed connection gets a savepoint even if it has no transaction yet: committing is the caller's.

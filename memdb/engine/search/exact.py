@@ -20,4 +20,5 @@ def search_exact(
         hash=text_hash(text),
         arguments=where and where.arguments,
     )
-    return [Hit(item=kind.to_record(row), score=1.0) for row in rows if row[1] == text]
+    identical = (row for row in rows if row[1] == text)
+    return [Hit(item=kind.to_record(row), score=1.0, signals={"exact": 1.0}, excerpt=text) for row in identical]

@@ -1,21 +1,21 @@
-"""One `search`: settle what the mode means for this collection, embed the query, run it, rerank."""
+"""One `search`: check its arguments, read the query, run its statement, rerank."""
 
+import json
 import os
-from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, get_args
 
 from memdb.arguments import Mode, Where
 from memdb.engine import values
 from memdb.engine.catalog import Catalog
-from memdb.engine.filters import Filter, compile_filter
+from memdb.engine.filters import compile_filter
 from memdb.engine.reference import Reference, StaleCatalog
 from memdb.engine.search.exact import search_exact
-from memdb.engine.search.ranked import Query, latin_share, search_ranked
-from memdb.engine.vectors import copies
-from memdb.engine.vectors.embedding import Vector, embed_query, unit_vector
+from memdb.engine.search.excerpts import best_piece
+from memdb.engine.search.query import QueryVectors, Request, read_query
+from memdb.engine.search.running import Candidate, Search, run
+from memdb.engine.vectors.embedding import unit_vector
 from memdb.errors import EmbedderMismatchError, InvalidInputError
-from memdb.inference.embedders import DEFAULT_MODEL
 from memdb.inference.rerankers import Reranker, as_reranker
 from memdb.records import Hit, R
 from memdb.retrying import after, retry
@@ -27,17 +27,6 @@ _MODES = get_args(Mode)
 # A reranker reads three candidates for each hit that is wanted, and at least this many.
 _RERANKED = 20
 _ATTEMPTS = 10
-
-
-@dataclass(frozen=True)
-class _Request:
-    text: str
-    k: int
-    mode: Mode
-    where: Filter | None
-    min_similarity: float | None
-    vector: Vector | None
-    half_life: float | None
 
 
 def search(
@@ -64,7 +53,7 @@ def search(
             raise InvalidInputError('half_life changes scores, and mode "exact" has none. It gives the newest first.')
     k = values.clean_integer(k, "k", 1, MAX_K)
     reranker = None if rerank is None else as_reranker(rerank)
-    request = _Request(
+    request = Request(
         text=values.clean_text(query, "query"),
         k=k if reranker is None else min(MAX_K, max(_RERANKED, 3 * k)),
         mode=mode,
@@ -82,80 +71,53 @@ def search(
     if reranker is None or not hits:
         return hits
     scores = reranker.rerank(request.text, [ref.kind.text_of(hit.item) for hit in hits])
-    rescored = [hit.model_copy(update={"score": score}) for hit, score in zip(hits, scores, strict=True)]
+    rescored = [
+        hit.model_copy(update={"score": score, "signals": {"reranker": score}})
+        for hit, score in zip(hits, scores, strict=True)
+    ]
     return sorted(rescored, key=lambda hit: -hit.score)[:k]
 
 
-def _search_current(ref: Reference[R], request: _Request) -> list[Hit[R]]:
-    """Search with the remembered catalog. No hits, or a refusal, may only mean that it was stale."""
+def _search_current(ref: Reference[R], request: Request) -> list[Hit[R]]:
+    """Search with the remembered catalog, and with a fresh one if that turns out to be stale."""
+    vectors = QueryVectors()
 
     def attempt(number: int) -> list[Hit[R]]:
-        if (used := ref.remembered() or ref.refresh()) is None:
+        known = ref.remembered() if number == 1 else None
+        if (catalog := known or ref.refresh()) is None:
             return []
-        refusal = None
         try:
-            query = _query(ref, used, request)
-        except (EmbedderMismatchError, InvalidInputError) as error:
-            query, refusal = None, error
-        if query and (hits := _run(ref, used, query)):
-            return hits
-        current = ref.refresh()
-        if current is not None and (current.identity, current.language) == (used.identity, used.language):
-            if refusal is not None:
-                raise refusal
-        elif current is not None and (current.entries or number < _ATTEMPTS):
-            raise StaleCatalog(f"{ref.label} kept being replaced during this search. Run it again.")
-        return []
+            query = read_query(ref, catalog, request, _look_up(ref, catalog, request), vectors)
+        except (EmbedderMismatchError, InvalidInputError):
+            if known is None:
+                raise
+        else:
+            if query is None:
+                return []
+            if (result := run([Search(ref, catalog, query)])[0]) is not None:
+                return [hit_of(candidate, request.text, result.terms) for candidate in result.candidates]
+        if number == _ATTEMPTS and not catalog.entries:
+            return []
+        raise StaleCatalog(f"{ref.label} kept being replaced during this search. Run it again.")
 
     return retry(attempt, after(StaleCatalog, attempts=_ATTEMPTS))
 
 
-def _run(ref: Reference[R], catalog: Catalog, query: Query) -> list[Hit[R]]:
-    shortlist = None
-    if query.vector is not None and query.where is None:
-        shortlist = copies.shortlist(ref, catalog, query.vector, query.candidates)
-    return ref.provider.read(lambda c: search_ranked(c, ref.kind, catalog.identity, query, shortlist))
+def _look_up(ref: Reference[Any], catalog: Catalog, request: Request) -> Any:
+    if request.mode != "hybrid" or ref.kind.ranking is None:
+        return None
+    value, parameters = ref.kind.ranking.look_up(request.text)
+    sql = f"select ({value})::text from (select :collection::bigint id) c"
+    return json.loads(ref.provider.read(lambda c: c.rows(sql, collection=catalog.id, **parameters))[0][0])
 
 
-def _query(ref: Reference[R], catalog: Catalog, request: _Request) -> Query | None:
-    """What to ask of the server, or None if nothing can match."""
-    ref.check_language(catalog)
-    choice, text, vector = ref.choice, request.text, request.vector
-    source = catalog.source
-    wants_vector = request.mode == "vector" or vector is not None or request.min_similarity is not None
-    has_embedder, hybrid = source is not None and choice.can_embed(source), request.mode == "hybrid"
-    rescoring = ref.kind.hooks.rescoring(ref.provider.read, catalog.id, text) if hybrid else None
-    if request.mode == "keyword" or not (wants_vector or has_embedder):
-        return Query(
-            text, None, request.k, request.where, hybrid=hybrid, half_life=request.half_life, rescoring=rescoring
-        )
-    if source is None:
-        raise choice.no_vectors(ref.label)
-    whole = None
-    if vector is None:
-        embedder = choice.embedder_for(source, ref.label)
-        if values.is_blank(text):
-            return None
-        vector = embed_query(embedder, text, source.dimensions)
-        if rescoring and rescoring.text != text:
-            whole, vector = vector, embed_query(embedder, rescoring.text, source.dimensions)
-    else:
-        choice.check(source, ref.label)
-        if len(vector) != source.dimensions:
-            raise EmbedderMismatchError(
-                f"vector has {len(vector)} dimensions, but those of {ref.label} have {source.dimensions}."
-            )
-    weight = 0.5 * latin_share(text) if source.embedder == DEFAULT_MODEL else 0.5
-    keywords = text if hybrid else None
-    return Query(
-        keywords,
-        vector,
-        request.k,
-        request.where,
-        request.min_similarity,
-        weight,
-        hybrid,
-        request.half_life,
-        rescoring,
-        whole,
+def hit_of(candidate: Candidate[R], query: str, terms: dict[str, float]) -> Hit[R]:
+    start, stop = best_piece(candidate.text, candidate.piece, query, terms)
+    return Hit(
+        item=candidate.record,
+        score=candidate.score,
+        keyword_score=candidate.keyword,
+        vector_score=candidate.similarity,
+        signals=candidate.signals,
+        excerpt=candidate.text[start:stop],
     )
