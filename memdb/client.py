@@ -1,6 +1,7 @@
 """`connect`, and the `Database` that it gives."""
 
 from collections.abc import Sequence
+from datetime import tzinfo
 from typing import TYPE_CHECKING, Self
 
 from sqlalchemy import URL, Engine
@@ -17,6 +18,7 @@ from memdb.engine import scopes
 from memdb.engine.vectors import copies
 from memdb.engine.vectors.choice import EmbedderArgument, EmbedderChoice
 from memdb.errors import InvalidInputError
+from memdb.formats.zones import read_zone
 from memdb.handle import Handle
 
 if TYPE_CHECKING:
@@ -26,8 +28,8 @@ if TYPE_CHECKING:
 class Database(Handle):
     """A pool of connections to one database, and the handle of its root scope. It is safe to share between threads."""
 
-    def __init__(self, pool: Pool, choice: EmbedderChoice) -> None:
-        super().__init__(pool, pool, choice, ())
+    def __init__(self, pool: Pool, choice: EmbedderChoice, zone: tzinfo) -> None:
+        super().__init__(pool, pool, choice, (), zone)
 
     def __repr__(self) -> str:
         return f"<Database {self._pool}>"
@@ -80,6 +82,7 @@ def connect(
     url: "str | URL | Engine | AsyncEngine | None" = None,
     *,
     embedder: EmbedderArgument = ...,
+    timezone: str | tzinfo | None = None,
     read_url: "str | URL | Engine | AsyncEngine | None" = None,
     lock_timeout: float | None = None,
     pool_timeout: float | None = None,
@@ -88,7 +91,8 @@ def connect(
 ) -> Database:
     """The database at `url`, else at `MEMDB_URL`, else on the embedded server. The first verb opens a connection.
 
-    `embedder` is the default for its collections. With `read_url`, reads outside a transaction go to that replica.
+    `embedder` is the default for its collections. `timezone`, by default the machine's, is the zone in which days are
+    read from a query and printed. With `read_url`, reads outside a transaction go to that replica.
     The timeouts are in seconds. One that is left out comes from MEMDB_LOCK_TIMEOUT and so on, or else is the default.
     """
     bounds = Bounds.of(
@@ -98,11 +102,11 @@ def connect(
         statement_timeout=statement_timeout,
     )
     settings.cache_bytes()  # so that a bad value is named now, and not by some later search
-    choice = EmbedderChoice.of(embedder)
+    choice, zone = EmbedderChoice.of(embedder), read_zone(timezone)
     source = settings.configured_url() if url is None else url
     if source is None and not settings.embedded_allowed():
         raise InvalidInputError("MEMDB_EMBEDDED=0 forbids the embedded server. Pass a database URL, or set MEMDB_URL.")
     if source is None and read_url is not None:
         raise InvalidInputError("read_url needs the primary's URL too: the embedded server has no replica.")
     replica = None if read_url is None else Pool(read_url, bounds, writes=False)
-    return Database(Pool(default_server() if source is None else source, bounds, replica), choice)
+    return Database(Pool(default_server() if source is None else source, bounds, replica), choice, zone)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
-from datetime import timedelta
+from datetime import timedelta, tzinfo
 from typing import Any, ClassVar, Generic
 from uuid import UUID
 
@@ -42,12 +42,12 @@ class Collection(Generic[R]):
     kind: ClassVar[Kind[Any]]
 
     def __init__(
-        self, provider: Provider, scope: Scope, name: str, choice: EmbedderChoice, language: str | None
+        self, provider: Provider, scope: Scope, name: str, choice: EmbedderChoice, language: str | None, zone: tzinfo
     ) -> None:
         if not (name := values.clean_key(name, "name")):
             raise InvalidInputError("A collection's name cannot be empty.")
-        language = clean_language(language)
-        self._ref: Reference[R] = Reference(provider, self.kind, Address(self.kind.name, name, scope), choice, language)
+        address = Address(self.kind.name, name, scope)
+        self._ref: Reference[R] = Reference(provider, self.kind, address, choice, clean_language(language), zone)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}>"
@@ -55,6 +55,11 @@ class Collection(Generic[R]):
     @property
     def name(self) -> str:
         return self._ref.address.name
+
+    @property
+    def label(self) -> str:
+        """Its kind and name, as `Handle.collection` takes it."""
+        return f"{self.kind.name}/{self.name}"
 
     @long_call(anew_after_erase=True)
     def add(

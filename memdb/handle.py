@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
-from datetime import date
+from datetime import date, tzinfo
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import UUID
@@ -10,7 +10,7 @@ from uuid import UUID
 from sqlalchemy import Connection
 from sqlalchemy.orm import Session
 
-from memdb.arguments import OnConflict, Progress, no_progress
+from memdb.arguments import OnConflict, Progress, Where, no_progress
 from memdb.backup.folders import Folder, export_folder, restore_folder
 from memdb.collection import Collection
 from memdb.connections import transactions
@@ -19,10 +19,11 @@ from memdb.connections.pool import Pool
 from memdb.connections.provider import Provider
 from memdb.connections.twins import offload, twin
 from memdb.engine import expiry, scopes, values
-from memdb.engine.catalog import Address, Scope, list_collections, read_catalogs
+from memdb.engine.catalog import Address, Scope, list_collections
 from memdb.engine.reference import Reference
 from memdb.engine.vectors.choice import EmbedderArgument, EmbedderChoice
 from memdb.errors import InvalidInputError
+from memdb.formats.zones import read_zone
 from memdb.kinds import KINDS, parse_label
 from memdb.kinds.experiences.collection import Experiences
 from memdb.kinds.facts.collection import Facts
@@ -33,7 +34,8 @@ from memdb.kinds.records.kind import model_kind
 from memdb.kinds.search_space.collection import Nodes
 from memdb.kinds.skills.collection import Skills
 from memdb.kinds.texts.collection import Texts
-from memdb.recall.gathering import Sized
+from memdb.recall.asking import read_question
+from memdb.recall.gathering import InScope, Sources
 from memdb.recall.recalling import Recall, recall
 from memdb.records import CollectionInfo, R
 from memdb.reports.figures import Selection
@@ -48,18 +50,19 @@ C = TypeVar("C", bound=Collection[Any])
 class Handle:
     """Gives the collections of one scope. Nothing done through it reaches outside that scope and those below it."""
 
-    def __init__(self, pool: Pool, provider: Provider, choice: EmbedderChoice, scope: Scope) -> None:
+    def __init__(self, pool: Pool, provider: Provider, choice: EmbedderChoice, scope: Scope, zone: tzinfo) -> None:
         self._pool = pool
         self._provider = provider
         self._choice = choice
         self._scope = scope
+        self._zone = zone
 
     def __repr__(self) -> str:
         return f"<Handle {self._pool} {self._scope}>"
 
     def scope(self, *names: str | UUID) -> "Handle":
         """The scope below this one that has these names, such as a tenant's and a user's. It needs no creating."""
-        return Handle(self._pool, self._provider, self._choice, scopes.below(self._scope, names))
+        return Handle(self._pool, self._provider, self._choice, scopes.below(self._scope, names), self._zone)
 
     def texts(self, name: str = "default", *, embedder: EmbedderArgument = ..., language: str | None = None) -> Texts:
         return self._open(Texts, name, embedder, language)
@@ -113,6 +116,9 @@ class Handle:
         self,
         query: str,
         *,
+        session: str | None = None,
+        where: Where | None = None,
+        timezone: str | tzinfo | None = None,
         max_tokens: int = 1000,
         collections: Iterable[Collection[Any] | str] | None = None,
         min_similarity: float | EllipsisType | None = ...,
@@ -120,9 +126,12 @@ class Handle:
     ) -> Recall:
         """What this scope's collections, or the given ones, hold about a query, as text of at most `max_tokens`.
 
-        `min_similarity` replaces the default floor below which a record is unrelated, and None removes it.
+        `session` is the conversation going on: its latest turns explain a follow-up, and are not recalled. A collection
+        that lacks a field of `where` gives nothing. `min_similarity` replaces the judgement of what is related with a
+        fixed cosine, and None lets everything through.
         """
-        return recall(self._recalled(collections), query, max_tokens, min_similarity, count_tokens)
+        asked = read_question(query, session, where, self._zone if timezone is None else read_zone(timezone))
+        return recall(self._recalled(collections), asked, max_tokens, min_similarity, count_tokens)
 
     def collections(self) -> list[CollectionInfo]:
         """This scope's own collections, by kind and name."""
@@ -178,17 +187,17 @@ class Handle:
     def transaction(self) -> Iterator["Handle"]:
         """Collections whose writes are committed together when the block ends, or not at all if it raises."""
         with transactions.transaction(self._provider, self._scope) as provider:
-            yield Handle(self._pool, provider, self._choice, self._scope)
+            yield Handle(self._pool, provider, self._choice, self._scope, self._zone)
 
     @asynccontextmanager
     async def atransaction(self) -> AsyncIterator["Handle"]:
         """`transaction`, for `async with`."""
         async with transactions.atransaction(self._provider, self._scope) as provider:
-            yield Handle(self._pool, provider, self._choice, self._scope)
+            yield Handle(self._pool, provider, self._choice, self._scope, self._zone)
 
     def using(self, connection: "Connection | Session | AsyncConnection | AsyncSession") -> "Handle":
         """Collections that join the caller's own transaction, through a savepoint. memdb never commits it."""
-        return Handle(self._pool, borrow(connection, self._pool.bounds), self._choice, self._scope)
+        return Handle(self._pool, borrow(connection, self._pool.bounds), self._choice, self._scope, self._zone)
 
     @property
     def _subject(self) -> Scope:
@@ -196,23 +205,19 @@ class Handle:
         return self._scope
 
     def _open(self, collection: type[C], name: str, embedder: EmbedderArgument, language: str | None) -> C:
-        return collection(self._provider, self._scope, name, EmbedderChoice.of(embedder, self._choice), language)
+        choice = EmbedderChoice.of(embedder, self._choice)
+        return collection(self._provider, self._scope, name, choice, language, self._zone)
 
-    def _recalled(self, given: Iterable[Collection[Any] | str] | None) -> Iterator[Sized]:
+    def _recalled(self, given: Iterable[Collection[Any] | str] | None) -> Sources:
         if given is None:
-            found = self._provider.read(lambda connection: read_catalogs(connection, self._scope))
-            known = ((address, catalog) for address, catalog in found.items() if address.kind in KINDS)
-            yield from ((self._open(KINDS[at.kind], at.name, ..., None), catalog) for at, catalog in known)
-            return
+            return InScope(self._provider, self._scope, lambda at: self._open(KINDS[at.kind], at.name, ..., None))
         if isinstance(given, str) or not isinstance(given, Iterable):
             raise values.wrong_type("collections", "a list of collections", given)
         opened = (each if isinstance(each, Collection) else self.collection(each) for each in given)
-        for collection in {(each._provider, each._ref.address): each for each in opened}.values():
-            if (catalog := collection._ref.refresh()) is not None:
-                yield collection, catalog
+        return list({(each._provider, each._ref.address): each for each in opened}.values())
 
     def _reference(self, address: Address) -> Reference[Any]:
         if address.kind not in KINDS:
             raise InvalidInputError(f"{address} is of a kind that this release does not know. Upgrade memdb.")
         choice = EmbedderChoice.of(..., self._choice)
-        return KINDS[address.kind](self._provider, address.scope, address.name, choice, None)._ref
+        return KINDS[address.kind](self._provider, address.scope, address.name, choice, None, self._zone)._ref

@@ -250,6 +250,10 @@ class Hit(_Model, Generic[R]):
     score: float
     keyword_score: float | None = None
     vector_score: float | None = None
+    # The parts of the score, by name. They add up to it.
+    signals: dict[str, float] = Field(default_factory=dict)
+    # The piece of the searched text that matches best. Of a short text, it is the whole.
+    excerpt: str = ""
 
 
 class Page(_Model, Generic[R]):

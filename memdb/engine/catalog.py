@@ -4,7 +4,7 @@ import shlex
 from dataclasses import dataclass
 from typing import Any
 
-from memdb.connections.connection import Connection, Row, ahead
+from memdb.connections.connection import Connection, Row, Statement, ahead
 from memdb.engine import values
 from memdb.errors import ErasedError, InvalidInputError
 from memdb.formats.scope_path import spell_scope
@@ -21,7 +21,8 @@ COLLECTIONS_BELOW = ahead("below", "bigint[]", "select memdb.collections_in(:sco
 _NEW_SET_ID = ahead("new_id", "bigint", "select nextval('memdb.vector_sets_id_seq')")
 # What new collections and `reindex` use. The analyzers are in engine/sql.
 NEWEST_ANALYZER = 2
-_COLUMNS = "id, language, analyzer_version, entries, set_id, embedder, loadable, dimensions, table_name, has_expired"
+_COLUMNS = """id, language, analyzer_version, entries, set_id, embedder, loadable, dimensions, table_name, has_expired,
+    has_feedback"""
 
 
 def scope_option(scope: Scope) -> str:
@@ -82,6 +83,7 @@ class Catalog:
     vectors: VectorSet | None
     # Whether some of the entries have expired, and are not deleted yet.
     has_expired: bool
+    has_feedback: bool
     # Whether the transaction that read it has just created it, so that no other can see it yet.
     created: bool = False
 
@@ -98,9 +100,9 @@ class Catalog:
 def _to_catalog(rows: list[Row]) -> Catalog | None:
     if not rows:
         return None
-    id_, language, analyzer, entries, set_id, embedder, loadable, dimensions, table_name, has_expired = rows[0]
+    id_, language, analyzer, entries, set_id, embedder, loadable, dimensions, table_name, *flags = rows[0]
     vectors = None if set_id is None else VectorSet(set_id, VectorSource(embedder, loadable, dimensions), table_name)
-    return Catalog(id_, language, analyzer, entries, vectors, has_expired)
+    return Catalog(id_, language, analyzer, entries, vectors, *flags)
 
 
 def read_catalog(connection: Connection, address: Address) -> Catalog | None:
@@ -109,12 +111,28 @@ def read_catalog(connection: Connection, address: Address) -> Catalog | None:
 
 
 def read_catalogs(connection: Connection, scope: Scope) -> dict[Address, Catalog]:
-    rows = connection.rows(
-        f"""select {_COLUMNS}, kind_name, name from memdb.scoped_catalog
-            where id = any (memdb.collections_in(:scope::text[], false)) order by kind_name collate "C", name""",
-        scope=list(scope),
+    rows = connection.rows((statement := catalogs_of(scope)).sql, **statement.parameters)
+    return {address: catalog for address, catalog, _ in (to_listed(row, scope) for row in rows)}
+
+
+def catalogs_of(selected: Scope | Address, extra: Statement | None = None) -> Statement:
+    """Rows for `to_listed`: a scope's collections, or one. `extra` is SQL for more text about each, as `c`."""
+    if isinstance(selected, Address):
+        condition, parameters = _AT_ADDRESS, selected.lookup
+    else:
+        condition, parameters = "id = any (memdb.collections_in(:scope::text[], false))", {"scope": list(selected)}
+    return Statement(
+        f"""select kind_name, name, {extra.sql if extra else "null"}, {_COLUMNS}
+            from (select * from memdb.scoped_catalog where {condition}
+                  order by kind_name collate "C", name offset 0) c""",
+        parameters | (extra.parameters if extra else {}),
     )
-    return {Address(row[-2], row[-1], scope): catalog for row in rows if (catalog := _to_catalog([row[:-2]]))}
+
+
+def to_listed(row: Row, scope: Scope) -> tuple[Address, Catalog, str | None]:
+    catalog = _to_catalog([row[3 : 4 + _COLUMNS.count(",")]])
+    assert catalog is not None
+    return Address(row[0], row[1], scope), catalog, row[2]
 
 
 def lock_collection(

@@ -1,4 +1,4 @@
-"""How writes, search, export, restore, `doctor` and `optimize` reach what a kind keeps beside its records."""
+"""How writes, export, restore, `doctor` and `optimize` reach what a kind keeps beside its records."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, NamedTuple
@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 from pydantic import BaseModel, ConfigDict
 
 from memdb.connections.connection import Connection
-from memdb.connections.provider import Operation, Provider
+from memdb.connections.provider import Provider
 from memdb.engine.catalog import Catalog, Scope
 
 
@@ -26,22 +26,6 @@ class Ordering(NamedTuple):
     descending: bool = False
     # SQL that gives entry `e` and those columns. The collection's id is `(select id from collection)`.
     source: str = "memdb.entries e"
-
-
-class Rescoring(NamedTuple):
-    """How a kind ranks the candidates of one hybrid search."""
-
-    # The query that finds the candidates.
-    text: str
-    # A call of a SQL function that returns (entry_id, key, score), with scores from 0 to 1. Its arguments may be
-    # `ids` and `scores`, the candidates best first; `filter`, which any entry that it brings in must pass; and
-    # `learned`, whether the collection has had feedback.
-    call: str
-    # The call's parameters, besides :collection and :wanted.
-    parameters: dict[str, Any]
-
-
-Read = Callable[[Operation[Rescoring]], Rescoring]
 
 
 class Hooks:
@@ -65,10 +49,6 @@ class Hooks:
         self, connection: Connection, collection: int, ids: list[int]
     ) -> Callable[[Provider], None] | None:
         """Runs when an update or a delete has locked these entries. It may return a task for after the commit."""
-        return None
-
-    def rescoring(self, read: Read, collection: int, query: str) -> Rescoring | None:
-        """Runs before a hybrid search embeds its query. `read` runs an operation."""
         return None
 
     def export(self, connection: Connection, collection: int, keys: list[str]) -> dict[str, dict[str, Any]]:

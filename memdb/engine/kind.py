@@ -14,6 +14,8 @@ from sqlalchemy import JSON, Boolean, Column, Double, Integer, Text
 
 from memdb.engine import values
 from memdb.engine.hooks import Hooks
+from memdb.engine.recalled import Recalled
+from memdb.engine.search.signals import OwnRanking
 from memdb.engine.tables import KindRow
 from memdb.errors import InvalidInputError
 from memdb.records import R, Record, added_fields
@@ -64,22 +66,6 @@ class Entry:
         times = {"created_at": self.created_at, "updated_at": self.updated_at, "expires_at": self.expires_at}
         shared = {"key": self.key, "body": self.text, "metadata": self.metadata}
         return values.to_json(shared | {name: time.isoformat() for name, time in times.items() if time} | self.columns)
-
-
-@dataclass(frozen=True)
-class Recalled:
-    """How `recall` treats a kind's records."""
-
-    # The heading that they stand under.
-    title: str
-    # A record as text for a prompt. Left out, it is the searched text.
-    spell: Callable[[Any], str] | None = None
-    # A factor near 1 by which a record ranks higher or lower than its relevance.
-    merit: Callable[[Any], float] = lambda record: 1.0
-    # The most similarity that the default demands, however large the collection, given the query and the hits' records.
-    highest_floor: Callable[[str, list[Any]], float] = lambda query, records: 0.35
-    # Whether a record can matter for its neighbours' sake, so that one related hit lets in the others.
-    in_context: bool = False
 
 
 @contextmanager
@@ -142,6 +128,7 @@ class Kind(Generic[R]):
         expires: bool = True,
         belongs_to: str | None = None,
         hooks: Hooks | None = None,
+        ranking: OwnRanking | None = None,
         recalled: Recalled | None = None,
     ) -> None:
         self.name = name
@@ -150,6 +137,7 @@ class Kind(Generic[R]):
         self.single_writer = single_writer
         self.expires = expires
         self.belongs_to = belongs_to
+        self.ranking = ranking
         self.recalled = recalled or Recalled(name.replace("_", " ").capitalize())
         self.hooks = hooks or Hooks()
         self.record = record

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import tzinfo
 from typing import Generic
 
 from memdb.concurrency.cancellation import pause
@@ -34,6 +35,8 @@ class Reference(Generic[R]):
     address: Address
     choice: EmbedderChoice
     language: str | None
+    # The zone in which a query's days are read.
+    timezone: tzinfo
     # For a collection that does not exist yet.
     analyzer: int = catalogs.NEWEST_ANALYZER
 

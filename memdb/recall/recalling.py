@@ -1,8 +1,9 @@
 """`recall`, and what it returns."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC
 from types import EllipsisType
 from typing import Any
 
@@ -11,14 +12,23 @@ from pydantic import ConfigDict, Field
 from memdb.collection import Collection
 from memdb.connections.twins import offload
 from memdb.engine import values
+from memdb.engine.recalled import Question
+from memdb.engine.search.query import QueryVectors
 from memdb.errors import NotFoundError
 from memdb.recall import tokens
-from memdb.recall.gathering import Sized, gather
-from memdb.recall.writing import pack, spell
+from memdb.recall.choosing import choose
+from memdb.recall.gathering import Sources, gather
+from memdb.recall.weighing import Weighed, weigh
+from memdb.recall.writing import line_of, text_of
 from memdb.records import Hit
+from memdb.settings import MAX_K
 
-# Each collection is asked for enough hits to fill the budget with short ones, within these bounds.
-_TOKENS_OF_A_SHORT_HIT, _FEWEST_HITS, _MOST_HITS = 25, 10, 1000
+# Each collection is asked for enough hits to fill the budget with short ones, and for at least the second number.
+_TOKENS_OF_A_SHORT_HIT, _FEWEST_HITS = 25, 30
+# When repeats have crowded other texts out of a search's hits, it is made again for this many times as many.
+_DEEPER = 6
+# The characters of a hit that `explain` shows.
+_EXPLAINED = 100
 
 
 class RecallHit(Hit[Any]):
@@ -29,6 +39,8 @@ class RecallHit(Hit[Any]):
     key: str
     # The record as the recalled text has it, without the date.
     text: str
+    # Why it is in the text, or was left out.
+    reason: str
     collection: Collection[Any] = Field(exclude=True)
 
 
@@ -38,6 +50,7 @@ class Recall:
 
     text: str
     hits: list[RecallHit]
+    _left_out: list[Weighed] = field(default_factory=list, repr=False, compare=False)
 
     def __str__(self) -> str:
         return self.text
@@ -63,39 +76,75 @@ class Recall:
         if self.hits:
             await offload(self.hits[0].collection._provider, lambda: self.feedback(helped=helped))
 
+    @property
+    def left_out(self) -> list[RecallHit]:
+        """The other candidates, best first, each with its `reason`."""
+        return [_hit(each, line_of(each, each.memory.room, UTC).text) for each in self._left_out]
+
+    def explain(self) -> str:
+        """For a person: each candidate's signals, and why it is in the text or was left out."""
+        sections = {"In the text": self.hits, "Left out": self.left_out}
+        explained = [f"{title}:\n" + "\n".join(map(_explained, hits)) for title, hits in sections.items() if hits]
+        return "\n\n".join(explained) or "No collection had a candidate."
+
 
 def recall(
-    collections: Iterable[Sized],
-    query: str,
+    sources: Sources,
+    question: Question,
     max_tokens: int,
     min_similarity: float | EllipsisType | None,
     count_tokens: Callable[[str], int] | None,
 ) -> Recall:
-    query, max_tokens = values.clean_text(query, "query"), values.clean_integer(max_tokens, "max_tokens", 0)
+    max_tokens = values.clean_integer(max_tokens, "max_tokens", 0)
     wanted = -1 if min_similarity is None else min_similarity
     floor = None if wanted is ... else values.clean_float(wanted, "min_similarity")
     if count_tokens is not None and not callable(count_tokens):
         raise values.wrong_type("count_tokens", "a function from a text to a number", count_tokens)
-    sized = [(collection, catalog) for collection, catalog in collections if catalog.entries]
-    if values.is_blank(query) or not max_tokens:
+    if not max_tokens:
         return Recall("", [])
-    k = min(_MOST_HITS, max(_FEWEST_HITS, max_tokens // _TOKENS_OF_A_SHORT_HIT))
-    found = [
-        (score * collection.kind.recalled.merit(hit.item), collection, hit)
-        for (collection, _), ranked in zip(sized, gather(sized, query, k, floor), strict=True)
-        for score, hit in ranked
-    ]
-    found.sort(key=lambda each: -each[0])
-    text, kept = pack(((c.kind, hit.item) for _, c, hit in found), max_tokens, count_tokens or tokens.count_tokens)
-    return Recall(
-        text,
-        [
-            RecallHit(
-                **dict(hit) | {"score": score},
-                key=str(collection.kind.key_of(hit.item)),
-                text=spell(collection.kind, hit.item),
-                collection=collection,
-            )
-            for score, collection, hit in map(found.__getitem__, kept)
-        ],
+    k, vectors = min(MAX_K, max(_FEWEST_HITS, max_tokens // _TOKENS_OF_A_SHORT_HIT)), QueryVectors()
+    weighed = weigh(gather(sources, question, k, vectors), question, floor)
+    while k < MAX_K and _is_crowded(weighed, k):
+        k = min(MAX_K, _DEEPER * k)
+        weighed = weigh(gather(sources, question, k, vectors), question, floor)
+    lines = choose(weighed, max_tokens, count_tokens or tokens.count_tokens, question.zone)
+    printed = {line.source for line in lines}
+    hits = [_hit(line.source, line.text) for line in lines]
+    return Recall(text_of(lines), hits, [each for each in weighed if each not in printed])
+
+
+def _is_crowded(weighed: list[Weighed], k: int) -> bool:
+    """Whether a collection gave all the hits that were asked of it, and many of them repeat others."""
+    for collection in {each.collection for each in weighed if each.repeats}:
+        found = [each for each in weighed if each.collection is collection and each.memory.candidate.signals]
+        if len(found) >= k and 3 * sum(each.repeats for each in found) > k:
+            return True
+    return False
+
+
+def _hit(source: Weighed, text: str) -> RecallHit:
+    candidate = source.memory.candidate
+    # Scaled as the score is, so that they still add up to it.
+    scale = source.strength / candidate.score if candidate.score else 0
+    signals = {name: part * scale for name, part in candidate.signals.items()} if scale else {"beside": source.strength}
+    return RecallHit(
+        item=candidate.record,
+        score=source.strength,
+        keyword_score=candidate.keyword,
+        vector_score=candidate.similarity,
+        signals=signals if source.strength else {},
+        excerpt=source.memory.text[slice(*source.piece)],
+        key=source.key,
+        text=text,
+        reason=source.reason,
+        collection=source.collection,
     )
+
+
+def _explained(hit: RecallHit) -> str:
+    text = " ".join(hit.text.split())
+    parts = sorted(hit.signals.items(), key=lambda signal: -abs(signal[1]))
+    signals = ", ".join(f"{name} {part:.3f}" for name, part in parts if round(part, 3))
+    shown = text if len(text) <= _EXPLAINED else f"{text[:_EXPLAINED]}…"
+    lines = f"{hit.score:.3f} {hit.collection.label}: {shown}", hit.reason, signals
+    return "\n      ".join(filter(None, lines))

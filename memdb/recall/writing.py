@@ -1,69 +1,99 @@
-"""Writing hits out for a prompt: a heading for each kind, under it a line for each day, and under that its hits."""
+"""Writing memories out for a prompt: a heading for each kind, under it a line for each day, and under that its hits."""
 
 import re
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from datetime import tzinfo
+from itertools import groupby, pairwise
+from typing import NamedTuple
 
-from memdb.engine.kind import Kind
-from memdb.recall import tokens
-from memdb.records import Record
+from memdb.engine.recalled import Tier
+from memdb.engine.search.excerpts import around
+from memdb.recall.weighing import Weighed
 
+LEFT_OUT = "…"
+OTHER_SEQUENCE = "(another conversation)"
 _LINE_BREAK = re.compile(r"\r\n|[\n\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
 # What a model's server may read as a control token, such as <|im_start|>.
 _CONTROL_TOKEN = re.compile(r"<(?=[|｜])")
-# No tokenizer's tokens are longer, on average over a text. A text past this many for each token is not even counted.
-_LONGEST_TOKEN = 100
 
 
-def spell(kind: Kind[Any], record: Any) -> str:
-    return (kind.recalled.spell or kind.text_of)(record).strip()
-
-
-class _Line(NamedTuple):
-    position: int
+class Line(NamedTuple):
+    source: Weighed
     heading: str
-    # Empty for a record of the caller's own model, which has no time of the store's.
     day: str
+    # The record's text, or the parts of it that there is room for.
     text: str
+    is_whole: bool
+
+    @property
+    def printed(self) -> str:
+        """Each further line of a stored text starts with a bar, so that none can pose as a heading, a day or a hit."""
+        return "- " + _CONTROL_TOKEN.sub("< ", _LINE_BREAK.sub("\n  | ", self.text))
+
+    @property
+    def sequence(self) -> tuple[object, str] | None:
+        place = self.source.memory.place
+        return place and (self.source.collection, place.sequence)
 
 
-def _line(position: int, kind: Kind[Any], record: Any, spelt: str) -> _Line:
-    """Each further line of a stored text starts with a bar, so that none can pose as a heading, a day or a hit."""
-    text = _CONTROL_TOKEN.sub("< ", _LINE_BREAK.sub("\n  | ", spelt))
-    day = f"{record.created_at.date()}:" if isinstance(record, Record) and record.created_at else ""
-    return _Line(position, f"## {kind.recalled.title}", day, f"- {text}")
+def line_of(source: Weighed, room: int, zone: tzinfo) -> Line:
+    """With at most `room` characters of the memory's text, and as many of its rest."""
+    memory, title = source.memory, source.collection.kind.recalled.title
+    text, rest = memory.text.strip(), memory.rest.rstrip()
+    is_whole = len(text) <= room and len(rest) <= room
+    if len(text) > room:
+        start, stop = around(memory.text, source.piece, source.terms, room)
+        before, after = memory.text[:start].strip() and f"{LEFT_OUT} ", memory.text[stop:].strip() and f" {LEFT_OUT}"
+        text = before + memory.text[start:stop].strip() + after
+    if len(rest) > room:
+        rest = f"{rest[: around(rest, (0, room // 2), {}, room)[1]].rstrip()} {LEFT_OUT}"
+    note = source.outdated and f" [no longer true: {source.outdated[:room]}]"
+    spelt = f"{memory.lead}{text}{rest}{note}".strip()
+    if source.tier is Tier.PINNED:
+        return Line(source, f"## Pinned {title.lower()}", "", spelt, is_whole)
+    return Line(source, f"## {title}", _day(source, zone), spelt, is_whole)
 
 
-def pack(
-    ranked: Iterable[tuple[Kind[Any], Any]], max_tokens: int, count_tokens: Callable[[str], int]
-) -> tuple[str, list[int]]:
-    """The text for as many records as fit, in rank order, and the positions of those in it."""
-    chosen: list[_Line] = []
-    days: dict[str, set[str]] = {}
-    left = max_tokens
-    longest = tokens.LONGEST_TOKEN if count_tokens is tokens.count_tokens else _LONGEST_TOKEN
-    for position, (kind, record) in enumerate(ranked):
-        if len(spelt := spell(kind, record)) > longest * left:
-            continue
-        line = _line(position, kind, record, spelt)
-        heading = "" if line.heading in days else "\n\n" * bool(chosen) + line.heading
-        day = f"\n{line.day}" if line.day and line.day not in days.get(line.heading, ()) else ""
-        if (cost := count_tokens(f"{heading}{day}\n{line.text}")) <= left:
-            chosen.append(line)
-            days.setdefault(line.heading, set()).add(line.day)
-            left -= cost
-    # A tokenizer may count the whole as more than its parts.
-    while chosen and count_tokens(_text(chosen)) > max_tokens:
-        chosen.pop()
-    return _text(chosen), [line.position for line in chosen]
+def mark_between(earlier: Line, later: Line) -> str:
+    """What must stand between two lines of one day, so that they are not read as one exchange."""
+    if (place := later.source.memory.place) is None:
+        return ""
+    if earlier.sequence != later.sequence:
+        return OTHER_SEQUENCE
+    return "" if place.previous == earlier.source.memory.candidate.entry_id else LEFT_OUT
 
 
-def _text(chosen: list[_Line]) -> str:
-    """The kind of the best hit comes first. Days are in order, and a day's hits best first."""
-    sections: dict[str, dict[str, list[str]]] = {}
-    for line in chosen:
-        sections.setdefault(line.heading, {}).setdefault(line.day, [line.day] if line.day else []).append(line.text)
-    return "\n\n".join(
-        "\n".join([heading, *(text for day in sorted(days) for text in days[day])])
-        for heading, days in sections.items()
-    )
+def text_of(lines: Iterable[Line]) -> str:
+    """The kind of the first line comes first. Everything under a heading is in the order in which it happened."""
+    sections: dict[str, list[Line]] = {}
+    for line in lines:
+        sections.setdefault(line.heading, []).append(line)
+    printed = []
+    for heading, section in sections.items():
+        printed += ["", heading]
+        for day, same_day in groupby(sorted(section, key=lambda line: line.day), lambda line: line.day):
+            ordered = in_order(list(same_day))
+            printed += [*filter(None, [day]), ordered[0].printed]
+            printed += (text for pair in pairwise(ordered) for text in (mark_between(*pair), pair[1].printed) if text)
+    return "\n".join(printed[1:])
+
+
+def in_order(lines: list[Line]) -> list[Line]:
+    """One day's lines by time, with each sequence kept together. Those of a kind that has no events stay best first."""
+    if not lines[0].source.collection.kind.recalled.dated:
+        return lines
+    starts: dict[object, tuple[float, ...]] = {}
+    for line in lines:
+        start = (line.source.seconds, *line.source.order)
+        starts[line.sequence or line] = min(start, starts.get(line.sequence or line, start))
+    return sorted(lines, key=lambda line: (starts[line.sequence or line], line.source.order))
+
+
+def _day(source: Weighed, zone: tzinfo) -> str:
+    if source.time is None:
+        return ""
+    try:
+        return f"{source.time.astimezone(zone).date()}:"
+    except OverflowError:
+        # In another zone it would fall outside the years 1 to 9999.
+        return f"{source.time.date()}:"

@@ -1,12 +1,12 @@
 """Times and durations as people write them."""
 
 import re
-from datetime import UTC, datetime, timedelta, tzinfo
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from datetime import datetime, timedelta, tzinfo
 
 import click
 
 from memdb.errors import InvalidInputError
+from memdb.formats.zones import read_zone
 
 # The fields of records that hold a time.
 TIME_FIELDS = ("created_at", "expires_at", "timestamp")
@@ -51,14 +51,10 @@ def read_time(name: str, value: object, zone: tzinfo | None) -> datetime | None:
 
 
 def _zone(context: click.Context, parameter: click.Parameter, value: str | None) -> tzinfo | None:
-    if value is None:
-        return None
     try:
-        if value.startswith(("+", "-")):
-            return datetime.strptime(value, "%z").tzinfo
-        return UTC if value.upper() == "UTC" else ZoneInfo(value)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise click.BadParameter(f"{value!r} is not a time zone, such as UTC, Europe/Paris or +09:00.") from None
+        return None if value is None else read_zone(value)
+    except InvalidInputError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 def _duration(context: click.Context, parameter: click.Parameter, value: str | None) -> timedelta | None:

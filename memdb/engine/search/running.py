@@ -3,47 +3,22 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple
+from typing import Any
 
 from memdb.connections.connection import Connection, Row, Statement
 from memdb.engine.catalog import Catalog
 from memdb.engine.learning.queries import kept_part
 from memdb.engine.reference import Reference
+from memdb.engine.search.candidates import Candidate, Result
 from memdb.engine.search.query import Query, both_ends
-from memdb.engine.search.statement import Columns, Output, statement
+from memdb.engine.search.stage import Output
+from memdb.engine.search.statement import Columns, statement
 from memdb.engine.vectors import copies
-from memdb.records import R
 
 # A hybrid search takes at least this many candidates from each side.
 _HYBRID_DEPTH = 50
 # With a half-life, any other search takes at least this many, so that age has some to choose from.
 _AGED_DEPTH = 100
-
-
-@dataclass(frozen=True)
-class Candidate(Generic[R]):
-    """A row that a search has returned. One that `Output.choosing` added has the score 0, and no signals."""
-
-    entry_id: int
-    record: R
-    # The searched text, and where its nearest piece is.
-    text: str
-    piece: tuple[int, int] | None
-    score: float
-    signals: dict[str, float]
-    keyword: float | None
-    similarity: float | None
-    # What `Output.about_hit` gave.
-    about: Any
-
-
-class Result(NamedTuple):
-    # Best first.
-    candidates: list[Candidate[Any]]
-    # The query's lexemes that the collection holds, each with its weight in BM25.
-    terms: dict[str, float]
-    # What `Output.about_search` gave.
-    about: Any = None
 
 
 @dataclass(frozen=True)
@@ -88,7 +63,7 @@ def _bound(search: Search, shortlist: copies.Shortlist | None) -> Statement:
         "vector_set": catalog.identity[1],
         "language": catalog.language,
         "expects_no_feedback": request.mode == "hybrid" and not catalog.has_feedback,
-        "words": None if request.mode == "vector" else both_ends(query.reading.text),
+        "words": None if request.mode == "vector" else both_ends(query.reading.text) or None,
         "vector": query.vector,
         "asked": kept_part(request.text),
         "asked_vector": query.asked_vector,

@@ -10,10 +10,11 @@ from memdb.engine import values
 from memdb.engine.catalog import Catalog
 from memdb.engine.filters import compile_filter
 from memdb.engine.reference import Reference, StaleCatalog
+from memdb.engine.search.candidates import Candidate
 from memdb.engine.search.exact import search_exact
 from memdb.engine.search.excerpts import best_piece
 from memdb.engine.search.query import QueryVectors, Request, read_query
-from memdb.engine.search.running import Candidate, Search, run
+from memdb.engine.search.running import Search, run
 from memdb.engine.vectors.embedding import unit_vector
 from memdb.errors import EmbedderMismatchError, InvalidInputError
 from memdb.inference.rerankers import Reranker, as_reranker
@@ -95,7 +96,7 @@ def _search_current(ref: Reference[R], request: Request) -> list[Hit[R]]:
             if query is None:
                 return []
             if (result := run([Search(ref, catalog, query)])[0]) is not None:
-                return [hit_of(candidate, request.text, result.terms) for candidate in result.candidates]
+                return [_hit(candidate, request.text, result.terms) for candidate in result.candidates]
         if number == _ATTEMPTS and not catalog.entries:
             return []
         raise StaleCatalog(f"{ref.label} kept being replaced during this search. Run it again.")
@@ -111,7 +112,7 @@ def _look_up(ref: Reference[Any], catalog: Catalog, request: Request) -> Any:
     return json.loads(ref.provider.read(lambda c: c.rows(sql, collection=catalog.id, **parameters))[0][0])
 
 
-def hit_of(candidate: Candidate[R], query: str, terms: dict[str, float]) -> Hit[R]:
+def _hit(candidate: Candidate[R], query: str, terms: dict[str, float]) -> Hit[R]:
     start, stop = best_piece(candidate.text, candidate.piece, query, terms)
     return Hit(
         item=candidate.record,

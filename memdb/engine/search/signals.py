@@ -8,27 +8,13 @@ A candidate is one row, which starts with these columns. A measure that the mode
     piece_start, piece_stop   where its nearest piece is, if it has several
 """
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import tzinfo
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from memdb.connections.connection import Statement
-
-
-class Stage(NamedTuple):
-    """One SELECT, which the stages after it read under its name."""
-
-    name: str
-    sql: str
-
-    @classmethod
-    def read(cls, module_file: str, name: str) -> "Stage":
-        """The stage in stages/NAME.sql beside a module."""
-        text = (Path(module_file).with_name("stages") / f"{name}.sql").read_text("utf-8")
-        return cls(name, re.sub(r"^ *--.*\n", "", text, flags=re.MULTILINE).strip())
+from memdb.engine.search.stage import Stage
 
 
 class Signal(NamedTuple):
@@ -109,6 +95,8 @@ HYBRID = Ranking(
     ),
     full_score="1",
 )
+# For a question that names only a time. Of all that happened then, the longer texts say the most.
+LISTED = Ranking(_stage("listed"), ((Signal("length", 1, "least(1, ln(2 + e.length::float8) / 4)"),),))
 
 _KEPT_QUERIES = (
     # A taught record gives up part of what its text scored, and gets it back by how well its queries match. Queries

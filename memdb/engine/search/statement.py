@@ -8,24 +8,15 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from memdb.engine.kind import Kind
-from memdb.engine.search.signals import Ranking, Stage
+from memdb.engine.search.signals import Ranking
+from memdb.engine.search.stage import Output, Stage
 
-_GIVEN, _CANDIDATES, _BEST = (Stage.read(__file__, name) for name in ("given", "candidates", "best"))
+_GIVEN, _CANDIDATES = Stage.read(__file__, "given"), Stage.read(__file__, "candidates")
 _SCORE = re.compile(r"\bscore\b")
 _READS_ENTRY = re.compile(r"\be\.")
 # OFFSET 0 makes the planner look each entry up by its index, even if its statistics are stale.
-_ENTRY = "lateral (select * from memdb.entries where (collection_id, id) = (:collection::bigint, c.entry_id) offset 0) e"
-
-
-class Output(NamedTuple):
-    """Which rows a statement returns, and what it says beside their records."""
-
-    # The last of these gives the rows, from those of `scored`.
-    choosing: tuple[Stage, ...] = (_BEST,)
-    # SQL for JSON, over such a row `c`, its entry `e` and its kind's row `k`.
-    about_hit: str = "null"
-    # SQL for JSON, over the row of `given`.
-    about_search: str = "null"
+_ENTRY = """lateral (
+    select * from memdb.entries where (collection_id, id) = (:collection::bigint, c.entry_id) offset 0) e"""
 
 
 class Columns(NamedTuple):

@@ -1,6 +1,7 @@
 """Where a text is cut into pieces, each of which gets a vector of its own."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 from memdb.documents.sentences import sentence_ends
 
@@ -10,4 +11,4 @@ Window = tuple[int, Callable[[str], int]]
 
 def piece_spans(text: str, window: Window | None = None) -> list[Span]:
     ends = [0, *sentence_ends(text, 0, len(text)), len(text)]
-    return [(a, b) for a, b in zip(ends, ends[1:]) if text[a:b].strip()]
+    return [(a, b) for a, b in pairwise(ends) if text[a:b].strip()]

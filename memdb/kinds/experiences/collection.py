@@ -8,10 +8,11 @@ from pydantic import BaseModel
 
 from memdb.collection import Collection
 from memdb.engine import values
-from memdb.engine.kind import NUMBER, Field, Kind, Recalled, named_problems
+from memdb.engine.kind import NUMBER, Field, Kind, named_problems
 from memdb.errors import InvalidInputError
+from memdb.kinds.experiences.recalled import RecalledExperiences
 from memdb.kinds.experiences.tables import ExperienceRow
-from memdb.records import MAX_SCORE, Experience, Metric, Score, Trajectory
+from memdb.records import Experience, Metric, Score, Trajectory
 
 _COSTS = ("time_cost", "money_cost")
 M = TypeVar("M", bound=BaseModel)
@@ -25,18 +26,6 @@ def _rechecked(model: type[M], part: M | None) -> M | None:
         return model.model_validate(part.model_dump(exclude_unset=True, warnings=False, serialize_as_any=True))
 
 
-def _for_a_prompt(exp: Experience) -> str:
-    score = f", scored {exp.metric.score.val}/{MAX_SCORE}" if exp.metric and exp.metric.score else ""
-    return f"({exp.exp_type.value}{score}) {exp.req}\nAnswer: {exp.resp}"
-
-
-def _merit(exp: Experience) -> float:
-    """From 0.75 for the lowest score to 1.25 for the highest. One with no score is neutral."""
-    if exp.metric is None or exp.metric.score is None:
-        return 1.0
-    return 0.75 + 0.5 * min(max(exp.metric.score.val / MAX_SCORE, 0), 1)
-
-
 class _ExperienceKind(Kind[Experience]):
     def __init__(self) -> None:
         super().__init__(
@@ -47,7 +36,7 @@ class _ExperienceKind(Kind[Experience]):
             key="uuid",
             searched=["req"],
             prefix_indexed=["tag"],
-            recalled=Recalled("Experiences", _for_a_prompt, _merit),
+            recalled=RecalledExperiences(),
             shown={"key": "uuid", "req": "req", "resp": "resp"},
         )
         del self.fields["score_reason"]

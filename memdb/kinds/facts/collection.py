@@ -134,7 +134,7 @@ class Facts(Collection[Fact]):
             return hits
         address, text, compiled = self._ref.address, values.clean_text(query, "query"), compile_filter(self.kind, where)
         found = self._provider.read(lambda c: history.with_exact_text(c, self.kind, address, text, k, compiled))
-        return [*(Hit(item=fact, score=1.0) for fact in found), *hits][:k]
+        return [*(Hit(item=fact, score=1.0, signals={"exact": 1.0}, excerpt=text) for fact in found), *hits][:k]
 
     def delete(self, keys: Keys | None = None, *, where: Where | None = None) -> int:
         """Remove the current facts that have one of the keys and pass `where`, with their histories.

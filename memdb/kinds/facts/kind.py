@@ -6,11 +6,12 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from memdb.engine import values
-from memdb.engine.kind import TEXT, Entry, Field, Kind, Recalled
+from memdb.engine.kind import TEXT, Entry, Field, Kind
 from memdb.errors import InvalidInputError
 from memdb.formats.rows import MAX_LINE_CHARACTERS
 from memdb.kinds.facts.hooks import FactHooks
 from memdb.kinds.facts.identity import folded_topic, lineage, sameness, with_topic
+from memdb.kinds.facts.recalled import RecalledFacts
 from memdb.kinds.facts.tables import FactRow
 from memdb.records import Fact
 from memdb.settings import MAX_NESTING
@@ -29,7 +30,7 @@ class FactKind(Kind[Fact]):
             searched=["text"],
             shown={"key": "key", "topic": "topic", "text": "text"},
             hooks=FactHooks(),
-            recalled=Recalled("Facts", lambda fact: with_topic(fact.text, fact.topic), highest_floor=lambda *_: 0.3),
+            recalled=RecalledFacts(),
         )
         del self.fields["sameness"], self.fields["lineage"]
         self.fields["text"] = Field("memdb.fact_text(e.text, k.topic)", TEXT, on_kind_row=True)

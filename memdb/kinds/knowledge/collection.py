@@ -11,7 +11,9 @@ from memdb.connections.twins import twin
 from memdb.documents.finding import Listing, PathArgument
 from memdb.engine import values
 from memdb.engine.catalog import Catalog
-from memdb.engine.kind import Kind, Recalled
+from memdb.engine.kind import Kind
+from memdb.engine.recalled import Memory, Recalled
+from memdb.engine.search.candidates import Candidate
 from memdb.engine.search.searching import RerankerArgument
 from memdb.inference.llms import as_llm
 from memdb.kinds.knowledge import documents
@@ -22,6 +24,13 @@ from memdb.kinds.knowledge.report import IngestReport
 from memdb.kinds.knowledge.sources import file_name
 from memdb.kinds.knowledge.tables import PassageRow
 from memdb.records import Passage
+
+
+class _RecalledPassages(Recalled):
+    def memory(self, candidate: Candidate[Passage]) -> Memory:
+        # A passage is an excerpt already.
+        passage = candidate.record
+        return Memory(candidate, passage.text, f"{file_name(passage)}: ", room=len(passage.text))
 
 
 class Knowledge(Collection[Passage]):
@@ -36,7 +45,7 @@ class Knowledge(Collection[Passage]):
         prefix_indexed=["source"],
         shown={"passage": "text", "file": "source", "page": "page"},
         expires=False,
-        recalled=Recalled("Documents", lambda passage: f"{file_name(passage)}: {passage.text}"),
+        recalled=_RecalledPassages("Documents"),
         hooks=DocumentHooks(),
     )
 

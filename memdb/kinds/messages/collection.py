@@ -7,12 +7,13 @@ from memdb.arguments import OnConflict, Progress
 from memdb.collection import Collection
 from memdb.connections.twins import twin
 from memdb.engine import values
-from memdb.engine.kind import Kind, Recalled
+from memdb.engine.kind import TEXT, Field, Kind
 from memdb.engine.openai_format import MessageItem, message_of
 from memdb.engine.writing.validating import each_item
 from memdb.kinds.messages import order
 from memdb.kinds.messages.hooks import MessageHooks
-from memdb.kinds.messages.question import highest_floor
+from memdb.kinds.messages.ranking import RANKING
+from memdb.kinds.messages.recalled import RecalledMessages
 from memdb.kinds.messages.tables import MessageRow
 from memdb.records import Message
 
@@ -26,6 +27,10 @@ class _InSession:
 
 
 class _MessageKind(Kind[Message]):
+    def __init__(self, name: str, **declaration: Any) -> None:
+        super().__init__(name, **declaration)
+        self.fields["voice"] = Field("memdb.voice(k.role, k.payload)", TEXT, on_kind_row=True)
+
     def record_of(self, item: object) -> Any:
         if not isinstance(item, _InSession):
             return message_of(item)
@@ -53,9 +58,8 @@ class Messages(Collection[Message]):
         prefix_indexed=["session"],
         belongs_to="session",
         shown={"key": "key", "session": "session", "role": "role", "speaker": "speaker", "text": "text"},
-        recalled=Recalled(
-            "Conversations", lambda m: f"{m.speaker or m.role}: {m.text}", highest_floor=highest_floor, in_context=True
-        ),
+        ranking=RANKING,
+        recalled=RecalledMessages(),
         hooks=MessageHooks(),
     )
 

@@ -1,4 +1,4 @@
-"""Keeping the order of adding through writes, export and restore; and reading a search as a question about a chat."""
+"""Keeping the order of adding through writes, export and restore."""
 
 import itertools
 from datetime import UTC
@@ -9,9 +9,8 @@ from pydantic import AwareDatetime
 from memdb.connections.connection import Connection
 from memdb.engine import values
 from memdb.engine.catalog import Catalog
-from memdb.engine.hooks import Attached, Attachment, Hooks, Ordering, Read, Rescoring
+from memdb.engine.hooks import Attached, Attachment, Hooks, Ordering
 from memdb.engine.reads import ENTRIES_BY_KEY
-from memdb.kinds.messages.question import read_question
 
 _RESTORE_BATCH = 1000
 
@@ -33,9 +32,6 @@ class MessageHooks(Hooks):
         connection.rows(
             "select 1 from memdb.place_messages(:collection::bigint, :ids::bigint[])", collection=collection, ids=ids
         )
-
-    def rescoring(self, read: Read, collection: int, query: str) -> Rescoring:
-        return read(lambda connection: read_question(connection, collection, query))
 
     def export(self, connection: Connection, collection: int, keys: list[str]) -> dict[str, dict[str, Any]]:
         rows = connection.rows(

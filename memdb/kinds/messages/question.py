@@ -1,13 +1,13 @@
-"""What a query says about who spoke and when, as the arguments of memdb.conversation_scores."""
+"""What a query says about who spoke and when, as parameters for the signals of ranking.py."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
+from typing import Any
 
-from memdb.connections.connection import Connection
-from memdb.engine.hooks import Rescoring
+from memdb.connections.connection import Statement
 from memdb.engine.search.periods import has_subject, named_times
+from memdb.engine.search.signals import Reading
 from memdb.formats.scripts import HAN_AND_KANA, HANGUL
-from memdb.records import Message
 
 # Names and times are looked for in this much of a query.
 _CHARACTERS = 1000
@@ -19,27 +19,26 @@ _ABOUT_ASSISTANT = re.compile(
     r"\b(?:did you|you (?:\w{2,}[^e\W]ed|said|told|gave|wrote|made|sent)|your|the assistant)\b", re.IGNORECASE
 )
 _ABOUT_USER = re.compile(r"\b(?:i|my|our|the user)\b", re.IGNORECASE)
-_CALL = """memdb.conversation_scores(:collection::bigint, ids, scores, :wanted::int, filter, learned,
-    :speakers::text[], :role::text, :periods::text::tstzmultirange, :only_time::boolean)"""
 
 
-def read_question(connection: Connection, collection: int, query: str) -> Rescoring:
-    head, tail = query[:_CHARACTERS], query[_CHARACTERS:]
-    [(known, newest)] = connection.rows(
-        """select memdb.speakers_starting(:collection::bigint, :words::text[]),
-             (select created_at at time zone 'UTC' from memdb.live_entries where collection_id = :collection::bigint
-              order by created_at desc limit 1)""",
-        collection=collection,
-        words=_NAME_START.findall(head),
+def look_up(query: str) -> Statement:
+    """The speakers whom the query may name, and the time of the newest turn."""
+    return Statement(
+        "json_build_array(memdb.speakers_starting(c.id, :name_starts::text[]), memdb.newest_turn(c.id))",
+        {"name_starts": _NAME_START.findall(query[:_CHARACTERS])},
     )
+
+
+def read_question(query: str, zone: tzinfo, looked_up: Any) -> Reading:
+    head, tail = query[:_CHARACTERS], query[_CHARACTERS:]
+    known, newest = looked_up
     speakers, nameless = _take_names(head, known)
-    periods, _, only_time = named_times(nameless, datetime.now(UTC), UTC, newest and newest.replace(tzinfo=UTC))
+    periods, _, only_time = named_times(nameless, datetime.now(UTC), zone, newest and datetime.fromisoformat(newest))
     role = "assistant" if _ABOUT_ASSISTANT.search(head) else "user" if _ABOUT_USER.search(head) else None
-    return Rescoring(
+    return Reading(
         # People seldom say their own names, so a name would match the turns addressed to them instead. But in
         # "Who is Bob?" it is all that there is to look for.
         text=nameless + tail if has_subject(nameless) else query,
-        call=_CALL,
         parameters={
             "speakers": speakers,
             "role": None if speakers else role,
@@ -47,18 +46,6 @@ def read_question(connection: Connection, collection: int, query: str) -> Rescor
             "only_time": only_time,
         },
     )
-
-
-def highest_floor(query: str, messages: list[Message]) -> float:
-    """For `recall`. A vector holds neither a turn's speaker nor its time, so a query that names one needs less."""
-    head = query[:_CHARACTERS]
-    speakers, nameless = _take_names(head, [message.speaker for message in messages if message.speaker])
-    periods, rest, _ = named_times(nameless, datetime.now(UTC), UTC)
-    if not has_subject(rest):
-        times = [message.created_at for message in messages if message.created_at]
-        if speakers or any(start <= time < end for start, end in periods for time in times):
-            return -1
-    return 0.2 if speakers else 0.38
 
 
 def _take_names(query: str, known: list[str]) -> tuple[list[str], str]:

@@ -14,6 +14,12 @@ class MessageRow(KindRow):
         Index("messages_order_idx", "collection_id", "session", "added_at", text("(entry_id + 0)")),
         Index("messages_session_idx", "collection_id", text(f'"left"(session, {INDEXED_PREFIX})')),
         Index(
+            "messages_voice_idx",
+            "collection_id",
+            text("memdb.voice(role, payload)"),
+            postgresql_where=text("memdb.voice(role, payload) <> 'speech'"),
+        ),
+        Index(
             "messages_speaker_idx",
             "collection_id",
             text("lower(speaker)"),

@@ -3,20 +3,24 @@ import os
 from memdb.arguments import OnConflict, Progress
 from memdb.collection import Collection
 from memdb.connections.twins import twin
-from memdb.engine.kind import Kind, Recalled
+from memdb.engine.kind import Kind
 from memdb.kinds.skills.folders import read_skills
+from memdb.kinds.skills.recalled import RecalledSkills
 from memdb.kinds.skills.tables import SkillRow
 from memdb.records import Skill
-
-# A task and the description of the tool for it are less alike than a question and its answer.
-_RECALLED = Recalled("Skills", lambda skill: f"{skill.name}: {skill.desc}", highest_floor=lambda *_: 0.25)
 
 
 class Skills(Collection[Skill]):
     """Skills, by name, found by name and description."""
 
     kind = Kind(
-        "skills", since="0001", record=Skill, table=SkillRow, key="name", searched=["name", "desc"], recalled=_RECALLED
+        "skills",
+        since="0001",
+        record=Skill,
+        table=SkillRow,
+        key="name",
+        searched=["name", "desc"],
+        recalled=RecalledSkills(),
     )
 
     def add_folder(

@@ -70,7 +70,9 @@ def test_a_short_text_is_one_piece_and_a_blank_one_none():
 def test_the_end_of_a_long_message_is_found_by_meaning(url):
     filler = "We spent the morning planning the garden, and then we compared prices for paving stones. " * 20
     with memdb.connect(url) as db:
-        db.texts().add(keyed(long=filler + "Also, my daughter is allergic to penicillin.", other="My kid likes tennis."))
+        db.texts().add(
+            keyed(long=filler + "Also, my daughter is allergic to penicillin.", other="My kid likes tennis.")
+        )
         assert keys(db.texts().search("Which antibiotic can't my child take?", 1, mode="vector")) == ["long"]
 
 

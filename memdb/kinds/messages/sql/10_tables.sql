@@ -16,6 +16,15 @@ create index messages_order_idx on memdb.messages (collection_id, session, added
 -- For a filter on session, which is written the same way for every kind.
 create index messages_session_idx on memdb.messages (collection_id, left(session, 200));
 create index messages_speaker_idx on memdb.messages (collection_id, (lower(speaker) collate "C")) where speaker is not null;
+
+-- What a message is to `recall`: speech, a tool's output, or instructions and reasoning, which nobody said to another.
+create function memdb.voice(role text, payload json) returns text language sql immutable parallel safe
+return case when role in ('tool', 'function') then 'tool' when role in ('system', 'developer') then 'unsaid'
+  when strpos(payload::text, '"reasoning"') = 0 then 'speech'
+  when payload ->> 'type' = 'reasoning' then 'unsaid' else 'speech' end;
+create index messages_voice_idx on memdb.messages (collection_id, memdb.voice(role, payload))
+  where memdb.voice(role, payload) <> 'speech';
+alter index memdb.messages_voice_idx alter 2 set statistics 0;
 alter table memdb.messages
   alter collection_id set statistics 0, alter session set statistics 0, alter speaker set statistics 0;
 alter index memdb.messages_session_idx alter 2 set statistics 0;

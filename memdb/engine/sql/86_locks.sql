@@ -10,7 +10,8 @@ create view memdb.scoped_catalog as
 select c.kind_name, c.name, c.id, c.language,
   (select coalesce(sum(entries), 0)::bigint from memdb.counts where collection_id = c.id and lexeme = '') entries,
   v.id set_id, v.embedder, v.loadable, v.dimensions, v.table_name, c.scope, c.analyzer_version,
-  exists (select from memdb.expired where collection_id = c.id) has_expired
+  exists (select from memdb.expired where collection_id = c.id) has_expired,
+  (select entry_id from memdb.feedback where collection_id = c.id order by entry_id limit 1) is not null has_feedback
 from memdb.collections c left join memdb.vector_sets v on v.collection_id = c.id and v.state = 'active';
 
 -- The scopes that were erased in the last week, each by a hash and never by its name, and when that was committed.

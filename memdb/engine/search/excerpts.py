@@ -1,0 +1,76 @@
+"""Finding the part of a long text that matches a query."""
+
+import re
+import unicodedata
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping
+
+from memdb.documents.sentences import sentence_ends
+from memdb.engine.vectors.pieces import Span, piece_spans
+
+# Shorter words are mostly grammar.
+_LONG_WORD = re.compile(r"\w{4,}")
+_ACCENT = re.compile(r"[\u0300-\u036f]")
+_SPACE = re.compile(r"\s+")
+# The weightiest of a long query's terms are enough to tell pieces apart.
+_MOST_TERMS = 30
+
+
+def best_piece(text: str, nearest: Span | None, query: str, terms: Mapping[str, float]) -> Span:
+    """The piece that is nearest in meaning, unless another holds more of the query's words, and at least half of them.
+
+    `terms` are the query's lexemes with their weights.
+    """
+    if nearest and not terms:
+        return nearest
+    if len(spans := piece_spans(text)) < 2:
+        return nearest or (0, len(text))
+    stems = _stems(terms)
+    held = {span: _held(text[slice(*span)], stems) for span in (*filter(None, [nearest]), *spans)}
+    best = max(held, key=lambda span: sum(held[span]))
+    asked = min(_MOST_TERMS, max(len(stems), len(set(_LONG_WORD.findall(query[:1000])))))
+    return best if nearest is None or 2 * len(held[best]) >= asked else nearest
+
+
+def around(text: str, piece: Span, terms: Mapping[str, float], room: int) -> Span:
+    """At most `room` characters that hold the piece or, if that is longer, most of the terms in it."""
+    if len(text) <= room:
+        return 0, len(text)
+    start, stop = piece if piece[1] - piece[0] <= room else _densest(text, piece, _stems(terms), room // 2)
+    # What follows a match is more often the answer than what leads up to it.
+    high = min(len(text), max(0, start - (room - stop + start) // 3) + room)
+    low = high - room
+    ends = [0, *sentence_ends(text, low, min(len(text), high + 2)), len(text)]
+    ends += (low + found.start() for found in re.finditer("\n", text[low:high]))
+    spaces = [found.start() for found in _SPACE.finditer(text, low, high)]
+    first = _nearest_cut(low, start, sorted(ends), spaces)
+    return first, _nearest_cut(min(len(text), first + room), stop, sorted(ends), spaces)
+
+
+def _nearest_cut(edge: int, inner: int, *kinds_of_cut: list[int]) -> int:
+    """The cut between the two that is nearest to `edge`, of the first kind that has one."""
+    for cuts in kinds_of_cut:
+        if between := cuts[bisect_left(cuts, min(edge, inner)) : bisect_right(cuts, max(edge, inner))]:
+            return between[0 if edge < inner else -1]
+    return edge
+
+
+def _densest(text: str, piece: Span, stems: dict[str, float], width: int) -> Span:
+    starts = range(piece[0], piece[1], max(1, width // 2))
+    start = max(starts, key=lambda at: sum(_held(text[at : at + width], stems)))
+    return start, min(len(text), start + width)
+
+
+def _stems(terms: Mapping[str, float]) -> dict[str, float]:
+    """A lexeme is the start of its words, but for one such as "citi", from "city"."""
+    weightiest = sorted(terms, key=lambda term: -terms[term])[:_MOST_TERMS]
+    return {_folded(term.removesuffix("i") if len(term) > 3 else term): terms[term] for term in weightiest}
+
+
+def _held(text: str, stems: dict[str, float]) -> list[float]:
+    folded = _folded(text)
+    return [weight for stem, weight in stems.items() if stem in folded]
+
+
+def _folded(text: str) -> str:
+    return text.lower() if text.isascii() else _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold()))
