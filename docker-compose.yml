@@ -1,6 +1,10 @@
 # docker compose up --detach --wait
 # export MEMDB_URL=postgresql://agent:memdb@127.0.0.1:5432/memdb && memdb migrate
 #
+# With `memdb web` on port 8765, and `memdb learn`, which needs MEMDB_LLM_MODEL and an endpoint:
+# docker compose up --detach --wait web learn
+# docker compose exec web memdb token create
+#
 # Or a Citus cluster of a coordinator and two workers:
 # docker compose up --detach --wait coordinator
 # export MEMDB_URL=postgresql://agent:memdb@127.0.0.1:5433/memdb && memdb migrate && memdb distribute
@@ -28,6 +32,25 @@ x-citus-node: &citus-node
     timeout: 5s
     retries: 30
 
+x-memdb: &memdb
+  build: .
+  init: true
+  restart: unless-stopped
+  environment:
+    MEMDB_URL: postgresql://agent@postgres:5432/memdb
+    # Apart from the URL, in which some characters would need escaping.
+    PGPASSWORD: ${MEMDB_PASSWORD:-memdb}
+    # These are passed on only if they are set.
+    MEMDB_LLM_MODEL:
+    OPENAI_API_KEY:
+    OPENAI_BASE_URL:
+    TZ:
+  volumes:
+    # The embedding model is downloaded once.
+    - models:/home/memdb/.cache
+  depends_on:
+    migrate: {condition: service_completed_successfully}
+
 services:
   postgres:
     image: pgvector/pgvector:pg18
@@ -46,6 +69,29 @@ services:
     # A parallel HNSW build needs maintenance_work_mem of shared memory, and Docker's default is 64 MB.
     shm_size: 1g
     healthcheck: *healthcheck
+
+  migrate:
+    <<: *memdb
+    profiles: [web, learn]
+    command: [migrate]
+    restart: "no"
+    depends_on:
+      postgres: {condition: service_healthy}
+  web:
+    <<: *memdb
+    profiles: [web]
+    command: [web, --host, 0.0.0.0]
+    ports:
+      - 127.0.0.1:${MEMDB_WEB_PORT:-8765}:8765
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8765/healthz')"]
+      interval: 5s
+      timeout: 10s
+      retries: 12
+  learn:
+    <<: *memdb
+    profiles: [learn]
+    command: [learn, --watch]
 
   coordinator:
     <<: *citus-node
@@ -77,6 +123,7 @@ configs:
 
 volumes:
   data:
+  models:
   coordinator:
   worker-1:
   worker-2:
