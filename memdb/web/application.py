@@ -9,6 +9,7 @@ from fastapi import FastAPI
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel
+from starlette.routing import Route
 
 import memdb
 from memdb.web import failures
@@ -56,7 +57,7 @@ def app(handle: memdb.Handle, *, owner_token: str | None = None) -> FastAPI:
         # FastAPI's log records would carry the messages of exceptions, which may quote stored text.
         telemetry={"logs": False, "operation_spans": False},
     )
-    for router in (adding.writes, finding.reads, browsing.reads, changing.writes, scopes.reads, scopes.writes):
+    for router in (finding.reads, adding.writes, browsing.reads, changing.writes, scopes.reads, scopes.writes):
         api.include_router(router)
 
     @api.get("/healthz", responses={503: {"model": failures.Failure}})
@@ -74,6 +75,6 @@ def app(handle: memdb.Handle, *, owner_token: str | None = None) -> FastAPI:
         return FileResponse(_STATIC / "index.html")
 
     api.mount("/static", StaticFiles(directory=_STATIC))
-    api.router.add_route("/mcp", Tools(), methods=["POST"], include_in_schema=False)
+    api.routes.append(Route("/mcp", Tools(), methods=["POST"], include_in_schema=False))
     api.add_middleware(Guard, handle=handle, owner_token=owner_token)
     return api

@@ -4,6 +4,7 @@ from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.requests import HTTPConnection
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 
@@ -16,7 +17,7 @@ from memdb.web.failures import Failure
 class _Checked(HTTPBearer):
     """It puts the token in the OpenAPI description, and hands a route what the guard has found."""
 
-    async def __call__(self, request: Request) -> Any:
+    async def __call__(self, request: HTTPConnection) -> Any:
         return request.scope[ACCESS]
 
 

@@ -77,7 +77,7 @@ async def recall(body: Recall, caller: Caller) -> Recalled:
 
 
 def _hits(hits: list[memdb.RecallHit]) -> list[RecallHit]:
-    return [RecallHit(**vars(hit) | {"collection": hit.collection.label}) for hit in hits]
+    return [RecallHit.model_validate(vars(hit) | {"collection": hit.collection.label}) for hit in hits]
 
 
 def _key(record: Any) -> str:
