@@ -1,15 +1,40 @@
 """Which of a search's candidates are related to the query, and how they rank beside other collections' hits.
 
-A hybrid score is relative to its own search, so it can neither compare collections nor tell that nothing fits.
+A score is relative to its own search, so it can neither compare collections nor tell that nothing fits. Here a
+candidate gets a point for each deviation by which it is nearer than an unrelated text, and some for the query's words.
+It needs more points than the best of the collection's texts would get by chance. benchmarks/recall.py measures this.
 """
 
 import math
 from collections.abc import Sequence
+from datetime import UTC, datetime
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from memdb.engine.search.candidates import Candidate
+from memdb.engine.search.periods import named_times
 from memdb.engine.search.running import Search
+from memdb.inference.embedders import Embedder, token_window
+from memdb.recall.background import background_of
 from memdb.recall.wording import Wording
+
+# One unrelated text in fifty gets the first by chance, and the best of ten times as many gets one point more.
+# Past the second, a text is on the query's subject however many others there are.
+_BAR, _HIGHEST_BAR = 2.5, 5.5
+# A long text has a chance in each run of about this many characters.
+_SENTENCE = 100
+# What is enough once another hit has shown that the collection knows the subject.
+_BESIDE = 2.0
+# For all the query's words: on top of the meaning's points, or instead. A third of the words stays under the bar.
+_WORDS, _WORDS_ALONE = 2.0, 7.0
+# A question about oneself is likelier to be about what is stored, so its bar is this much lower.
+_PERSONAL = 0.75
+# With only words to go by: the highest bar, which is over half of them, and the bar for a question about oneself.
+_BAR_OF_WORDS, _PERSONAL_BAR_OF_WORDS = 4.0, 1.0
+# Beside a speaker or a time, this many words are too few to expect a match, as in "What is Ann like?".
+_FEW_WORDS = 2
+# This part of the score comes from a kept query that has about half of the query's words.
+_REPEATED = 0.5
 
 
 class Verdict(NamedTuple):
@@ -20,15 +45,101 @@ class Verdict(NamedTuple):
     reason: str
 
 
+class _Case(NamedTuple):
+    """What speaks for a candidate."""
+
+    points: float
+    reason: str
+    # Whether it is of a speaker or a time that the query names.
+    named: bool
+    # Whether it is related whatever its cosine.
+    certain: bool
+
+
 def judge(search: Search, candidates: Sequence[Candidate[Any]], min_similarity: float | None) -> list[Verdict]:
     """A candidate with no signals was not searched for, but added beside the hits."""
-    wording = Wording(search.query.request.text)
-    floor = 0.2 + 0.04 * math.log10(max(1, search.catalog.entries)) if min_similarity is None else min_similarity
-    best = max([0.2, *(0.5 if each.similarity is None else each.similarity for each in candidates if each.signals)])
+    if not (found := [each for each in candidates if each.signals]):
+        return [Verdict(False, 0, "it was not searched for") for _ in candidates]
+    embedder, text = _embedder(search), search.query.reading.text
+    if any(each.signals.get("time") for each in found):
+        text = named_times(text, datetime.now(UTC), search.ref.timezone).rest
+    window = embedder and token_window(embedder)
+    wording = Wording(text, window and window[1])
+    whole = len(found) < search.query.request.k
+    standings = _standings(search, embedder, wording, candidates, whole=whole)
+    cases = [_case(search, wording, *each) for each in zip(candidates, standings, strict=True)]
+
+    rivals = (len(found) if whole else search.catalog.entries) * fmean(max(1, len(c.text) / _SENTENCE) for c in found)
+    bar = min(_HIGHEST_BAR, _BAR + math.log10(max(1, rivals)))
+    if embedder:
+        bar, beside = bar - _PERSONAL * wording.is_personal, _BESIDE
+    else:
+        bar, beside = _PERSONAL_BAR_OF_WORDS if wording.is_personal else min(bar, _BAR_OF_WORDS), 0
+    if wording.are_names_in(text, *(each.text for each in found)) and any(c.points >= _WORDS_ALONE for c in cases):
+        # To an embedder one name is much like another, so it adds little to the texts that hold the name.
+        bar = beside = _WORDS_ALONE - 1
+    clear = [case.certain or case.points >= bar or (case.named and _is_enough(case, wording)) for case in cases]
+
+    scale, opened = _scale(found, max(case.points for case in cases) - bar), any(clear)
     verdicts = []
-    for each in candidates:
-        share, rare = wording.held_by(each.text)
-        near = each.similarity is not None and search.query.trust >= 0.5 and each.similarity >= floor
-        related = near or rare or (min_similarity is None and share >= 0.5)
-        verdicts.append(Verdict(related, best * each.score, "it is related" if related else "it is not related"))
+    for each, case, standing, is_clear in zip(candidates, cases, standings, clear, strict=True):
+        related, reason = is_clear or (opened and (case.named or case.points > beside)), case.reason
+        if min_similarity is not None and min_similarity <= -1:
+            related, reason = True, reason if related else "min_similarity lets all through"
+        elif min_similarity is not None and standing is not None and each.similarity is not None and not case.certain:
+            related = each.similarity >= min_similarity
+            reason = f"its similarity of {each.similarity:.2f} {'reaches' if related else 'is under'} min_similarity"
+        elif not related:
+            reason = f"it does not stand out ({case.points:.1f} points of {min(bar, beside) if opened else bar:.1f})"
+        verdicts.append(Verdict(related, scale * each.score, reason))
     return verdicts
+
+
+def _embedder(search: Search) -> Embedder | None:
+    """None if the search has not used one, or it cannot read most of the query."""
+    if search.query.vector is None or search.catalog.source is None or search.query.trust < 0.5:
+        return None
+    return search.ref.choice.embedder_for(search.catalog.source, search.ref.label)
+
+
+def _standings(
+    search: Search, embedder: Embedder | None, wording: Wording, candidates: Sequence[Candidate[Any]], *, whole: bool
+) -> list[float | None]:
+    """By how many deviations each is nearer than an unrelated text. With `whole`, the search had no others to give."""
+    if embedder is None or (vector := search.query.vector) is None:
+        return [None] * len(candidates)
+    background = background_of(embedder, len(vector))
+    usual, language_apart = background.usual(vector, is_english=wording.is_english)
+    cosines = [each.similarity for each in candidates if each.similarity is not None]
+    if language_apart and whole and len(cosines) > 1:
+        # The background has few languages, and the collection's least fitting text is likely in the right one.
+        usual = max(usual, min(cosines))
+    return [None if c.similarity is None else (c.similarity - usual) / background.deviation for c in candidates]
+
+
+def _case(search: Search, wording: Wording, candidate: Candidate[Any], standing: float | None) -> _Case:
+    share, rare = wording.share_in(candidate.text)
+    points, reason = _WORDS_ALONE * share, f"it holds {share:.0%} of the query's words"
+    if standing is not None and (standing + _WORDS * share > points or not share):
+        points, reason = standing + _WORDS * share, f"its meaning stands out ({standing:.1f} deviations)"
+    if standing is None and candidate.signals.get("repeated_query", 0) >= _REPEATED:
+        points, reason = max(points, _WORDS_ALONE), "it has helped with a query like this one"
+    if rare:
+        points, reason = max(points, _HIGHEST_BAR), f'it holds the rare word "{rare}"'
+    speaker = bool(search.query.reading.parameters.get("speakers")) and candidate.signals.get("speaker", 0) > 0
+    # "What did I buy today?" asks about what was said today, and "What is the weather today?" does not.
+    time = wording.is_personal and candidate.signals.get("time", 0) > 0
+    if (speaker or time) and points < _BAR:
+        reason = f"it is of the {'speaker' if speaker else 'time'} that is named"
+    return _Case(points, reason, speaker or time, rare is not None)
+
+
+def _is_enough(case: _Case, wording: Wording) -> bool:
+    return wording.words <= _FEW_WORDS or case.points >= _PERSONAL_BAR_OF_WORDS
+
+
+def _scale(found: list[Candidate[Any]], over_the_bar: float) -> float:
+    """From a score to a strength: the best hit has 0.3 at the bar, and 0.5 four points over it."""
+    # Dividing by the best score itself would give back what its failures have taken from it.
+    best = max(each.score - each.signals.get("utility", 0) for each in found)
+    return min(1, 0.3 + 0.05 * max(-4, over_the_bar)) / best if best > 0 else 0

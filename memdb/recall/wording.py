@@ -5,22 +5,32 @@ The keyword index cannot tell. It knows the grammar of one language only, so to 
 
 import re
 import unicodedata
-from collections.abc import Callable
-from itertools import islice
+from collections.abc import Callable, Iterable
+from functools import cache
 
-_MOST_WORDS = 200
-# An embedder that needs this many tokens to spell a word does not know it.
-_UNKNOWN_FROM_TOKENS = 3
+from memdb.formats.scripts import HAN_AND_KANA, HANGUL, SOUTHEAST_ASIAN
 
-_UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
-_SPACED_LETTER = rf"(?:[^\W_{_UNSPACED.pattern[1:-2]}]|[\u0900-\u0963\u0966-\u0dff])"
-_WORD = re.compile(rf"{_SPACED_LETTER}+(?:[-_./](?=\d){_SPACED_LETTER}+)*")
+# Of a longer query, this many words count: the first and the last.
+_MOST_WORDS = 40
+# A word is rare if the embedder spells it with this many more tokens than a long word that it knows.
+_MORE_TOKENS, _KNOWN_WORD = 2, "international"
+
+_UNSPACED = HAN_AND_KANA + HANGUL + SOUTHEAST_ASIAN
+_RUN = re.compile(f"[{_UNSPACED}]+")
+# To `\w`, the vowel signs of Indian scripts are no letters.
+_LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"
+_WORD = re.compile(rf"{_LETTER}+(?:[-_./](?=\d){_LETTER}+)*")
+_IS_LETTER = re.compile(_LETTER).match
 _ACCENT = re.compile(r"[\u0300-\u036f]")
-# Such as 88213, A-17 or v1.2, but not a small or round number, a year, or 3rd.
-_IDENTIFIER = re.compile(r"(?!(?:19|20)\d\ds?$|[\d./-]{1,3}$|\d{1,2}\.\d\d$|\d+00$|\d{1,3}[a-z]+$).*\d")
+# Such as 88213, A-17 or v1.2, but not a small or round number, a price, a year, or 3rd.
+_IDENTIFIER = re.compile(r"(?!(?:19|20)\d\ds?$|[\d./-]{1,3}$|\d+\.\d\d?$|\d+00$|\d{1,3}[a-z]+$).*\d")
 # What inflection adds to a word in the languages of Europe. Only a few unrelated words differ by one of these alone.
-_ENDINGS = "ing|ies|ied|ed|es|en|er|st|as|os|[aeiosty]|[аеиуыюя]|е[тм]|ит|о[йм]"
+_ENDINGS = "ing|ies|ied|ed|es|en|er|st|as|os|[aeiosty]|[аеиуыюя]|е[тм]|ит|о[ийм]"  # noqa: RUF001
 _ENDING = re.compile(rf"(?<=\w{{3}})(?:{_ENDINGS})$")
+_INFLECTED_END, _END = re.compile(f"(?:{_ENDINGS})?s?(?!{_LETTER})"), re.compile(f"(?!{_LETTER})")
+_ENGLISH = re.compile(r"\b(?:the|what|which|who|where|when|why|how|my|you|did|does|(?:do|am|can) i|and|with)\b")
+# The "I" of "How do I solder a pipe?" is anybody.
+_PERSONAL = re.compile(r"\b(?:(?<!how do )(?<!how can )i|(?<!tell )me|my|we|our|you (?:said|told)|did you)\b")
 
 # Pronouns, particles and question words, without accents. None is also a common English noun or name.
 _GRAMMAR = frozenset(
@@ -47,11 +57,55 @@ _GRAMMAR = frozenset(
 )
 # The same for Chinese and Japanese. A pair of these, such as "my", is in texts about anything.
 _UNSPACED_GRAMMAR = re.compile("[我你您他她它们的了吗呢吧啊是在有这那哪个什么怎样私何\u3040-\u309f]")
-# These have so many senses that a text which shares one is seldom about the same thing.
-_COMMON = (
-    "best call come day find first get give go good help kind last like long look make mean name need new old one "
-    "people take thing think time type use want way will work world year"
+# These have so many senses that they count half.
+_COMMON = frozenset(
+    _ENDING.sub("", word)
+    for word in """best call come day find first get give go good help kind last like long look make mean name need new
+    old one people take thing think time type use want way will work world year""".split()  # noqa: SIM905
 )
+
+
+class Wording:
+    """`count_tokens` is the embedder's tokenizer, which tells the words that it does not know."""
+
+    def __init__(self, query: str, count_tokens: Callable[[str], int] | None) -> None:
+        folded = _folded(query)
+        words = [word for word in dict.fromkeys(_WORD.findall(folded)) if word not in _GRAMMAR]
+        # In a script without spaces, each pair of characters stands for a word.
+        runs = _RUN.findall(_UNSPACED_GRAMMAR.sub(" ", folded))
+        pairs = dict.fromkeys(run[at : at + 2] for run in runs for at in range(max(1, len(run) - 1)))
+        self._pairs = _outer(list(pairs))
+        self._codes = _outer([word for word in words if _IDENTIFIER.match(word)])
+        self._stems = {_ENDING.sub("", word): word for word in _outer(words)}
+        self._count = count_tokens and cache(count_tokens)
+        self.words = _weight(self._stems) + len(self._pairs)
+        self.is_english = bool(_ENGLISH.search(folded))
+        self.is_personal = bool(_PERSONAL.search(folded))
+
+    def share_in(self, text: str) -> tuple[float, str | None]:
+        """The share of the query's words that the text holds, and one of them that is rare, such as a code."""
+        folded = _folded(text)
+        held = [stem for stem in self._stems if stem in folded and _holds(folded, stem, _INFLECTED_END)]
+        unknown = filter(self._is_unknown, map(self._stems.__getitem__, held))
+        rare = next((word for word in (*self._codes, *unknown) if _holds(folded, word)), None)
+        return (_weight(held) + sum(pair in folded for pair in self._pairs)) / (self.words or 1), rare
+
+    def are_names_in(self, *texts: str) -> bool:
+        """Whether the query has only one or two words, and one of the texts writes them with capitals."""
+        names = [word.title() for word in self._stems.values()]
+        return 0 < len(names) == self.words <= 2 and any(all(_holds(text, name) for name in names) for text in texts)
+
+    def _is_unknown(self, word: str) -> bool:
+        count = self._count
+        return count is not None and word.isalpha() and count(word) >= count(_KNOWN_WORD) + _MORE_TOKENS
+
+
+def _weight(stems: Iterable[str]) -> float:
+    return sum(0.5 if stem in _COMMON else 1 for stem in stems)
+
+
+def _outer(words: list[str]) -> list[str]:
+    return words if len(words) <= _MOST_WORDS else words[: _MOST_WORDS // 2] + words[-_MOST_WORDS // 2 :]
 
 
 def _folded(text: str) -> str:
@@ -60,44 +114,10 @@ def _folded(text: str) -> str:
     return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold())))
 
 
-def _stem(word: str) -> str:
-    return _ENDING.sub("", word)
-
-
-_COMMON_STEMS = frozenset(map(_stem, _COMMON.split()))
-
-
-class Wording:
-    """`count_tokens` is the embedder's tokenizer, which tells the words that it does not know."""
-
-    def __init__(self, query: str, count_tokens: Callable[[str], int] | None = None) -> None:
-        folded = _folded(query)
-        words = [word for word in dict.fromkeys(_WORD.findall(folded)) if word not in _GRAMMAR]
-        # In a script without spaces, each pair of characters stands for a word.
-        runs = _UNSPACED.findall(_UNSPACED_GRAMMAR.sub(" ", folded))
-        pairs = dict.fromkeys(run[at : at + 2] for run in runs for at in range(max(1, len(run) - 1)))
-        if len(words) > _MOST_WORDS:
-            words = words[: _MOST_WORDS // 2] + words[-_MOST_WORDS // 2 :]
-        self._pairs = list(islice(pairs, _MOST_WORDS))
-        self._weights = {stem: 0.5 if stem in _COMMON_STEMS else 1 for stem in map(_stem, words)}
-        self._rare = [
-            word
-            for word in words
-            if _IDENTIFIER.match(word)
-            or (count_tokens and word.isalpha() and count_tokens(word) >= _UNKNOWN_FROM_TOKENS)
-        ]
-        self.words = len(self._weights) + len(self._pairs)
-
-    def held_by(self, text: str) -> tuple[float, bool]:
-        """The share of the query's words that the text holds, and whether one of them is rare, such as a code."""
-        folded = _folded(text)
-        held = sum(weight for stem, weight in self._weights.items() if _holds(folded, stem, f"(?:{_ENDINGS})?s?"))
-        held += sum(pair in folded for pair in self._pairs)
-        total = sum(self._weights.values()) + len(self._pairs)
-        return held / (total or 1), any(_holds(folded, word) for word in self._rare)
-
-
-def _holds(text: str, stem: str, ending: str = "") -> bool:
-    return stem in text and bool(
-        re.search(rf"{re.escape(stem)}(?<![a-z\d\u0370-\u052f]{re.escape(stem)}){ending}(?![a-z\d\u0370-\u052f])", text)
-    )
+def _holds(text: str, start: str, end: re.Pattern[str] = _END) -> bool:
+    """Whether a word of the text starts and ends so. Compiling a pattern for each word would take far longer."""
+    at = -1
+    while (at := text.find(start, at + 1)) >= 0:
+        if not (at and _IS_LETTER(text, at - 1)) and end.match(text, at + len(start)):
+            return True
+    return False
