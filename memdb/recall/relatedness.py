@@ -28,7 +28,7 @@ _BESIDE = 2.0
 # For all the query's words: on top of the meaning's points, or instead. A third of the words stays under the bar.
 _WORDS, _WORDS_ALONE = 2.0, 7.0
 # A question about oneself is likelier to be about what is stored, so its bar is this much lower.
-_PERSONAL = 0.75
+_PERSONAL = 1.0
 # With only words to go by: the highest bar, which is over half of them, and the bar for a question about oneself.
 _BAR_OF_WORDS, _PERSONAL_BAR_OF_WORDS = 4.0, 1.0
 # Beside a speaker or a time, this many words are too few to expect a match, as in "What is Ann like?".

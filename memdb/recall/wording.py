@@ -41,7 +41,7 @@ _GRAMMAR = frozenset(
     she should so some someone something such t than that the their them then there these they this those to too up us
     ve very was we were what when where which while who whom whose why with would you your
     ask asked discuss discussed happen happened know mention mentioned recall remember remind said say talk talked tell
-    told
+    told summarize summarise explain describe
     auf aus bei bin das dem den der des die du ein eine einem einen einer es fur gegen gibt habe haben ich im ist kann
     mein meine meinem meinen meiner mich mir mit nach nicht sich sie sind und viele von wann warum welche welchem
     welchen welcher welches wer wie wir wird wo woher zu zum zur
