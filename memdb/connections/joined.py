@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import weakref
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
@@ -14,7 +14,7 @@ from memdb.concurrency.bridge import calling_loop, running_here
 from memdb.concurrency.cancellation import shielded
 from memdb.connections import failures, requirements
 from memdb.connections.bounds import Bounds
-from memdb.connections.connection import Connection, Row
+from memdb.connections.connection import Connection, Row, Statement
 from memdb.connections.drivers import AlchemyConnection
 from memdb.connections.provider import Operation, Provider, T
 from memdb.connections.slots import hold
@@ -70,6 +70,9 @@ class Joined:
 
     def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
         return self.write(lambda connection: connection.rows(sql, **parameters))
+
+    def rows_of_each(self, statements: Sequence[Statement]) -> list[list[Row]]:
+        return self.write(lambda connection: connection.rows_of_each(statements))
 
     def atomic(self) -> AbstractContextManager[object]:
         return nullcontext()

@@ -111,7 +111,7 @@ def read_catalog(connection: Connection, address: Address) -> Catalog | None:
 
 
 def read_catalogs(connection: Connection, scope: Scope) -> dict[Address, Catalog]:
-    rows = connection.rows((statement := catalogs_of(scope)).sql, **statement.parameters)
+    [rows] = connection.rows_of_each([catalogs_of(scope)])
     return {address: catalog for address, catalog, _ in (to_listed(row, scope) for row in rows)}
 
 

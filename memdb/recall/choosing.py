@@ -50,8 +50,9 @@ class _Page:
 
 def choose(weighed: list[Weighed], max_tokens: int, count: Callable[[str], int], zone: tzinfo) -> list[Line]:
     """The lines for as many of the related as fit, in their order. Each of the others gets the reason why not."""
-    page, rooms = _Page(count, max_tokens), {}
-    rank = 0
+    page, rank = _Page(count, max_tokens), 0
+    # The characters that each text is given.
+    rooms: dict[Weighed, int] = {}
     for each in weighed:
         if not each.related or each in page.lines:
             continue

@@ -85,9 +85,10 @@ def gather(sources: Sources, question: Question, k: int, vectors: QueryVectors) 
 def _check_where(sources: Sources, where: Where | None) -> None:
     """A filter that no kind accepts is a mistake, which an empty recall would hide."""
     problems = []
-    for collection in (*([] if isinstance(sources, InScope) else sources), *KINDS.values()):
+    given = [] if isinstance(sources, InScope) else [each.kind for each in sources]
+    for kind in (*given, *(each.kind for each in KINDS.values())):
         try:
-            compile_filter(collection.kind, where)
+            compile_filter(kind, where)
         except InvalidInputError as problem:
             problems.append(problem)
         else:
@@ -101,7 +102,7 @@ def _read_sources(sources: Sources, question: Question) -> list[Source]:
         [rows] = sources.provider.read(partial(_rows_of_each, [statement]))
         listed = (to_listed(row, sources.scope) for row in rows)
         return [_source(sources.open(at), catalog, extra) for at, catalog, extra in listed if at.kind in KINDS]
-    found = []
+    found: list[Source] = []
     for provider in dict.fromkeys(each._provider for each in sources):
         own = [each for each in sources if each._provider is provider]
         statements = [catalogs_of(each._ref.address, _look_ups([each.kind], question)) for each in own]
@@ -115,7 +116,8 @@ def _rows_of_each(statements: list[Statement], connection: Connection) -> list[l
 
 
 def _look_ups(kinds: Sequence[Kind[Any]], question: Question) -> Statement | None:
-    cases, parameters = "", {}
+    cases = ""
+    parameters: dict[str, Any] = {}
     for kind in kinds:
         both = kind.ranking and kind.ranking.look_up(question.text), kind.recalled.look_up(question)
         if any(both):

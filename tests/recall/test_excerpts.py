@@ -1,0 +1,47 @@
+"""Long texts and long queries."""
+
+import pytest
+
+from memdb.recall.tokens import count_tokens
+
+SUBJECTS = ["the garden", "the budget", "our holiday", "the new office", "the choir", "a podcast", "the fence"]
+
+
+def filler(sentences):
+    return " ".join(f"On day {n} we talked for a while about {SUBJECTS[n % 7]}." for n in range(sentences))
+
+
+def test_the_end_of_a_long_message_is_found_by_meaning(user):
+    user.messages().add(f"{filler(25)} By the way, my daughter is allergic to penicillin")
+    [hit] = user.recall("Which antibiotic can't my kid take?", max_tokens=120).hits
+    assert hit.text.endswith("allergic to penicillin") and "penicillin" in hit.excerpt
+
+
+@pytest.mark.parametrize("kind", ["messages", "texts"])
+@pytest.mark.parametrize("budget", [60, 200])
+@pytest.mark.parametrize(("before", "after"), [(0, 90), (45, 45), (90, 0)])
+def test_a_text_over_the_budget_gives_the_part_that_matches(user, kind, budget, before, after):
+    getattr(user, kind)(embedder=None).add(f"{filler(before)} The boiler's reset code is 4471. {filler(after)}")
+    text = user.recall("boiler reset code", max_tokens=budget).text
+    assert "The boiler's reset code is 4471." in text and count_tokens(text) <= budget
+    assert (" … " in text, text.endswith(" …")) == (before > 0, after > 0)
+
+
+def test_a_text_with_no_full_stops_is_cut_between_words(user):
+    user.texts(embedder=None).add("lorem ipsum " * 2000 + "zebrafinch 4471 " + "dolor amet " * 2000)
+    words = set(user.recall("zebrafinch", max_tokens=60).hits[0].text.split())
+    assert words == {"…", "lorem", "ipsum", "zebrafinch", "4471", "dolor", "amet"}
+
+
+def test_room_that_is_left_makes_an_excerpt_longer_and_then_whole(user):
+    whole = f"{filler(30)} The boiler's reset code is 4471. {filler(30)}"
+    user.texts(embedder=None).add(whole)
+    short, longer, full = (user.recall("boiler code", max_tokens=n).hits[0].text for n in (100, 500, 2000))
+    assert len(short) > 200 and len(longer) > 4 * len(short) and full == whole
+
+
+@pytest.mark.parametrize("form", ["{} Where do I live?", "Where do I live? {}", "{}\n\nwhere do I live"])
+def test_a_long_querys_end_counts_as_much_as_its_start(user, form):
+    user.facts().remember("Lives in Lisbon")
+    report = " ".join(f"Revenue in region {n} rose by {n % 9} percent over the quarter." for n in range(30))
+    assert "Lives in Lisbon" in user.recall(form.format(report)).text
