@@ -16,10 +16,10 @@ NO_DATABASE := tests/documents tests/embedded tests/inference
 CORE := tests/admin tests/backup tests/cli tests/connections tests/documents tests/embedded tests/engine tests/kinds \
 	tests/migrations tests/reports tests/test_client.py tests/test_collection.py tests/test_model.py \
 	--ignore=tests/cli/test_mcp.py
-OLDER ?= 15 16
+OLDER ?= 15 16 17
 FLOORS_VENV := .venv-floors
 
-.PHONY: revision demo lint test test-all test-older test-citus test-floors soak test-newest test-metagpt lock bench
+.PHONY: revision demo lint test test-system test-older test-citus test-floors soak test-newest test-metagpt lock bench
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/assistant.py
@@ -33,12 +33,11 @@ lint: $(VENV)/.installed-dev
 test: lint
 	$(PYTEST) -m "not system"
 
-test-all: test
+# The tests that need a system package or a second environment.
+test-system: $(VENV)/.installed-dev
 	$(BIN)/pytest -m system
-	MEMDB_TEST_POSTGRES=17 env -u MEMDB_TEST_URL $(PYTEST) -m "not system" $(addprefix --ignore=,$(NO_DATABASE))
-	$(MAKE) test-floors
 
-# The database tests on PostgreSQL 15 and 16, or on those that OLDER names. The first run builds pgvector for them,
+# The database tests on PostgreSQL 15 to 17, or on those that OLDER names. The first run builds pgvector for 15 and 16,
 # from the folder that PGVECTOR_SOURCE names.
 test-older: $(VENV)/.installed-dev
 	for major in $(OLDER); do \

@@ -16,7 +16,7 @@ from tests.support.servers import scratch_server
 def main(major: int, source: Path | None) -> None:
     with tempfile.TemporaryDirectory() as folder:
         prefix = scratch_server(Path(folder), major).bin.parent
-        if any(prefix.glob("share/**/vector.control")):
+        if major >= 17 or any(prefix.glob("share/**/vector.control")):
             return
         if source is None or not (source / "vector.control").is_file():
             sys.exit(

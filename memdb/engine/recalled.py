@@ -46,6 +46,8 @@ class Wanted(NamedTuple):
     parameters: Mapping[str, Any] = {}
     # It applies as well as the caller's.
     where: Where | None = None
+    # Entries that are no candidates.
+    excluded: tuple[int, ...] = ()
     tier: Tier = Tier.ORDINARY
     # If given, it finds the records without the query, and all count as related.
     listing: Ranking | None = None

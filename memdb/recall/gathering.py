@@ -143,17 +143,18 @@ def _plan(
         except InvalidInputError:
             return
         parameters = {**wanted.parameters, "most_rows": _WITH_ADDED * k}
+        request = partial(Request, k=k, where=where, excluded=wanted.excluded)
         if listing := wanted.listing or (signals.LISTED if question.only_periods else None):
-            listed = Query(Request("", k, "keyword", where), listing, Reading("", {}))
+            listed = Query(request("", mode="keyword"), listing, Reading("", {}))
             search = Search(ref, catalog, listed, wanted.output, parameters | {"depth": _LISTED * k})
             yield Planned(source, search, wanted.tier, None)
             continue
         for text, weight in texts.items():
             query = None
             with suppress(EmbedderMismatchError):
-                query = read_query(ref, catalog, Request(text, k, "hybrid", where), source.looked_up, vectors)
+                query = read_query(ref, catalog, request(text), source.looked_up, vectors)
             # Without the collection's embedder there are still its words.
-            if query := query or read_query(ref, catalog, Request(text, k, "keyword", where), None, vectors):
+            if query := query or read_query(ref, catalog, request(text, mode="keyword"), None, vectors):
                 yield Planned(source, Search(ref, catalog, query, wanted.output, parameters), wanted.tier, weight)
 
 

@@ -48,7 +48,7 @@ def test_a_gap_and_another_session_are_marked(user):
         chat("My bike is a Brompton", "Noted.", *SMALL_TALK, "The Brompton has a flat tyre"), session="a"
     )
     user.messages().add(chat("I sold the Brompton", at=MAY + timedelta(hours=8)), session="0")
-    assert lines(user.recall("Brompton", where={"role": "user"}, min_similarity=0.99)) == [
+    assert lines(user.recall("Brompton", where={"role": "user"})) == [
         "- user: My bike is a Brompton",
         "…",
         "- user: The Brompton has a flat tyre",

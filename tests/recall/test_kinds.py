@@ -76,7 +76,7 @@ def test_each_candidate_has_its_signals_and_a_reason(user):
     assert "budget has no room" in user.recall("red apples", max_tokens=5).explain()
 
 
-@pytest.mark.one_server
+@pytest.mark.plain(reason="on Citus each search is a statement of its own")
 @pytest.mark.parametrize("collections", [None, ["messages", "facts", "texts", "experiences", "skills", "knowledge"]])
 def test_a_recall_over_every_kind_takes_two_round_trips(user, collections, monkeypatch):
     user.messages().add(["apple", {"role": "tool", "content": "apple"}])

@@ -36,6 +36,8 @@ class Request:
     vector: Vector | None = None
     # In seconds.
     half_life: float | None = None
+    # Entries that are no candidates.
+    excluded: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Running the statements of one search or of several, in one round trip, and reading their rows."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -79,10 +79,15 @@ def _bound(search: Search, shortlist: copies.Shortlist | None) -> Statement:
         # As text, because psycopg would prepare the statement again for each width of integer.
         "stamp": shortlist and str(shortlist.stamp),
         "through": shortlist and str(shortlist.through),
-        "nearest": shortlist and f"{{{','.join(map(str, shortlist.ids))}}}",
+        "nearest": shortlist and _spelt(shortlist.ids),
+        "excluded": _spelt(request.excluded),
     }
     sql = statement(search.ref.kind, query.ranking, search.output)
     return Statement(sql, {**parameters, **query.reading.parameters, **search.parameters})
+
+
+def _spelt(ids: Iterable[int]) -> str:
+    return f"{{{','.join(map(str, ids))}}}"
 
 
 def _result(search: Search, shortlist: copies.Shortlist | None, rows: list[Row]) -> Result | None:

@@ -12,6 +12,7 @@ from memdb.engine.search.signals import Ranking
 from memdb.engine.search.stage import Output, Stage
 
 _GIVEN, _CANDIDATES = Stage.read(__file__, "given"), Stage.read(__file__, "candidates")
+_NOT_EXCLUDED = "entry_id <> all (:excluded::text::bigint[])"
 _SCORE = re.compile(r"\bscore\b")
 _READS_ENTRY = re.compile(r"\be\.")
 # OFFSET 0 makes the planner look each entry up by its index, even if its statistics are stale.
@@ -56,10 +57,13 @@ def statement(kind: Kind[Any], ranking: Ranking, output: Output) -> str:
 
 
 def _candidates(ranking: Ranking) -> list[Stage]:
+    found = f"select * from ({ranking.finding.sql}) found where {_NOT_EXCLUDED}"
     if not ranking.nominating:
-        return [Stage("candidates", ranking.finding.sql), *ranking.measuring]
-    nominees = Stage("nominees", " union all ".join(f"select entry_id from {name}" for name, _ in ranking.nominating))
-    return [Stage("found", ranking.finding.sql), *ranking.nominating, nominees, _CANDIDATES, *ranking.measuring]
+        return [Stage("candidates", found), *ranking.measuring]
+    nominees = " union all ".join(
+        f"select entry_id from {name} where {_NOT_EXCLUDED}" for name, _ in ranking.nominating
+    )
+    return [Stage("found", found), *ranking.nominating, Stage("nominees", nominees), _CANDIDATES, *ranking.measuring]
 
 
 def _scoring(ranking: Ranking) -> list[Stage]:

@@ -35,7 +35,8 @@ class RecalledMessages(Recalled):
         return [text for _, text in reversed(known["latest"]) if not question.text.startswith(text)]
 
     def wanted(self, question: Question, known: Any) -> list[Wanted]:
-        speech = Wanted(_DIALOGUE, {"short": _SHORT}, {"voice": "speech"} if known["voices"] else None)
+        latest = tuple(entry_id for entry_id, _ in known["latest"])
+        speech = Wanted(_DIALOGUE, {"short": _SHORT}, {"voice": "speech"} if known["voices"] else None, latest)
         return [speech, speech._replace(where={"voice": "tool"}, tier=Tier.SPARE)][: 1 + ("tool" in known["voices"])]
 
     def memories(self, question: Question, known: Any, result: Result) -> list[Memory]:

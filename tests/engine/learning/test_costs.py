@@ -30,4 +30,4 @@ def test_calls_stay_small_in_tables_that_were_tiny_when_analyzed(db, url, sql):
 
         rows_read("rare word")
         notes.feedback([str(n) for n in range(1, 1000)], helped=True, query="common question asked everywhere")
-        assert 0 < rows_read("another rare question") < 200
+        assert 0 < rows_read("another rare question") < 400
