@@ -10,11 +10,12 @@ db = memdb.connect()
 def reply(user, session, text):
     """All of the assistant's memory code."""
     memory = db.scope("demo", user)
-    context = memory.recall(text, max_tokens=300)
+    context = memory.recall(text, session=session, max_tokens=300)
     answer = think(text, context.text)
-    memory.messages().add([memdb.Message(text=text), memdb.Message(text=answer, role="assistant")], session=session)
-    if place := re.search(r"(?:live in|moved to) (\w+)", text):  # with an LLM: memory.facts().extract(messages)
-        memory.facts().remember(f"Lives in {place[1]}", topic="home")
+    said = memdb.Message(text=text)
+    memory.messages().add([said, memdb.Message(text=answer, role="assistant")], session=session)
+    if place := re.search(r"(?:live in|moved to) (\w+)", text):  # with an LLM, `memdb learn --watch` does this
+        memory.facts().add(memdb.Fact(text=f"Lives in {place[1]}", topic="home", sources=[said.key]))
     return answer
 
 
@@ -42,5 +43,5 @@ for user, session, text in CHAT:
 
 print("\nAlice has lived in:", [fact.text for fact in db.scope("demo", "alice").facts().history("home")])
 print(f"Bob asks to be forgotten: {db.scope('demo', 'bob').erase()} records are erased.")
-print('Next, try: .venv/bin/memdb recall "my cello" --scope demo/alice')
+print('Next, try: .venv/bin/memdb recall "my cello" --scope demo/alice --explain')
 db.close()

@@ -116,7 +116,8 @@ def test_the_search_example_finds_what_it_says(run_python):
 def test_the_demo_remembers_each_user_apart(run_python):
     printed = "\n".join(run_python(ROOT / "examples" / "assistant.py"))
     _, home, order, instrument = re.split(r"\w+, on sunday: ", printed)
-    assert "| - home: Lives in Lisbon" in home and "Lives in Berlin" not in home
+    assert "| - home: Lives in Lisbon" in home and "Noted." not in home
+    assert "| - user: I live in Berlin, and I play the cello. [no longer true: Lives in Berlin]" in home
     assert "| - user: My order 88213" in order
     assert "(nothing recalled)" in instrument and "6 records are erased" in instrument
 
