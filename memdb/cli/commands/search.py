@@ -95,7 +95,12 @@ def _print_hits(hits: list[memdb.Hit[Any]], columns: Mapping[str, str]) -> None:
 
     def cell(hit: memdb.Hit[Any], header: str) -> object:
         value = getattr(hit.item, columns[header])
-        return value if header in _NAMES else shorten(value, characters)
+        if header in _NAMES:
+            return value
+        # A long text is shown from its match on, unless that would be in view anyway.
+        start = value.find(hit.excerpt) if isinstance(value, str) else 0
+        hidden = start > 0 and start + len(hit.excerpt) > characters
+        return shorten(f"… {value[start:]}" if hidden else value, characters)
 
     rows = ([f"{hit.score:.3f}", *(cell(hit, header) for header in columns)] for hit in hits)
     uuids = [header for header, field in columns.items() if isinstance(getattr(hits[0].item, field), UUID)]
