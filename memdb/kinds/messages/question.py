@@ -1,11 +1,11 @@
 """What a query says about who spoke and when, as parameters for the signals of ranking.py."""
 
 import re
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 
 from memdb.connections.connection import Statement
-from memdb.engine.search.periods import has_subject, named_times
+from memdb.engine.search.periods import Period, has_subject, named_times
 from memdb.engine.search.signals import Reading
 from memdb.formats.scripts import HAN_AND_KANA, HANGUL
 
@@ -18,23 +18,25 @@ _NAME_START = re.compile(rf"(?=([{_UNSPACED}]{{2}}|(?<!{_LETTER}){_LETTER}{{2,}}
 _ABOUT_ASSISTANT = re.compile(
     r"\b(?:did you|you (?:\w{2,}[^e\W]ed|said|told|gave|wrote|made|sent)|your|the assistant)\b", re.IGNORECASE
 )
-_ABOUT_USER = re.compile(r"\b(?:i|my|our|the user)\b", re.IGNORECASE)
+_WEEK = timedelta(days=7)
 
 
 def look_up(query: str) -> Statement:
-    """The speakers whom the query may name, and the time of the newest turn."""
+    """The speakers whom the query may name, the time of the newest turn, and how many turns there are."""
     return Statement(
-        "json_build_array(memdb.speakers_starting(c.id, :name_starts::text[]), memdb.newest_turn(c.id))",
+        """json_build_array(
+             memdb.speakers_starting(c.id, :name_starts::text[]), memdb.newest_turn(c.id), memdb.count_turns(c.id))""",
         {"name_starts": _NAME_START.findall(query[:_CHARACTERS])},
     )
 
 
 def read_question(query: str, zone: tzinfo, looked_up: Any) -> Reading:
     head, tail = query[:_CHARACTERS], query[_CHARACTERS:]
-    known, newest = looked_up
+    known, newest, turns = looked_up
     speakers, nameless = _take_names(head, known)
-    periods, _, only_time = named_times(nameless, datetime.now(UTC), zone, newest and datetime.fromisoformat(newest))
-    role = "assistant" if _ABOUT_ASSISTANT.search(head) else "user" if _ABOUT_USER.search(head) else None
+    now = datetime.now(UTC)
+    periods, _, only_time = named_times(nameless, now, zone, newest and datetime.fromisoformat(newest))
+    role = "assistant" if _ABOUT_ASSISTANT.search(head) else "user"
     return Reading(
         # People seldom say their own names, so a name would match the turns addressed to them instead. But in
         # "Who is Bob?" it is all that there is to look for.
@@ -42,10 +44,17 @@ def read_question(query: str, zone: tzinfo, looked_up: Any) -> Reading:
         parameters={
             "speakers": speakers,
             "role": None if speakers else role,
-            "periods": "{" + ",".join(f"[{start.isoformat()},{end.isoformat()})" for start, end in periods) + "}",
+            "periods": _ranges(periods),
+            "week_after": _ranges([Period(end, end + _WEEK) for _, end in periods if end < now]),
             "only_time": only_time,
+            # As text, because psycopg would prepare the statement again for each width of integer.
+            "upper_half": str((turns + 3) // 2),
         },
     )
+
+
+def _ranges(periods: list[Period]) -> str:
+    return "{" + ",".join(f"[{start.isoformat()},{end.isoformat()})" for start, end in periods) + "}"
 
 
 def _take_names(query: str, known: list[str]) -> tuple[list[str], str]:

@@ -1,4 +1,4 @@
-"""The signals that rank a conversation's turns."""
+"""The signals that rank a conversation's turns, with their weights. benchmarks/fitting.py fits them."""
 
 from dataclasses import replace
 
@@ -6,15 +6,46 @@ from memdb.engine.search.signals import OwnRanking, Ranking, Signal
 from memdb.engine.search.stage import Stage
 from memdb.kinds.messages.question import look_up, read_question
 
-_SIGNALS = (
-    Signal("speaker", 0.5, "(speaker = any (:speakers::text[]) or role = :role::text)::int"),
-    Signal("time", 0.5, "(:periods::text::tstzmultirange @> created_at)::int"),
+# What users tell of themselves, unless the question is about what the assistant said.
+_TOLD = "on_topic * (:role::text is distinct from 'assistant')::int"
+
+# stages/turn.sql describes the columns. No value is negative, since feedback and age multiply the sum.
+SIGNALS = (
+    # Words take over the weight of meaning as far as the embedder cannot be trusted with the query, or there is none.
+    Signal("words", 1, "words * (4 - 3 * :trust::float8)"),
+    Signal("all_words", 2, "coverage ^ 2"),
+    Signal("meaning", 2, ":trust::float8 * meaning"),
+    Signal("whole_meaning", 1, ":trust::float8 * whole_meaning"),
+    Signal("neighbours", 1, "context"),
+    Signal("session", 2, "session_match"),
+    Signal("speaker", 3, "(speaker = any (:speakers::text[]))::int"),
+    Signal("role", 2, "on_topic * (role = :role::text)::int"),
+    # If the query names nothing but a time, that outweighs all the rest.
+    Signal("time", 3, "(:periods::text::tstzmultirange @> said_at)::int * (1 + 5 * :only_time::boolean::int)"),
+    # People tell of an event in the days after it.
+    Signal("week_after", 2.5, "(:week_after::text::tstzmultirange - :periods::text::tstzmultirange @> said_at)::int"),
+    Signal("first_person", 1, f"{_TOLD} * personal::int"),
+    Signal("habit", 1, f"{_TOLD} * habitual::int"),
+    Signal("new_words", 0.5, f"{_TOLD} * ln(1 + new_words::float8)"),
 )
-_TURN = Stage.read(__file__, "turn")
+
+
+def _stages(*names: str) -> tuple[Stage, ...]:
+    return tuple(Stage.read(__file__, name) for name in names)
+
+
+_NOMINATING, _MEASURING = _stages("matches", "beside", "dated"), _stages("turn", "asked")
 
 
 def _extend(ranking: Ranking) -> Ranking:
-    return replace(ranking, rounds=((*ranking.signals, *_SIGNALS),), measuring=(_TURN,), full_score="1")
+    return replace(
+        ranking,
+        rounds=(SIGNALS,),
+        nominating=_NOMINATING,
+        measuring=_MEASURING,
+        full_score="max(score) over ()",
+        similarity="coalesce(asked_cosine, cosine)",
+    )
 
 
 RANKING = OwnRanking(_extend, look_up, read_question)
