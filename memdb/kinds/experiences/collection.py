@@ -7,11 +7,14 @@ from uuid import uuid4
 from pydantic import BaseModel
 
 from memdb.collection import Collection
+from memdb.connections.twins import twin
 from memdb.engine import values
 from memdb.engine.kind import NUMBER, Field, Kind, named_problems
 from memdb.errors import InvalidInputError
+from memdb.kinds.experiences import reflection
 from memdb.kinds.experiences.recalled import RecalledExperiences
 from memdb.kinds.experiences.tables import ExperienceRow
+from memdb.kinds.experiences.unread import ExperienceHooks
 from memdb.records import Experience, Metric, Score, Trajectory
 
 _COSTS = ("time_cost", "money_cost")
@@ -36,6 +39,7 @@ class _ExperienceKind(Kind[Experience]):
             key="uuid",
             searched=["req"],
             prefix_indexed=["tag"],
+            hooks=ExperienceHooks(),
             recalled=RecalledExperiences(),
             shown={"key": "uuid", "req": "req", "resp": "resp"},
         )
@@ -101,3 +105,12 @@ class Experiences(Collection[Experience]):
     """Requests and their answers, by uuid, found by request."""
 
     kind = _ExperienceKind()
+
+    def reflect(self, llm: object | None = None, *, instructions: str | None = None) -> list[Experience]:
+        """Have an LLM draw lessons from the experiences that it has not read. Returns those that it wrote or revised.
+
+        `instructions` says what is worth learning in this application.
+        """
+        return reflection.reflect(self, llm, instructions=instructions).lessons
+
+    areflect = twin(reflect)

@@ -11,6 +11,10 @@ class ExperienceRow(KindRow):
     __table_args__ = (
         belongs_to_entry(),
         Index("experiences_tag_idx", "collection_id", text(f'"left"(tag, {INDEXED_PREFIX})')),
+        Index(
+            "experiences_unread_idx", "collection_id", postgresql_where=text("not reflected and exp_type <> 'insight'")
+        ),
+        Index("experiences_lessons_idx", "collection_id", postgresql_where=text("exp_type = 'insight'")),
     )
 
     resp: Mapped[str]
@@ -24,3 +28,4 @@ class ExperienceRow(KindRow):
     score_reason: Mapped[str | None]
     traj: Mapped[dict[str, Any] | None] = mapped_column(JSON)
     timestamp: Mapped[float | None]
+    reflected: Mapped[bool] = mapped_column(server_default="false", info={"internal": True})

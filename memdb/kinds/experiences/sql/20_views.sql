@@ -69,3 +69,32 @@ comment on column memdb_report.experience_stats.mean_money_cost is
   'Mean US dollars over those that have a money cost. NULL if none has.';
 comment on column memdb_report.experience_stats.total_money_cost is 'US dollars in all. NULL if none has a money cost.';
 comment on column memdb_report.experience_stats.scope is 'The names of its scope, from the outermost. The root scope has none.';
+
+-- `keeps_failing` is the same as in lessons.py.
+create view memdb_report.lessons with (security_barrier) as
+select c.name as collection, e.key, e.text as applies_when, x.resp as advice, x.tag,
+  case when jsonb_typeof(e.metadata -> 'sources') = 'array' then e.metadata -> 'sources' else '[]' end as sources,
+  coalesce(f.helped, 0) as helped, coalesce(f.failed, 0) as failed,
+  coalesce(memdb.utility(f.helped, f.failed), 0.5) as utility,
+  coalesce(f.failed >= 3 and memdb.utility(f.helped, f.failed) < 0.3, false) as keeps_failing,
+  e.created_at, e.updated_at, c.scope
+from memdb.readable_collections c
+join memdb.experiences x on x.collection_id = c.id
+join memdb.live_entries e on (e.collection_id, e.id) = (x.collection_id, x.entry_id)
+left join memdb.feedback f on (f.collection_id, f.entry_id) = (x.collection_id, x.entry_id)
+where c.kind = 'experiences' and x.exp_type = 'insight';
+
+comment on view memdb_report.lessons is 'One row for each lesson, which is an experience of type insight.';
+comment on column memdb_report.lessons.collection is 'The name of the collection.';
+comment on column memdb_report.lessons.key is 'The uuid, as text. It is unique within a collection.';
+comment on column memdb_report.lessons.applies_when is 'Which requests it applies to.';
+comment on column memdb_report.lessons.advice is 'What to do.';
+comment on column memdb_report.lessons.tag is 'The tag. No tag is the empty string.';
+comment on column memdb_report.lessons.sources is 'The uuids of the experiences that it came from, a JSON array. It is empty if a person wrote it.';
+comment on column memdb_report.lessons.helped is 'How often feedback said that it helped.';
+comment on column memdb_report.lessons.failed is 'How often feedback said that it did not.';
+comment on column memdb_report.lessons.utility is '(helped + 1) / (helped + failed + 2).';
+comment on column memdb_report.lessons.keeps_failing is 'Whether it has failed so often that prompts leave it out.';
+comment on column memdb_report.lessons.created_at is 'When it was first written.';
+comment on column memdb_report.lessons.updated_at is 'When it was last revised or confirmed.';
+comment on column memdb_report.lessons.scope is 'The names of its scope, from the outermost. The root scope has none.';
