@@ -1,0 +1,1 @@
+"""`forget`: removing records together with what they came from, and what was drawn from them."""
