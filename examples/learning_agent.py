@@ -1,42 +1,64 @@
-"""An agent that chooses its tools better with each run. Run it three times: python examples/learning_agent.py
+"""An agent that fails, reflects, and then succeeds. Run it: python examples/learning_agent.py
 
-Each run words the tasks differently, so nothing is answered from a cache. After each choice, the user says which tool
-was right. `memdb clear skills/learning_agent` makes the agent forget.
+It writes SQL for a table that keeps amounts in cents, which it does not know. Both LLM calls are scripted here, so
+that it needs no key. Replace `answer` and `draw_lessons` with calls of your own LLM.
 """
+
+import json
+import sqlite3
+from contextlib import closing
 
 import memdb
 
-TOOLS = {
-    "metar": "Airport observations of temperature, wind and precipitation",
-    "store": "Order umbrellas, coats, pillows and other goods",
-    "ledger": "List the transactions of an account",
-    "pager": "Show who is on call",
-    "notes": "Write down what to remember about a site or a trip",
-}
-# For each tool, one task in three wordings.
-TASKS = {
-    "metar": ["Do I need an umbrella today?", "Will I need an umbrella later?", "Do we need umbrellas tomorrow?"],
-    "ledger": ["Where did my money go?", "Where did all the money go in May?", "What did I spend my money on?"],
-    "pager": ["The site is down, get help", "Our site went down, get someone", "Help, the web site is down again"],
-    "store": ["Buy me a new coat", "Buy two pillows", "I want to buy an umbrella"],
-}
+ORDERS = "create table orders as select 1250 as amount union all select 750"
+# Each request, with the right answer in dollars.
+TASKS = {"What is the total of the orders, in dollars?": 20.0, "What is the largest of the orders, in dollars?": 12.5}
+
+
+def answer(prompt: str) -> str:
+    """Stands in for an LLM, which gets the unit right only if its prompt says how."""
+    function = "max" if "largest" in prompt.rpartition("## Request")[2] else "sum"
+    return f"select {function}(amount){' / 100.0' if 'divide by 100' in prompt else ''} from orders"
+
+
+def draw_lessons(prompt: str) -> str:
+    """Stands in for an LLM that reads the failure."""
+    lesson = {
+        "when": "Asked about orders in dollars",
+        "do": "orders.amount is in cents, so divide by 100.",
+        "from": [1],
+    }
+    return json.dumps({"lessons": [lesson] if "gave 2000, not 20.0" in prompt else []})
+
+
+def run(sql: str) -> float:
+    with closing(sqlite3.connect(":memory:")) as shop:
+        shop.execute(ORDERS)
+        return float(shop.execute(sql).fetchone()[0])
 
 
 def main() -> None:
-    with memdb.connect() as db:
-        manager = memdb.SkillManager("learning_agent", db=db)
-        manager.add_skills(memdb.Skill(name=name, desc=desc) for name, desc in TOOLS.items())
-        runs = db.skills("learning_agent").usage("metar").helped
-        right = 0
-        for wanted, wordings in TASKS.items():
-            task = wordings[runs % len(wordings)]
-            [chosen] = manager.retrieve_skill(task, 1)
-            print(f"{task:40} {chosen.name:8} {'right' if chosen.name == wanted else 'wrong'}")
-            right += chosen.name == wanted
-            manager.feedback(wanted, helped=True, query=task)
-            if chosen.name != wanted:
-                manager.feedback(chosen.name, helped=False, query=task)
-        print(f"Run {runs + 1}: {right} of {len(TASKS)} right")
+    with memdb.connect(embedder=None) as db:
+        scope = db.scope("learning_agent")
+        scope.erase()  # so that each run starts out knowing nothing
+        manager = memdb.ExperienceManager(memdb.ExperiencePoolConfig(collection_name="sql"), db=scope)
+
+        @memdb.exp_cache(manager=manager)
+        def write_sql(*, req: str) -> str:
+            sql = answer(req)
+            expected = next(right for task, right in TASKS.items() if task in req.rpartition("## Request")[2])
+            if (result := run(sql)) != expected:
+                raise ValueError(f"`{sql}` gave {result:g}, not {expected}")
+            return sql
+
+        for task in TASKS:
+            print(task)
+            try:
+                print(f"  Succeeded: {write_sql(req=task)}")
+            except ValueError as error:
+                print(f"  Failed: {error}")
+                for lesson in scope.experiences("sql").reflect(draw_lessons):
+                    print(f"  Reflected, and wrote a lesson. {lesson.req}: {lesson.resp}")
 
 
 if __name__ == "__main__":

@@ -22,7 +22,8 @@ def remove(connection: Connection, ids: Ids, traced: Traced) -> list[Task]:
     keys: defaultdict[tuple[Address, bool], list[str]] = defaultdict(list)
     for each in traced.going:
         keys[each.address, each.past].append(each.key)
-    tasks, texts = [], []
+    tasks: list[Task] = []
+    texts: list[str] = []
     for (address, past), listed in keys.items():
         if past:
             sql = "delete from memdb.past_facts where collection_id = :collection::bigint and key = any (:keys::text[])"

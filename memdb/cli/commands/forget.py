@@ -93,7 +93,8 @@ def _find(
         texts = {(hit.collection.label, _whole_text(hit)) for hit in close}
         close += [hit for hit in found.left_out if (hit.collection.label, _whole_text(hit)) in texts]
     meant = {_identity(hit): hit for hit in close}
-    return list(meant.values()), [hit for hit in related if _identity(hit) not in meant][:_MOST_LOOSE]
+    loose = [*related, *(hit for hit in found.left_out if hit.keyword_score)]
+    return list(meant.values()), [hit for hit in loose if _identity(hit) not in meant][:_MOST_LOOSE]
 
 
 def _near_best(hits: list[memdb.RecallHit]) -> list[memdb.RecallHit]:

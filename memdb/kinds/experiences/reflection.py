@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from memdb.arguments import Where
@@ -97,7 +98,7 @@ def _went_badly(exp: Experience) -> bool:
 
 
 def _similar(
-    collection: Collection[Experience], new: list[Experience], filters: list[Where], most: int
+    collection: Collection[Experience], new: list[Experience], filters: Sequence[Where], most: int
 ) -> list[Experience]:
     """Others that pass each new one's filter. Every request's best comes before any request's second."""
     found = [
@@ -190,7 +191,8 @@ def _write(
     lessons: list[tuple[Experience | None, Experience]],
 ) -> list[Experience]:
     read = [*reading.shown, *(old for old, _ in lessons if old)]
-    keys, stored = [key for copies in batch for key in copies], []
+    keys = [key for copies in batch for key in copies]
+    stored: list[Experience | None] = []
     failing = {lesson.uuid for lesson, usage in reading.lessons if keeps_failing(usage.helped, usage.failed)}
     # Its failures were those of other advice, and would keep the new out of every prompt.
     renewed = [
@@ -199,11 +201,10 @@ def _write(
         if old and old.uuid in failing and _wording(old.req, old.resp) != _wording(new.req, new.resp)
     ]
 
-    def mark(connection: Connection, catalog: Catalog) -> bool:
+    def mark(connection: Connection, catalog: Catalog) -> None:
         now = reads.get_records(connection, ref.kind, ref.address, [str(exp.uuid) for exp in read])
         if now != read or unread.mark_read(connection, catalog.id, keys) < len(keys):
             raise _Overtaken
-        return True
 
     def write(connection: Connection, catalog: Catalog) -> int:
         mark(connection, catalog)

@@ -4,6 +4,7 @@ import copy
 import inspect
 import json
 import logging
+import traceback
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -11,11 +12,13 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
+from memdb.arguments import Where
 from memdb.concurrency.threads import in_thread
 from memdb.connections.long_calls import long_call
 from memdb.engine import values
 from memdb.errors import NotFoundError
-from memdb.managers.cache.callers import ORIGIN, Caller
+from memdb.kinds.experiences.lessons import ATTEMPTS, ORIGIN, is_lesson
+from memdb.managers.cache.callers import Caller
 from memdb.managers.cache.context_builders import BaseContextBuilder
 from memdb.managers.cache.judges import BasePerfectJudge, SimplePerfectJudge
 from memdb.managers.cache.scorers import BaseScorer, SimpleScorer
@@ -28,6 +31,8 @@ logger = logging.getLogger("memdb")
 
 # The lowest score in the upper half of the scale.
 _PASSING = MAX_SCORE // 2 + 1
+# An error may quote a whole response or page. Its cause is at its start.
+_ERROR_CHARACTERS = 2000
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,7 @@ class CachedCall(BaseModel):
                 if exp.req == self.req and await self._accepted(exp):
                     return StoredResult(self._restored(exp))
         builder = copy.copy(self.context_builder)
-        builder.exps = await self._query(self.query_type, reusing=False)
+        builder.exps = await self._context()
         given, offered = self.kwargs["req"], list(builder.exps)
         built = await builder.build(given)
         # A builder that finds no place for the experiences returns the request, or a copy of it.
@@ -99,26 +104,57 @@ class CachedCall(BaseModel):
             scorer = self.scorer or (SimpleScorer(self.manager.llm) if self.manager.llm else None)
             if scorer is not None:
                 metric.score = Score.model_validate(await scorer.evaluate(self.req, resp), from_attributes=True)
-        with self._logged("stored nothing"), long_call():
-            metadata = (self.metadata or {}) | {ORIGIN: origin}
-            exp = Experience(req=self.req, resp=resp, tag=self.tag, metric=metric, metadata=metadata)
-            if self.failure_below is not None and metric.score and metric.score.val < self.failure_below:
-                exp.exp_type = ExperienceType.FAILURE
-            await in_thread(lambda: self.manager.create_exp(exp), "create_exp", id(self.manager))
-            if logger.isEnabledFor(logging.DEBUG):
-                line = {"uuid": str(exp.uuid), "req": exp.req, "resp": exp.resp, "tag": exp.tag}
-                logger.debug("New experience: %s", json.dumps(line))
+        failed = self.failure_below is not None and metric.score is not None and metric.score.val < self.failure_below
+        await self._store(resp, metric, origin, ExperienceType.FAILURE if failed else ExperienceType.SUCCESS)
         if self.feedback and metric.score is not None and isinstance(self.manager.storage, ExperienceStorage):
             helped = metric.score.val >= (_PASSING if self.failure_below is None else self.failure_below)
             for shown in self.shown:
                 with self._logged("gave no feedback"), suppress(NotFoundError):
                     await self.manager.storage.collection.afeedback(shown.uuid, helped=helped)
 
-    async def _query(self, query_type: QueryType, *, reusing: bool) -> list[Experience]:
+    async def remember_error(self, error: Exception, seconds: float) -> None:
+        """It has no `call`, so it answers none. It is no feedback either: an outage says nothing about the prompt."""
+        if self.manager.is_writable:
+            resp = "".join(traceback.format_exception_only(error)).strip()[:_ERROR_CHARACTERS]
+            metric = Metric(time_cost=seconds * 1000)
+            await self._store(resp, metric, {"group": self.caller.group}, ExperienceType.FAILURE)
+
+    async def _store(self, resp: str, metric: Metric, origin: dict[str, str], outcome: ExperienceType) -> None:
+        with self._logged("stored nothing"), long_call():
+            metadata = (self.metadata or {}) | {ORIGIN: origin}
+            exp = Experience(req=self.req, resp=resp, tag=self.tag, metric=metric, metadata=metadata, exp_type=outcome)
+            await in_thread(lambda: self.manager.create_exp(exp), "create_exp", id(self.manager))
+            if logger.isEnabledFor(logging.DEBUG):
+                line = {"uuid": str(exp.uuid), "req": exp.req, "resp": exp.resp, "tag": exp.tag}
+                logger.debug("New experience: %s", json.dumps(line))
+
+    async def _context(self) -> list[Experience]:
+        """For the prompt: lessons, then experiences, of which those with one request and one answer count once."""
+        storage, most = self.manager.storage, self.manager.config.top_k
+        distinct: dict[tuple[str, str], Experience] = {}
+        where: Where = ATTEMPTS
+        while True:
+            found, before = await self._query(self.query_type, reusing=False, where=where), len(distinct)
+            for exp in found:
+                distinct.setdefault((exp.req, exp.resp), exp)
+            if not isinstance(storage, ExperienceStorage):
+                return sorted(distinct.values(), key=lambda exp: not is_lesson(exp))
+            if len(found) < most or len(distinct) >= most or len(distinct) == before:
+                break
+            where = {**ATTEMPTS, "$not": {"$or": [{"req": req, "resp": resp} for req, resp in distinct]}}
+        lessons: list[Experience] = []
+        if self.manager.is_readable and self.query_type is not QueryType.EXACT:
+            with self._logged("read no lessons"):
+                readable = scope_filter(self.tag, self.metadata, self.caller.filter(reusing=False))
+                lessons = await storage.lessons(self.req, readable)
+        # A subclass's `query_exps` may take no filter, and so give lessons that keep failing.
+        return [*lessons, *[exp for exp in distinct.values() if not is_lesson(exp)][:most]]
+
+    async def _query(self, query_type: QueryType, *, reusing: bool, where: Where | None = None) -> list[Experience]:
         options: dict[str, Any] = {} if self.metadata is None else {"metadata": self.metadata}
         # A subclass written for MetaGPT has no `where`, and another storage ignores it, so the hits are tested too.
         if "where" in inspect.signature(self.manager.query_exps).parameters:
-            options["where"] = self.caller.filter(reusing=reusing)
+            options["where"] = {**self.caller.filter(reusing=reusing), **(where or {})}
         with self._logged("read nothing"):
             found = await self.manager.query_exps(self.req, query_type=query_type, tag=self.tag, **options)
             return [exp for exp in found if self.caller.accepts(exp, reusing=reusing)]

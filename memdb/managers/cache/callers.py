@@ -8,11 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from memdb.arguments import Where
+from memdb.kinds.experiences.lessons import ATTEMPTS, ORIGIN, is_lesson
 from memdb.managers.cache.fingerprints import closure_variables, fingerprint, is_stateless
 from memdb.signatures import definition_of
-
-# The key of an experience's metadata under which `exp_cache` notes the call that it came from.
-ORIGIN = "exp_cache"
 
 
 @dataclass(frozen=True)
@@ -35,10 +33,13 @@ class Caller:
         no_origin: dict[str, Any] = {f"metadata.{ORIGIN}": {"$exists": False}}
         if self.call and (reusing or not self.only_req):
             no_origin["$or"] = [{"time_cost": {"$in": [0, None]}}, {"entry_type": "Manual"}]
-        return own if reusing and not (self.only_req or self.has_judge) else {"$or": [own, no_origin]}
+        wanted = own if reusing and not (self.only_req or self.has_judge) else {"$or": [own, no_origin]}
+        return {**wanted, **ATTEMPTS} if reusing else wanted
 
     def accepts(self, exp: Any, *, reusing: bool) -> bool:
         """Whether the experience may answer the call, if `reusing`, or else go into its prompt."""
+        if reusing and is_lesson(exp):
+            return False
         if isinstance(origin := getattr(exp, "metadata", {}).get(ORIGIN), dict):
             return bool(origin.get("call") == self.call if reusing else origin.get("group") == self.group)
         if not self.call:

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
+from memdb.kinds.experiences.lessons import is_lesson
 from memdb.managers.cache.strategy import CacheStrategy
 from memdb.managers.experiences.storage import score_of
 from memdb.records import ExperienceType
@@ -23,9 +24,12 @@ class BaseContextBuilder(CacheStrategy):
         """What the function receives as `req`."""
 
     def format_exps(self) -> str:
-        """The experiences, numbered from 1 and with failures marked, or "" if there are none."""
+        """The experiences, numbered from 1 and with lessons and failures marked, or "" if there are none."""
         entries = []
         for number, exp in enumerate(self.exps, 1):
+            if is_lesson(exp):
+                entries.append(f"{number}. Lesson: {exp.req}\n   Advice: {exp.resp}")
+                continue
             score = score_of(exp)
             entries.append(
                 f"{number}. Request: {exp.req}\n   Response: {exp.resp}\n   Score: {'N/A' if score is None else score}"

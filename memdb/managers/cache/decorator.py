@@ -66,6 +66,7 @@ def exp_cache(
 
     The function, sync or async, must be called with the keyword argument `req`. A call reads the experiences of the
     same function with the same other arguments. If a `serializer` is given, it alone says which arguments matter.
+    A call that raises is stored as a failure with its error, and never answers another.
 
     `metadata` is stored with each experience, and limits what is read to experiences that have it. It and `manager` may
     be functions of the call's keyword arguments. `cost` is a function from the result to US dollars. A result that
@@ -125,7 +126,11 @@ def _async_wrapper(func: Callable[..., Any], begin: Begin) -> Callable[..., Any]
             if isinstance(prepared := await call.prepare(), StoredResult):
                 return prepared.value
             started = time.perf_counter()
-            result = await func(*args, **prepared)
+            try:
+                result = await func(*args, **prepared)
+            except Exception as error:
+                await call.remember_error(error, time.perf_counter() - started)
+                raise
             await call.remember(result, time.perf_counter() - started)
         return result
 
@@ -141,7 +146,11 @@ def _sync_wrapper(func: Callable[..., Any], begin: Begin) -> Callable[..., Any]:
             return prepared.value
         # The function stays on the caller's thread, where its thread-locals and open transactions are.
         started = time.perf_counter()
-        result = func(*args, **prepared)
+        try:
+            result = func(*args, **prepared)
+        except Exception as error:
+            run_sync(functools.partial(call.remember_error, error, time.perf_counter() - started))
+            raise
         run_sync(functools.partial(call.remember, result, time.perf_counter() - started))
         return result
 

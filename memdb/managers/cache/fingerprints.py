@@ -97,7 +97,7 @@ def closure_variables(function: types.FunctionType) -> dict[str, object]:
     """The variables of the enclosing function, less the lists that this one appends to, which are its output."""
     steps = itertools.pairwise(dis.get_instructions(function))
     outputs = {one.argval for one, following in steps if one.opname == "LOAD_DEREF" and following.argval == "append"}
-    variables = {}
+    variables: dict[str, object] = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # it has no value yet
             variables |= {} if name in outputs else {name: cell.cell_contents}

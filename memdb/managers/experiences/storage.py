@@ -13,6 +13,7 @@ from memdb.errors import EmbedderMismatchError
 from memdb.inference.llms import LLM
 from memdb.inference.rerankers import LLMReranker
 from memdb.kinds.experiences.collection import Experiences
+from memdb.kinds.experiences.lessons import LESSONS, TRUSTED
 from memdb.managers.experiences.config import ExperiencePoolConfig
 from memdb.managers.experiences.rows import ORIGINAL_REQ, original_req_digest, rekeyed, to_experience
 from memdb.managers.lazy_database import LazyDatabase
@@ -27,6 +28,8 @@ _MODES: dict[str, Mode] = {"hybrid": "hybrid", "bm25": "keyword", "vector": "vec
 _FIRST_PAGE, _LARGEST_PAGE = 16, 1024
 # A perfect experience ranks above an unscored one that is up to this much more relevant.
 _SCORE_BONUS = 0.05
+# Lessons are a line or two each, so they come on top of `top_k`.
+_LESSONS_IN_A_PROMPT = 3
 
 
 def score_of(exp: Any) -> int | None:
@@ -106,6 +109,21 @@ class ExperienceStorage:
         async for exp in self.collection.ascan(_same_request(req, {"req": req}, where), order_by="-created_at"):
             exp.req = req
             yield exp
+
+    async def lessons(self, req: str, where: Where) -> list[Experience]:
+        """The lessons that suit the request best, by relevance and feedback, without those that keep failing."""
+        collection, config = self.collection, self._config
+        # Most pools have none, and then the request need not be embedded again.
+        if not await collection.acount(LESSONS):
+            return []
+        hits = await collection.asearch(
+            req,
+            _LESSONS_IN_A_PROMPT,
+            mode=_MODES[config.retrieval_type],
+            where={"$and": [where, TRUSTED]},
+            min_similarity=config.min_similarity,
+        )
+        return [hit.item for hit in hits]
 
     def persist(self, persist_dir: object = None, **kwargs: object) -> None:
         """Nothing is left to do: each write is committed when it returns."""

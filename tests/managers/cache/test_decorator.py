@@ -154,9 +154,7 @@ def test_wrong_use_is_refused_before_the_function_runs(cached, calls):
     assert calls == []
 
 
-def test_the_functions_error_propagates_and_nothing_is_stored(manager):
-    with pytest.raises(ZeroDivisionError):
-        exp_cache(lambda req: 1 / 0, manager=manager)(req="a")
+def test_a_generator_is_not_stored(manager):
     assert list(exp_cache(lambda req: (n for n in [1]), manager=manager)(req="a")) == [1]
     assert manager.get_exps_count() == 0
 

@@ -1,7 +1,7 @@
 """Scores that order experiences, and that count as feedback."""
 
 import asyncio
-import re
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -100,10 +100,89 @@ def test_a_failure_is_shown_as_what_to_avoid(manager):
     assert "Score: 9\n2. " in prompt and "Score: 2\n   This response failed. Avoid repeating it." in prompt
 
 
-def test_the_example_agent_chooses_better_with_each_run(shared_url, monkeypatch):
+def prompt_for(manager, req, **options):
+    return exp_cache(manager=manager, tag="t", **options)(lambda req: req)(req=req)
+
+
+def lesson(advice, **fields):
+    return Experience(req="sort a list", resp=advice, exp_type="insight", tag="t", **fields)
+
+
+class AcceptsAll(memdb.BasePerfectJudge):
+    async def is_perfect_exp(self, exp, serialized_req, *args, **kwargs):
+        return True
+
+
+@pytest.mark.parametrize("options", [{}, {"serializer": memdb.SimpleSerializer()}])
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_call_that_raised_is_kept_as_a_failure_and_never_reused(manager, options, is_async):
+    prompts, error = [], KeyError("no such column")
+
+    def fail(req):
+        prompts.append(req)
+        raise error
+
+    async def afail(req):
+        fail(req)
+
+    call = exp_cache(manager=manager, perfect_judge=AcceptsAll(), tag="t", **options)(afail if is_async else fail)
+    for _ in range(2):
+        with pytest.raises(KeyError) as raised:
+            asyncio.run(call(req="q")) if is_async else call(req="q")
+        assert raised.value is error
+    stored = [(exp.req, exp.resp, exp.exp_type) for exp in manager.storage.collection.scan()]
+    assert stored == [("q", "KeyError: 'no such column'", "failure")] * 2
+    assert "no such column'\n   Score: N/A\n   This response failed." in prompts[1]
+
+
+def test_lessons_lead_the_prompt_and_answer_no_call(manager):
+    manager.create_exps([scored("sort a list", 5), lesson("Use sorted", metric=Metric(score=Score(val=10)))])
+    assert "1. Lesson: sort a list\n   Advice: Use sorted\n2. Request:" in prompt_for(manager, "sort a list")
+    assert "Lesson" not in prompt_for(manager, "sort a list", query_type=memdb.QueryType.EXACT, metadata={"a": 1})
+
+
+def test_a_lesson_that_keeps_failing_leaves_the_prompt(manager):
+    manager.create_exp(lesson("Shuffle it"))
+    prompts = []
+    call = exp_cache(manager=manager, scorer=FromAnswer(), tag="t")(lambda req: prompts.append(req) or 1)
+    for _ in range(4):
+        call(req="sort a list")
+    assert ["Shuffle it" in prompt for prompt in prompts] == [True, True, True, False]
+
+
+def test_identical_requests_with_identical_answers_take_one_place(manager):
+    manager.create_exps([*(scored("sort a list", 9) for _ in range(40)), scored("sort a long list", 3)])
+    prompt = prompt_for(manager, "sort a list")
+    assert (prompt.count("got 9"), prompt.count("got 3")) == (1, 1)
+
+
+def test_a_lesson_reaches_only_the_callers_that_it_came_from(manager):
+    def llm(prompt):
+        [name] = (name for name in ("ann", "bob", "cy", "unknown") if f"secret of {name}" in prompt)
+        return json.dumps({"lessons": [{"when": "my balance", "do": f"Advice for {name}"}]})
+
+    prompts = []
+
+    @exp_cache(manager=manager, tag="t", metadata=lambda tenant: {"tenant": tenant})
+    def ask(*, req, tenant, user):
+        prompts.append(req)
+        return f"secret of {user}"
+
+    callers = [{"tenant": "a", "user": "ann"}, {"tenant": "a", "user": "bob"}, {"tenant": "b", "user": "cy"}]
+    # As release 0.2.0 cached it, for a call that is not known.
+    old = {"metric": Metric(time_cost=3), "metadata": {"tenant": "a"}, "tag": "t"}
+    manager.create_exp(Experience(req="my balance", resp="secret of unknown", **old))
+    for _ in range(2):
+        for caller in callers:
+            ask(req="my balance", **caller)
+        manager.storage.collection.reflect(llm)
+    assert [prompt.count("Advice for") for prompt in prompts] == [0, 0, 0, 1, 1, 1]
+    assert all(f"Advice for {caller['user']}" in prompt for caller, prompt in zip(callers, prompts[3:], strict=True))
+    assert manager.storage.collection.count({"exp_type": "insight"}) == 4
+
+
+def test_the_example_agent_fails_reflects_and_succeeds(shared_url, monkeypatch):
     monkeypatch.setenv("MEMDB_URL", shared_url)
     command = [sys.executable, Path(__file__).parents[3] / "examples" / "learning_agent.py"]
-    first, second = (
-        int(re.search(r"(\d) of 4 right", subprocess.check_output(command, text=True))[1]) for _ in range(2)
-    )
-    assert first < second == 4
+    steps = [line.split()[0] for line in subprocess.check_output(command, text=True).splitlines() if line[0] == " "]
+    assert steps == ["Failed:", "Reflected,", "Succeeded:"]
