@@ -75,3 +75,11 @@ def test_reflect_asks_the_endpoint_once(db, run, monkeypatch):
         server.chat = lambda prompt: 'Here: ```{"lessons": [{"when": "Deleting", "do": "Use where"}]}```'
         first, again = run("reflect", "experiences"), run("reflect", "experiences")
     assert (first.out, again.err, len(server.requests)) == ("Deleting: Use where\n", "No lesson was written.\n", 1)
+
+
+def test_if_no_hit_has_all_the_words_only_the_best_goes(db, forget):
+    said = {"pet": "My old dog", "home": "An old flat, my address then", "mail": "An email address"}
+    db.scope("alice").messages(embedder=None).add(Message(key=k, text=text, session=k) for k, text in said.items())
+    assert forget("my old postal address", "--yes", "--json").json == [
+        {"collection": "messages/default", "key": "home"}
+    ]

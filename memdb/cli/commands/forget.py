@@ -15,7 +15,7 @@ from memdb.formats.display import counted
 
 # Far more than a prompt takes, so that no match is left out for lack of room.
 _TOKENS = 25_000
-# If no hit has all the words, those with this share of the best score are meant.
+# A fact with this share of the best hit's score is taken to be meant in its place.
 _NEAR_BEST = 0.8
 _MOST_LOOSE, _SHOWN = 10, 100
 # A description has these where the record has "I", a name, or nothing.
@@ -37,7 +37,8 @@ def forget(query: str, labels: tuple[str, ...], pick: str | None, dry_run: bool,
     It lists the close matches, which go, and loosely related hits, which stay unless you pick them.
     """
     scope, show = handle(), note if as_json else say
-    close, loose = _find(scope, query, labels)
+    past = _past_facts(scope, query, labels)
+    close, loose = _sorted_out(query, scope.recall(query, collections=labels or None, max_tokens=_TOKENS), past)
     offered, asking = close + loose, not (yes or dry_run) and sys.stdin.isatty()
     for title, hits, first in (
         ("Matches:", close, 1),
@@ -50,7 +51,7 @@ def forget(query: str, labels: tuple[str, ...], pick: str | None, dry_run: bool,
     chosen = close if pick is None else _picked(pick, offered)
     while True:
         going = scope.forget(chosen, dry_run=True)
-        if along := _taken_along(scope, chosen, going):
+        if along := _taken_along(scope, chosen, going, past):
             show("\n".join(["These go too:", *(f"     {line}" for line in along)]))
         question = f"Forget {counted(len(going))}?"
         if not (asking and offered):
@@ -73,38 +74,41 @@ def forget(query: str, labels: tuple[str, ...], pick: str | None, dry_run: bool,
         note("Nothing matches, so nothing was forgotten.")
 
 
-def _find(
-    scope: memdb.Handle, query: str, labels: tuple[str, ...]
+def _past_facts(scope: memdb.Handle, query: str, labels: tuple[str, ...]) -> list[memdb.RecallHit]:
+    """Recall gives them only for a question about the past."""
+    every = labels or (f"{info.kind}/{info.name}" for info in scope.collections())
+    facts = [label for label in every if label.partition("/")[0] == "facts"]
+    found = scope.recall(f"previously {query}", collections=facts, max_tokens=_TOKENS, min_similarity=None)
+    return [hit for hit in [*found.hits, *found.left_out] if _is_past(hit)]
+
+
+def _sorted_out(
+    query: str, found: memdb.Recall, past: list[memdb.RecallHit]
 ) -> tuple[list[memdb.RecallHit], list[memdb.RecallHit]]:
     """The close matches, and the loosely related hits."""
-    found = scope.recall(query, collections=labels or None, max_tokens=_TOKENS)
-    facts = [
-        label for label in labels or (f"{c.kind}/{c.name}" for c in scope.collections()) if label.startswith("facts")
-    ]
-    # Only a question about the past is given past facts.
-    past = scope.recall(f"previously {query}", collections=facts, max_tokens=_TOKENS, min_similarity=None)
     # A pinned fact comes with every recall, so its being there says nothing.
     related = [hit for hit in found.hits if hit.keyword_score or not _is_pinned(hit)]
     # Recall leaves out copies, and lessons that keep failing.
-    every = [*found.hits, *found.left_out, *(hit for hit in [*past.hits, *past.left_out] if _is_past(hit))]
+    every = [*found.hits, *found.left_out, *past]
     words = [word for word in re.findall(r"\w+", query.casefold()) if word not in _FILLERS]
     if not (close := [hit for hit in every if words and _has_all(_whole_text(hit), words)]):
-        close = _near_best([hit for hit in related if not _is_pinned(hit) or hit is max(related, key=_score)])
-        texts = {(hit.collection.label, _whole_text(hit)) for hit in close}
-        close += [hit for hit in found.left_out if (hit.collection.label, _whole_text(hit)) in texts]
+        texts = {(hit.collection.label, _whole_text(hit)) for hit in _best(related)}
+        close = [hit for hit in every if (hit.collection.label, _whole_text(hit)) in texts]
     meant = {_identity(hit): hit for hit in close}
     loose = [*related, *(hit for hit in found.left_out if hit.keyword_score)]
     return list(meant.values()), [hit for hit in loose if _identity(hit) not in meant][:_MOST_LOOSE]
 
 
-def _near_best(hits: list[memdb.RecallHit]) -> list[memdb.RecallHit]:
-    """A description of the past, such as "my old address", means a topic's past facts and not its current one."""
-    best = max(map(_score, hits), default=0)
-    near = []
-    for hit in (hit for hit in hits if hit.score >= _NEAR_BEST * best and "beside" not in hit.signals):
-        topic = getattr(hit.item, "topic", "")
-        near += [old for old in hits if _is_past(old) and old.item.topic == topic] or [hit]
-    return near
+def _best(hits: list[memdb.RecallHit]) -> list[memdb.RecallHit]:
+    """One thing only, since the next best is often about something else. A fact, if it can: it knows its messages."""
+    ranked = sorted(hits, key=lambda hit: -hit.score)
+    near = [
+        hit for hit in ranked if hit is ranked[0] or (hit.score >= _NEAR_BEST * ranked[0].score and not _is_pinned(hit))
+    ]
+    if (fact := next((hit for hit in near if isinstance(hit.item, memdb.Fact)), None)) is None:
+        return near[:1]
+    # A description of the past, such as "my old address", means the topic's past facts and not its current one.
+    return [hit for hit in hits if _is_past(hit) and hit.item.topic == fact.item.topic] or [fact]
 
 
 def _has_all(text: str, words: list[str]) -> bool:
@@ -118,10 +122,6 @@ def _whole_text(hit: memdb.RecallHit) -> str:
 
 def _text_of(collection: memdb.Collection[Any], record: Any) -> str:
     return f"{collection.kind.text_of(record)} {getattr(record, 'resp', '')}".strip()
-
-
-def _score(hit: memdb.RecallHit) -> float:
-    return hit.score
 
 
 def _is_pinned(hit: memdb.RecallHit) -> bool:
@@ -143,15 +143,21 @@ def _picked(numbers: str, offered: list[memdb.RecallHit]) -> list[memdb.RecallHi
     return [numbered[part] for part in parts]
 
 
-def _taken_along(scope: memdb.Handle, chosen: list[memdb.RecallHit], going: list[tuple[str, str]]) -> list[str]:
+def _taken_along(
+    scope: memdb.Handle, chosen: list[memdb.RecallHit], going: list[tuple[str, str]], past: list[memdb.RecallHit]
+) -> list[str]:
+    once = {(hit.collection.label, hit.key): hit.text for hit in past}
     named, lines = {(hit.collection.label, hit.key) for hit in chosen}, []
     for label, key in going:
         collection = scope.collection(label)
         record = collection.get(key)
         if (label, key) not in named:
-            lines.append(_line(label, _text_of(collection, record) if record else "(a past fact)"))
+            lines.append(
+                _line(label, _text_of(collection, record) if record else once.get((label, key), "(a past fact)"))
+            )
         if isinstance(collection, memdb.Facts) and record and record.topic:
-            lines += (_line(label, f"(past) {old.text}") for old in collection.history(record.topic)[:-1])
+            history = collection.history(record.topic)[:-1]
+            lines += (_line(label, f"(past) {old.text}") for old in history if (label, old.key) not in named)
     return lines
 
 

@@ -21,7 +21,7 @@ Attempts:
 {attempts}
 
 Compare the attempts that failed or scored low with similar ones that went well, and find what made the difference. A
-failure teaches by itself if its cause is plain. Those marked "earlier" were read before, and are only for comparison.
+failure teaches by itself if its cause is plain. Those marked "earlier" are only for comparison.
 Reply with only a JSON object of this form:
 {{"lessons": [{{"when": "...", "do": "...", "from": [1], "revises": null}}]}}
 - Write at most {most} lessons, in the language of the requests. If nothing would change a later attempt, write none.

@@ -73,7 +73,7 @@ def reflect(
 
 
 def calls_due(collection: Collection[Experience]) -> int:
-    """How many calls of the LLM `reflect` would make now."""
+    """How many calls of the LLM `reflect` would make now. For a backlog of thousands it may be some more."""
     ref = collection._ref
     return ref.provider.read(lambda connection: unread.count_batches(connection, ref.address), primary=True)
 

@@ -12,7 +12,10 @@ class ExperienceRow(KindRow):
         belongs_to_entry(),
         Index("experiences_tag_idx", "collection_id", text(f'"left"(tag, {INDEXED_PREFIX})')),
         Index(
-            "experiences_unread_idx", "collection_id", postgresql_where=text("not reflected and exp_type <> 'insight'")
+            "experiences_unread_idx",
+            "collection_id",
+            "entry_id",
+            postgresql_where=text("not reflected and exp_type <> 'insight'"),
         ),
         Index("experiences_lessons_idx", "collection_id", postgresql_where=text("exp_type = 'insight'")),
     )

@@ -14,15 +14,19 @@ from memdb.records import Experience
 # New experiences in one prompt. With those beside them, each has about 250 tokens of a window of 4,096.
 BATCH = 6
 _RESTORE_BATCH = 1000
-# SQL for the unread experiences, one row for all that are identical. `audience` is what `audience_of` gives.
+# A batch is chosen among this many of the oldest, so that it costs no more in a long backlog.
+_LOOKED_AT = 1000
+# SQL for the oldest `:most` unread experiences, one row for all that are identical.
+# `audience` is what `audience_of` gives.
 _UNREAD = f"""
     select tag, audience, min(id) first, array_agg(key order by id desc) keys from (
       select e.id, e.key, e.text_hash, k.tag, k.exp_type, k.score, memdb.text_hash(k.resp) answer,
         case when jsonb_typeof(e.metadata -> '{ORIGIN}') = 'object'
           then e.metadata #- '{{{ORIGIN},call}}' #- '{{{ORIGIN},form}}' else '{{}}' end audience
-      from memdb.experiences k, lateral (
-        select * from memdb.entries where (collection_id, id) = (k.collection_id, k.entry_id) offset 0) e
-      where k.collection_id = {COLLECTION_ID} and not k.reflected and k.exp_type <> 'insight' and {LIVE}) unread
+      from (select * from memdb.experiences where collection_id = {COLLECTION_ID}
+            and not reflected and exp_type <> 'insight' order by entry_id offset 0) k,
+        lateral (select * from memdb.entries where (collection_id, id) = (k.collection_id, k.entry_id) offset 0) e
+      where {LIVE} limit :most::int) unread
     group by tag, audience, text_hash, answer, exp_type, score"""
 
 
@@ -41,6 +45,7 @@ def next_batch(connection: Connection, address: Address) -> list[list[str]]:
                 select *, min(first) over (partition by tag, audience) began from ({_UNREAD}) copies) dated) ranked
             where turn = 1 order by first limit {BATCH}""",
         **address.lookup,
+        most=_LOOKED_AT,
     )
     return [list(keys) for (keys,) in rows]
 
@@ -50,6 +55,7 @@ def count_batches(connection: Connection, address: Address) -> int:
         f"""select coalesce(sum(batches), 0)::bigint from (
               select (count(*) + {BATCH - 1}) / {BATCH} batches from ({_UNREAD}) copies group by tag, audience) each""",
         **address.lookup,
+        most=None,
     )
     return int(batches)
 

@@ -19,7 +19,8 @@ create table memdb.experiences (
   foreign key (collection_id, entry_id) references memdb.entries on delete cascade
 );
 create index experiences_tag_idx on memdb.experiences (collection_id, left(tag, 200));
-create index experiences_unread_idx on memdb.experiences (collection_id) where not reflected and exp_type <> 'insight';
+create index experiences_unread_idx on memdb.experiences (collection_id, entry_id)
+  where not reflected and exp_type <> 'insight';
 create index experiences_lessons_idx on memdb.experiences (collection_id) where exp_type = 'insight';
 alter table memdb.experiences
   alter collection_id set statistics 0, alter resp set statistics 0, alter score_reason set statistics 0,
