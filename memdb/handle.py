@@ -23,6 +23,7 @@ from memdb.engine.catalog import Address, Scope, list_collections
 from memdb.engine.reference import Reference
 from memdb.engine.vectors.choice import EmbedderArgument, EmbedderChoice
 from memdb.errors import InvalidInputError
+from memdb.forgetting.forgetting import Forgettable, forget
 from memdb.formats.zones import read_zone
 from memdb.kinds import KINDS, parse_label
 from memdb.kinds.experiences.collection import Experiences
@@ -133,6 +134,14 @@ class Handle:
         asked = read_question(query, session, where, self._zone if timezone is None else read_zone(timezone))
         return recall(self._recalled(collections), asked, max_tokens, min_similarity, count_tokens)
 
+    def forget(self, hits: Forgettable, *, dry_run: bool = False) -> list[tuple[str, str]]:
+        """Remove recall's hits, or pairs of a label and a key, all at once. Returns the pairs that went, or would go.
+
+        A fact takes its history and its source messages along. A message or an experience takes along the facts and
+        lessons that have no other source.
+        """
+        return forget(self._provider, self._scope, hits, dry_run)
+
     def collections(self) -> list[CollectionInfo]:
         """This scope's own collections, by kind and name."""
         return self._provider.read(lambda connection: list_collections(connection, self._scope))
@@ -177,6 +186,7 @@ class Handle:
 
     acollections = twin(collections)
     arecall = twin(recall)
+    aforget = twin(forget)
     aerase = twin(erase)
     asweep = twin(sweep)
     aexport = twin(export)

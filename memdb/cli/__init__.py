@@ -46,6 +46,8 @@ COMMANDS = {
     "extract": "facts:extract",
     "remember": "facts:remember",
     "recall": "recall:recall",
+    "reflect": "reflect:reflect",
+    "forget": "forget:forget",
     "erase": "scopes:erase",
     "restore": "export:restore",
     "scopes": "scopes:scopes",

@@ -81,6 +81,8 @@ class Memory:
     needs: list[int] = field(default_factory=list)
     # It repeats another memory that is printed alike only if this is equal too.
     context: str = ""
+    # It comes before the other memories of its collection, under no day.
+    leads: bool = False
     # Why it must not be printed, if so.
     barred: str = ""
     # What it shows to be no longer true, by the key of the record that says so.

@@ -83,6 +83,7 @@ def weigh(answered: Iterable[tuple[Planned, Result]], question: Question, floor:
         each.needs = [best[each.collection, entry_id] for entry_id in each.memory.needs]
         each.outdated = outdated.get(each.key, "") if outdated and each.memory.place else ""
     _mark_repeats(sorted((each for each in best.values() if each.related), key=_precedence))
+    _lift_leaders([each for each in best.values() if each.related])
     return sorted(best.values(), key=_precedence)
 
 
@@ -133,6 +134,17 @@ def _mark_repeats(related: list[Weighed]) -> None:
             for each in same:
                 if each is not newest:
                     each.related, each.repeats, each.reason = False, True, "it repeats another hit"
+
+
+def _lift_leaders(related: list[Weighed]) -> None:
+    """Those that lead keep their order, with the weakest just above the best other hit of their collection."""
+    for collection in {each.collection for each in related if each.memory.leads}:
+        own = [each for each in related if each.collection is collection]
+        leaders = [each for each in own if each.memory.leads]
+        others = max((each.strength for each in own if not each.memory.leads), default=0)
+        lift = max(0, others + 1e-6 - min(each.strength for each in leaders))
+        for each in leaders:
+            each.strength += lift
 
 
 def _precedence(each: Weighed) -> tuple[Tier, float, float]:

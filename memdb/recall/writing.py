@@ -80,7 +80,7 @@ def text_of(lines: Iterable[Line]) -> str:
 
 def in_order(lines: list[Line]) -> list[Line]:
     """One day's lines by time, with each sequence kept together. Those of a kind that has no events stay best first."""
-    if not lines[0].source.collection.kind.recalled.dated:
+    if not lines[0].source.collection.kind.recalled.dated or lines[0].source.memory.leads:
         return lines
     starts: dict[object, tuple[float, ...]] = {}
     for line in lines:
@@ -90,7 +90,7 @@ def in_order(lines: list[Line]) -> list[Line]:
 
 
 def _day(source: Weighed, zone: tzinfo) -> str:
-    if source.time is None:
+    if source.time is None or source.memory.leads:
         return ""
     try:
         return f"{source.time.astimezone(zone).date()}:"

@@ -27,6 +27,8 @@ PROMISED = {
     "score int8, score_reason text, time_cost float8, money_cost float8, plan text, action text, observation text, "
     "reward numeric, metadata jsonb, created_at timestamptz, day date, "
     "updated_at timestamptz, expires_at timestamptz, scope _text",
+    "lessons": "collection text, key text, applies_when text, advice text, tag text, sources jsonb, helped int8, "
+    "failed int8, utility float8, keeps_failing bool, created_at timestamptz, updated_at timestamptz, scope _text",
     "experience_stats": "collection text, tag text, day date, count int8, successes int8, failures int8, "
     "insights int8, success_rate float8, scored int8, mean_score float8, timed int8, mean_time_cost float8, "
     "total_time_cost float8, priced int8, mean_money_cost float8, total_money_cost float8, scope _text",

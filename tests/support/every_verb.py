@@ -66,6 +66,11 @@ def _use_collection(db, kind, repeats):
             assert getattr(tx, kind)("every").add([extra]) == 1
             assert getattr(tx, kind)("every").delete([key(ROWS)]) == 1
         assert collection.count() == ROWS
+    assert collection.add(records(kind, [ROWS])) == 1
+    if kind == "experiences":
+        [lesson] = collection.reflect(lambda prompt: '{"lessons": [{"when": "w7", "do": "note it", "from": [1]}]}')
+        assert db.forget([(collection.label, lesson.uuid)])
+    assert db.forget([(collection.label, key(ROWS))]) == [(collection.label, key(ROWS))]
     assert (kind, "every", ROWS) in [(info.kind, info.name, info.count) for info in db.collections()]
     collection.optimize()
     collection.reindex()
