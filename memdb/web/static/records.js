@@ -53,7 +53,7 @@ export function facts(place) {
       fact.sources.length > 0 && disclosure(counted(fact.sources.length, "source"), () => sourceMessages(place, fact)),
       json("Metadata", fact.metadata),
     ]);
-  return listing(place, { what: "facts", how: "facts().remember(…) or memdb learn", draw });
+  return listing(place, { what: "facts", how: "facts().remember(…)", draw });
 }
 
 async function history(place, { key }) {
