@@ -1,8 +1,10 @@
 """Alembic's entry point, shared by the `alembic` command, `memdb migrate` and `Database.migrate()`."""
 
+from typing import Any
+
 from alembic import context
 from alembic.util import CommandError
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, Executable, text
 
 from memdb import kinds, settings  # noqa: F401 (the kinds declare their tables)
 from memdb.connections.bounds import Bounds
@@ -85,6 +87,10 @@ begin
   end if;
 end $$"""
 
+# Revision 0001 casts every part of pgvector's version to a number, but hosts add words, as in 0.8.0.google-3. A
+# released file is never edited, and no later revision runs before it, so `configure` replaces that as it runs.
+EVERY_PART, LEADING_NUMBERS = "string_to_array(version, '.')", "regexp_match(version, '([0-9]+)[.]([0-9]+)')"
+
 
 def configure(connection: Connection | None) -> None:
     context.configure(
@@ -96,6 +102,13 @@ def configure(connection: Connection | None) -> None:
         include_schemas=True,
         include_name=is_declared,
     )
+    runner = context.get_context().impl
+    execute = runner.execute
+
+    def mended(sql: Executable | str, execution_options: dict[str, Any] | None = None) -> None:
+        execute(sql.replace(EVERY_PART, LEADING_NUMBERS) if isinstance(sql, str) else sql, execution_options)
+
+    vars(runner)["execute"] = mended
 
 
 def print_script() -> None:

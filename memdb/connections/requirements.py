@@ -1,5 +1,7 @@
 """What memdb needs of a server and its schema, checked before the first statement."""
 
+import re
+
 from memdb.connections.connection import Connection
 from memdb.connections.revisions import BASE, HEAD
 from memdb.errors import SchemaError, ServerError
@@ -27,7 +29,7 @@ def check_server(connection: Connection) -> str:
             f"The database's encoding is {encoding}, and memdb needs UTF-8.",
             "Use one made with: CREATE DATABASE name ENCODING 'UTF8' LOCALE 'C.UTF-8' TEMPLATE template0;",
         )
-    if pgvector is not None and tuple(map(int, pgvector.split(".")[:2])) < OLDEST_PGVECTOR:
+    if pgvector is not None and tuple(map(int, re.findall(r"\d+", pgvector)[:2])) < OLDEST_PGVECTOR:
         raise ServerError._with_remedy(
             f"pgvector {pgvector} is too old: memdb needs 0.8 or later.",
             "Install that, then run: ALTER EXTENSION vector UPDATE;",

@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING
 from memdb.embedded import locks, tuning
 from memdb.embedded.account import Account, was_made_as_nobody
 from memdb.embedded.endpoint import DATABASE, PORT, USER, Endpoint, server_name
+from memdb.embedded.home import announce, default_home
 from memdb.embedded.programs import OWN_SERVER, install, require_supported_platform
 from memdb.errors import ServerError
 from memdb.settings import embedded_allowed
-from memdb.settings import home as default_home
 
 if TYPE_CHECKING:
     from memdb.embedded.processes import Processes
@@ -309,7 +309,13 @@ class _DefaultServer(Server):
     def start(self, *, timeout: float = SILENT_SECONDS) -> str:
         if not embedded_allowed():
             raise ServerError(f"MEMDB_EMBEDDED forbids the embedded server. Unset it, or {OWN_SERVER}.")
-        return super().start(timeout=timeout)
+        url = super().start(timeout=timeout)
+        announce(self.home)
+        return url
+
+    def status(self) -> Status:
+        announce(self.home)
+        return super().status()
 
 
 def default_server() -> Server:

@@ -4,7 +4,7 @@ import sqlalchemy
 import memdb
 from memdb.embedded import Server
 from memdb.embedded.programs import install
-from tests.migrations.tools import alembic
+from tests.migrations.tools import alembic, psql
 from tests.support.commands import memdb_command
 from tests.support.databases import run_sql
 from tests.support.servers import SMALL, programs_cache, reachable_folder
@@ -38,6 +38,22 @@ def test_a_database_that_is_not_utf8_is_named(empty_url, encoding):
     name = sqlalchemy.make_url(empty_url).database
     run_sql(empty_url, f"create database {name}_old template template0 encoding '{encoding}' locale 'C'")
     assert_named_everywhere(empty_url.replace(name, f"{name}_old"), f"encoding is {encoding}, and memdb needs UTF-8")
+
+
+@pytest.mark.plain(reason="it edits one node's catalog")
+@pytest.mark.parametrize(("version", "scripted"), [("0.8.0.google-3", False), ("0.10-dev", True)])
+def test_only_the_leading_numbers_of_pgvectors_version_count(empty_url, version, scripted):
+    called = "update pg_extension set extversion = '{}' where extname = 'vector'".format
+    run_sql(empty_url, f"create extension vector; {called('0.7.4.google-1')}")
+    assert "too old: memdb needs 0.8" in psql(empty_url, memdb.migration_sql(to="0001")).stderr
+    with memdb.connect(empty_url, embedder=None) as db:
+        with pytest.raises(memdb.ServerError, match="too old"):
+            db.migrate()
+        run_sql(empty_url, called(version))
+        if scripted:
+            assert psql(empty_url, memdb.migration_sql()).returncode == 0
+        db.migrate()
+        assert db.texts().add("hello") == 1
 
 
 @pytest.fixture
