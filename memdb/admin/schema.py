@@ -1,4 +1,4 @@
-"""Moving the schema between revisions, with a question before a downgrade destroys collections."""
+"""Moving the schema between revisions, with a question before a downgrade destroys anything."""
 
 from collections.abc import Callable
 
@@ -16,7 +16,20 @@ from memdb.kinds import KINDS
 
 # Told what a downgrade would destroy. It raises to stop the downgrade. Without one, such a downgrade is refused.
 Confirm = Callable[[list[str]], object]
-_SCOPES_SINCE = _FEEDBACK_SINCE = "0005"
+_SCOPES_SINCE = "0005"
+# What only a revision and those after it can hold: that revision, its name, and a query that finds any of it.
+_PARTS = (
+    ("0005", "all feedback", "select 1 from memdb.feedback"),
+    ("0005", "all expiry times", "select 1 from memdb.expiries"),
+    ("0007", "the pins of facts", "select 1 from memdb.facts where pinned"),
+    (
+        "0007",
+        "the past facts that have no topic or no current fact",
+        """select 1 from memdb.past_facts p where not exists (
+             select from memdb.facts f
+             where (f.collection_id, f.lineage) = (p.collection_id, p.lineage) and f.topic is not null)""",
+    ),
+)
 
 
 def _kinds_lost(start: str, target: str) -> list[str]:
@@ -32,9 +45,8 @@ def _lost(connection: Connection, start: str, target: str) -> list[str]:
     stored = [Address(kind, name, tuple(scope)) for kind, name, scope in rows]
     kinds = _kinds_lost(start, target)
     lost = [str(address) for address in stored if address.kind in kinds or (address.scope and target < _SCOPES_SINCE)]
-    if target < _FEEDBACK_SINCE <= start and connection.rows("select 1 from memdb.feedback limit 1"):
-        return ["all feedback", *lost]
-    return lost
+    parts = [name for since, name, sql in _PARTS if target < since <= start and connection.rows(f"{sql} limit 1")]
+    return parts + lost
 
 
 def migration_sql(start: str = "base", to: str = "head", *, confirm: Confirm | None = None) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeVar, overload
 
 from memdb.concurrency.bridge import run_sync
+from memdb.connections.long_calls import long_call
 from memdb.connections.twins import offload
 from memdb.errors import InvalidInputError
 from memdb.handle import Handle
@@ -52,6 +53,7 @@ class SearchEngine:
         """The knowledge base itself, for adding files and removing documents."""
         return self._db.get().knowledge(self.name)
 
+    @long_call(anew_after_erase=True)
     def update(self, data: Mapping[str, str]) -> None:
         """Store each text under its source, in place of an earlier one. If any is not acceptable, none is stored."""
         if not isinstance(data, Mapping):

@@ -60,6 +60,20 @@ def test_a_slow_add_is_refused_and_the_next_starts_anew(alice, erased, existed, 
     assert alice.texts().add("Is back") == 1
 
 
+def test_a_search_engines_update_stops_at_the_next_text(alice):
+    class ErasingAfterTheFirst(dict):
+        def items(self):
+            yield "a", "Lives in Lisbon"
+            if alice.collections():
+                with ThreadPoolExecutor() as other:
+                    other.submit(alice.erase).result()
+            yield "b", "Has a cat"
+
+    with pytest.raises(ErasedError):
+        memdb.SearchEngine(db=alice).update(ErasingAfterTheFirst())
+    assert alice.collections() == []
+
+
 def test_erasing_another_scope_refuses_nothing(tenant, alice):
     for other in (tenant.scope("bob"), alice.scope("phone")):
         assert alice.texts().add(slowly(other.erase)) == 1

@@ -1,5 +1,6 @@
 import sys
 import time
+from datetime import timedelta
 from subprocess import PIPE, STDOUT, Popen
 
 import psycopg
@@ -22,6 +23,18 @@ REVISION = "select version_num from memdb.alembic_version"
 
 def database_of(url):
     return sqlalchemy.make_url(url).database
+
+
+@pytest.mark.plain(reason="it downgrades")
+@pytest.mark.parametrize("lost", ["pins of facts", "past facts"])
+def test_a_downgrade_asks_before_it_destroys_a_pin_or_a_history(db, lost):
+    facts = db.facts()
+    facts.remember("Lives in Berlin", topic="home", pinned=lost == "pins of facts")
+    facts.remember("Stays in Rome", topic="home", ttl=timedelta(microseconds=1) if lost == "past facts" else None)
+    db.sweep()
+    with pytest.raises(memdb.InvalidInputError, match=f"would destroy the {lost}"):
+        db.migrate("0006")
+    assert facts.history("home")[0].text == "Lives in Berlin"
 
 
 def test_the_revisions_written_out_are_alembics():

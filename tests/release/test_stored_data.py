@@ -93,6 +93,21 @@ def test_topics_that_become_one_and_a_fact_that_expired_lose_no_history(upgraded
         assert facts.count({"topic": "work"}) == 0
 
 
+@pytest.mark.plain(reason="it downgrades")
+@every_release
+def test_a_released_database_goes_down_to_its_revision_and_up_again_whole(recording, upgraded, tmp_path):
+    with memdb.connect(upgraded, embedder=sample.HashEmbedder()) as db:
+        db.texts("notes").add(memdb.Text(key="long", text="The pump hums at night, every night. " * 1000))
+        db.migrate(max(load(recording, "migrations.json"))[:4])
+        db.migrate()
+        db.texts("notes").delete(["long"])
+        assert differences(load(recording, "contents.json"), sample.read_back(db)) == []
+        if (recording / "acme").exists():
+            check_merged_topics(db.scope(*sample.CAROL).facts())
+    assert export_differences(recording, upgraded, tmp_path) == []
+    assert audit.faults(upgraded) == {}
+
+
 @every_release
 def test_work_goes_on_in_a_released_database(upgraded, tmp_path):
     [(token,)] = run_sql(upgraded, "select token from memdb.frontier where leased_until > now()")

@@ -15,6 +15,7 @@ from memdb.engine import values
 from memdb.engine.catalog import COLLECTION_ID, Address
 from memdb.engine.writing import entries
 from memdb.retrying import after, retry
+from memdb.settings import MAX_METADATA_BYTES
 
 
 class _MorePassages(Exception):
@@ -137,15 +138,21 @@ def find_file(connection: Connection, collection: int, names: list[tuple[str | N
 
 def change_metadata(connection: Connection, collection: int, source: str, put: dict[str, Any], drop: list[str]) -> None:
     """Set and remove these keys in the metadata of each of a source's passages, and leave their other keys."""
-    connection.rows(
+    changed = connection.rows(
         """update memdb.entries set metadata = (metadata - :drop::text[]) || :put::jsonb,
              updated_at = statement_timestamp()
-           where collection_id = :collection::bigint and id = any (:ids::bigint[])""",
+           where collection_id = :collection::bigint and id = any (:ids::bigint[])
+           returning key, case when octet_length(metadata::text) > :most::int then metadata::text end""",
         collection=collection,
         ids=list(_passage_keys(connection, collection, source)),
         put=values.to_json(put),
         drop=drop,
+        most=MAX_METADATA_BYTES,
     )
+    # A restore would refuse a passage past the limit. PostgreSQL's spelling is longer than the one that counts.
+    for key, large in changed:
+        if large is not None:
+            values.clean_json(json.loads(large), f"Together with its own, the metadata of passage {key!r}")
 
 
 def lock_source(connection: Connection, collection: int, source: str) -> None:

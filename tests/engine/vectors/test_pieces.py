@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import re
 from datetime import timedelta
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 
 import memdb
 from memdb import Text
-from memdb.engine.vectors import copies
+from memdb.engine.vectors import copies, embedding, splitting
 from memdb.engine.vectors.pieces import piece_spans
 from memdb.inference.minilm import MiniLM
 from tests.support.audit import faults, hnsw_indexes
@@ -33,8 +34,19 @@ def warnings(db):
     return [f"{finding.message} {finding.remedy}" for finding in db.doctor() if finding.status != "ok"]
 
 
+@pytest.fixture
+def cut_at_sentences(monkeypatch):
+    """How pieces are stored does not depend on where the cuts are, so these tests choose them."""
+
+    def spans(text, window=None):
+        return [found.span() for found in re.finditer(r"\S[^.]*\.?", text)]
+
+    for module in (embedding, splitting):
+        monkeypatch.setattr(module, "piece_spans", spans)
+
+
 @pytest.fixture(params=["scanned", "indexed"])
-def stories(request, db, url, thresholds):
+def stories(request, db, url, thresholds, cut_at_sentences):
     thresholds(index_from_rows=40 if request.param == "indexed" else 10_000)
     db.texts().add([*numbered(40), *keyed(a=story("ant", "bee", "cat"), b=story("dog", "eel"))])
     assert len(hnsw_indexes(url)) == (request.param == "indexed")
@@ -64,7 +76,7 @@ def test_pieces_hold_the_whole_text_in_order_and_fit_the_window(text):
 
 
 def test_a_short_text_is_one_piece_and_a_blank_one_none():
-    assert [piece_spans(text) for text in ("Yes. Thanks!", " \n")] == [[(0, 12)], []]
+    assert [piece_spans(text) for text in ("Yes, thanks!", " \n")] == [[(0, 12)], []]
 
 
 def test_the_end_of_a_long_message_is_found_by_meaning(url):
@@ -119,14 +131,14 @@ def test_scores_name_the_best_piece_and_the_whole(stories, sql, embedder):
 
 @pytest.mark.parametrize("varied", [True, False])
 def test_a_text_with_hundreds_of_near_pieces_leaves_room_for_others(stories, url, varied):
-    paragraphs = (f"{sentence('owl')} " * 6 + f"V{n * varied}.\n\n" for n in range(300))
+    paragraphs = (f"{sentence('owl')[:-1]} " * 6 + f"V{n * varied}.\n\n" for n in range(300))
     stories.add([Text(key="long", text="".join(paragraphs)), *keyed(near="owlx1 owlx2 owlx3 owlx4 owlx5 owlx6")])
     stories.optimize()
     found = keys(stories.search(sentence("owl"), 8, mode="vector"))
     assert (found[:2], len(set(found)), faults(url)) == (["long", "near"], 8, {})
 
 
-def test_the_index_is_built_by_the_number_of_vectors(db, url, thresholds):
+def test_the_index_is_built_by_the_number_of_vectors(db, url, thresholds, cut_at_sentences):
     thresholds(index_from_rows=40)
     for n in range(10):
         assert hnsw_indexes(url) == []
@@ -134,7 +146,7 @@ def test_the_index_is_built_by_the_number_of_vectors(db, url, thresholds):
     assert (len(hnsw_indexes(url)), closest(db.texts(), "b4")) == (1, ["4"])
 
 
-def test_a_clients_copy_has_the_pieces(db, thresholds, monkeypatch):
+def test_a_clients_copy_has_the_pieces(db, thresholds, monkeypatch, cut_at_sentences):
     thresholds(copy_from_rows=100, scans_before_copy=1)
     lengths, texts = [], db.texts()
     monkeypatch.setattr(copies.Shortlist, "answered", lambda _, length: lengths.append(length))

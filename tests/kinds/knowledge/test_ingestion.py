@@ -132,6 +132,14 @@ def test_new_metadata_reaches_edited_passages_and_undoes_no_edit(kb):
     assert [passage.metadata for passage in kb.scan()] == [{"public": False, "team": team} for team in ("it", "hr")]
 
 
+def test_new_metadata_cannot_take_an_edited_passage_past_the_limit(kb):
+    kb.add_text("a.md", "Text.")
+    kb.update(["a.md#000001"], set={"metadata.a": "x" * 600_000})
+    with pytest.raises(memdb.InvalidInputError, match="#000001' is larger than the limit of 1 MiB"):
+        kb.add_text("a.md", "Text.", metadata={"b": "x" * 600_000})
+    assert list(kb.get("a.md#000001").metadata) == ["a"]
+
+
 def test_a_file_is_stored_once_whatever_root_is_given(kb, docs):
     file = write(docs / "hr/a.md", "Text.")
     kb.ingest(docs, metadata={"team": "hr"})
