@@ -9,6 +9,7 @@ pytest_plugins = [
     "tests.support.databases",
     "tests.support.command_fixtures",
     "tests.support.thresholds",
+    "tests.support.forks",
 ]
 
 settings.register_profile(

@@ -253,7 +253,7 @@ def test_a_text_edited_in_the_file_does_not_keep_its_old_vector(texts, other, ow
         (lambda lines: lines[:2] + lines, "line 3: A second export begins here"),
         (lambda lines: [lines[0], '{"key": "a", "text": "b"}', *lines[1:]], "line 2: The file is an export, but"),
         (lambda lines: ['{"key": "a", "text": "b"}', *lines], "line 2: This line is from an export, and those before"),
-        (lambda lines: [lines[0].replace('"format": 2', '"format": 3, "new": 0'), *lines[1:]], "format 3, and this"),
+        (lambda lines: [lines[0].replace('"format": 3', '"format": 4, "new": 0'), *lines[1:]], "format 4, and this"),
         (lambda lines: [line.replace('"float16": "', '"float16": "?') for line in lines], "vector is damaged"),
         (lambda lines: [line.replace('"dimensions": 32', '"dimensions": 8') for line in lines], "32 dimensions, not 8"),
         (lambda lines: [line.replace('"texts"', '"skills"') for line in lines], "Add it to skills/NAME"),

@@ -32,11 +32,12 @@ def faults(url):
         connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
         own = connection.execute("select table_name from memdb.vector_sets where table_name is not null").fetchall()
         [(has_blocks,)] = connection.execute("select to_regclass('memdb.posting_blocks') is not null")
-        postings = f"{_ROWS} where length_per_tf > 0 union all {_PACKED}" if has_blocks else _ROWS
         [(has_pieces,)] = connection.execute("select to_regclass('memdb.later_lexemes') is not null")
+        sort_key = "length_per_tf" if has_pieces else "dilution"
+        postings = f"{_ROWS} where {sort_key} > 0 union all {_PACKED}" if has_blocks else _ROWS
         lexemes = f"{_LEXEMES} union all {_LATER_LEXEMES}" if has_pieces else _LEXEMES
         counts = _EXPECTED_COUNTS.format(lexemes=lexemes)
-        retracted = f"{_EXPECTED_POSTINGS.format(lexemes=lexemes)} union all {_ROWS} where length_per_tf < 0"
+        retracted = f"{_EXPECTED_POSTINGS.format(lexemes=lexemes)} union all {_ROWS} where {sort_key} < 0"
         rows = " union all ".join(
             f"select collection_id, entry_id, text_hash, {'pieces' if has_pieces else '1 pieces'} from memdb.{table}"
             for (table,) in [("embeddings",), *own]

@@ -4,10 +4,11 @@ declare
   fact record;
 begin
   for fact in
-    select f.collection_id, f.entry_id, memdb.fact_text(e.text, f.topic) bare from memdb.facts f
+    select f.collection_id, f.entry_id, e.updated_at, memdb.fact_text(e.text, f.topic) bare from memdb.facts f
     join memdb.entries e on e.collection_id = f.collection_id and e.id = f.entry_id where f.topic is not null
   loop
     perform memdb.respell_fact(fact.collection_id, fact.entry_id, fact.bare, fact.entry_id);
+    update memdb.entries set updated_at = fact.updated_at where collection_id = fact.collection_id and id = fact.entry_id;
   end loop;
 end $$;
 

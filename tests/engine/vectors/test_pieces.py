@@ -68,8 +68,8 @@ def stories(request, db, url, thresholds, cut_at_sentences):
 )
 def test_pieces_hold_the_whole_text_in_order_and_fit_the_window(text):
     _, count = MiniLM().token_window()
-    for window, given in [(60, (60, count)), (254, None)]:
-        spans = piece_spans(text, given)
+    for window in (60, 254):
+        spans = piece_spans(text, (window, count))
         assert all(before[1] <= after[0] for before, after in itertools.pairwise(spans))
         assert "".join("".join(text[start:stop].split()) for start, stop in spans) == "".join(text.split())
         assert all(0 < count(text[start:stop]) <= window for start, stop in spans)
