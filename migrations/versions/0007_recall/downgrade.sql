@@ -1,9 +1,15 @@
 -- Written by `make revision`, which overwrites it.
 
+do $stop$ begin raise exception using message = 'Write this in before_downgrade.sql, and run `make revision` again. view memdb.turns: this change is not one that the tool writes'; end $stop$;
 drop function memdb.lock_catalog(text[],text,text,boolean,double precision);
 drop function memdb.with_adjacent_turns(bigint,bigint[],integer,memdb.filter);
 drop function memdb.before_recall(bigint,text,integer);
 drop view memdb.spoken_turns;
+drop function memdb.turn_measures(bigint,bigint[],memdb.query);
+drop function memdb.turns_during(bigint,tstzmultirange,integer);
+drop function memdb.turns_around(bigint,bigint[]);
+drop function memdb.scaled(double precision,double precision,double precision);
+drop function memdb.count_turns(bigint);
 drop function memdb.newest_turn(bigint);
 drop index memdb.messages_voice_idx;
 drop function memdb.voice(text,json);
@@ -27,6 +33,12 @@ drop index memdb.past_facts_key_idx;
 drop function memdb.with_topic(text,text);
 drop index memdb.facts_pinned_idx;
 drop index memdb.facts_lineage_idx;
+drop view memdb_report.lessons;
+drop trigger outcome_changed on memdb.experiences;
+drop function memdb.outcome_changed();
+drop function memdb.has_lessons(bigint);
+drop index memdb.experiences_lessons_idx;
+drop index memdb.experiences_unread_idx;
 drop function memdb.erase(text[]);
 drop function memdb.forget_old_erasures();
 drop function memdb.feedback_measures(bigint,bigint,text,real[],bigint[]);
@@ -57,6 +69,7 @@ comment on column memdb_report.facts.pinned is null;
 alter table memdb.past_facts drop column replaced_at;
 alter table memdb.past_facts drop column lineage;
 alter table memdb.facts drop column lineage;
+alter table memdb.experiences drop column reflected;
 alter table memdb.vector_sets drop column unsplit_through;
 alter table memdb.collections alter analyzer_version set default 1, alter analyzer_version set not null;
 alter table memdb.collections alter scope set default '{}'::text[], alter scope set not null;
@@ -1100,6 +1113,26 @@ $function$;
 comment on view memdb_report.past_facts is 'One row for each fact that another of its topic has replaced.';
 comment on column memdb_report.past_facts.topic is 'What it is about.';
 comment on column memdb_report.past_facts.replaced_at is 'When the next fact of its topic became true.';
+
+create view memdb.turns as
+ SELECT m.collection_id,
+    m.entry_id,
+    m.session,
+    m.added_at,
+    m.role,
+    m.speaker,
+    e.key,
+    e.length,
+    e.created_at,
+    e.text
+   FROM memdb.messages m,
+    LATERAL ( SELECT entries.key,
+            entries.length,
+            entries.created_at,
+            entries.text
+           FROM memdb.entries
+          WHERE (((entries.collection_id = m.collection_id) AND (entries.id = m.entry_id)) AND ((entries.expires_at IS NULL) OR (entries.expires_at > statement_timestamp())))
+         OFFSET 0) e;
 
 CREATE OR REPLACE FUNCTION memdb.conversation_scores(collection bigint, ids bigint[], scores double precision[], wanted integer, filter memdb.filter, learned boolean, speakers text[], of_role text, periods tstzmultirange, only_time boolean)
  RETURNS TABLE(entry_id bigint, key text, score double precision)

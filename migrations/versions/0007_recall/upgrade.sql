@@ -3,6 +3,7 @@
 drop function memdb.stamp_of(bigint,halfvec);
 drop function memdb.dilution_of(bigint);
 drop function memdb.conversation_scores(bigint,bigint[],double precision[],integer,memdb.filter,boolean,text[],text,tstzmultirange,boolean);
+drop view memdb.turns;
 drop function memdb.topic_history(bigint,text);
 drop function memdb.settle_facts(bigint,bigint[]);
 drop function memdb.settle_fact(bigint,bigint);
@@ -1300,6 +1301,58 @@ begin
   return records;
 end $$;
 
+alter table memdb.experiences add column reflected boolean default false not null;
+
+create index experiences_unread_idx on memdb.experiences (collection_id, entry_id)
+  where not reflected and exp_type <> 'insight';
+
+create index experiences_lessons_idx on memdb.experiences (collection_id) where exp_type = 'insight';
+
+create function memdb.has_lessons(collection bigint) returns boolean language plpgsql stable
+set enable_seqscan = off set jit = off as $$
+begin
+  return exists (select from memdb.experiences where collection_id = collection and exp_type = 'insight');
+end $$;
+
+-- An outcome is often known only later, and may teach something else than what `reflect` read.
+create function memdb.outcome_changed() returns trigger language plpgsql as $$
+begin
+  new.reflected := false;
+  return new;
+end $$;
+
+create trigger outcome_changed before update on memdb.experiences for each row
+  when (old.reflected and (new.resp <> old.resp or new.exp_type <> old.exp_type or new.score is distinct from old.score))
+  execute function memdb.outcome_changed();
+
+-- `keeps_failing` is the same as in lessons.py.
+create view memdb_report.lessons with (security_barrier) as
+select c.name as collection, e.key, e.text as applies_when, x.resp as advice, x.tag,
+  case when jsonb_typeof(e.metadata -> 'sources') = 'array' then e.metadata -> 'sources' else '[]' end as sources,
+  coalesce(f.helped, 0) as helped, coalesce(f.failed, 0) as failed,
+  coalesce(memdb.utility(f.helped, f.failed), 0.5) as utility,
+  coalesce(f.failed >= 3 and memdb.utility(f.helped, f.failed) < 0.3, false) as keeps_failing,
+  e.created_at, e.updated_at, c.scope
+from memdb.readable_collections c
+join memdb.experiences x on x.collection_id = c.id
+join memdb.live_entries e on (e.collection_id, e.id) = (x.collection_id, x.entry_id)
+left join memdb.feedback f on (f.collection_id, f.entry_id) = (x.collection_id, x.entry_id)
+where c.kind = 'experiences' and x.exp_type = 'insight';
+
+comment on view memdb_report.lessons is 'One row for each lesson, which is an experience of type insight.';
+comment on column memdb_report.lessons.collection is 'The name of the collection.';
+comment on column memdb_report.lessons.key is 'The uuid, as text. It is unique within a collection.';
+comment on column memdb_report.lessons.applies_when is 'Which requests it applies to.';
+comment on column memdb_report.lessons.advice is 'What to do.';
+comment on column memdb_report.lessons.tag is 'The tag. No tag is the empty string.';
+comment on column memdb_report.lessons.sources is 'The uuids of the experiences that it came from, a JSON array. It is empty if a person wrote it.';
+comment on column memdb_report.lessons.helped is 'How often feedback said that it helped.';
+comment on column memdb_report.lessons.failed is 'How often feedback said that it did not.';
+comment on column memdb_report.lessons.utility is '(helped + 1) / (helped + failed + 2).';
+comment on column memdb_report.lessons.keeps_failing is 'Whether it has failed so often that prompts leave it out.';
+comment on column memdb_report.lessons.created_at is 'When it was first written.';
+comment on column memdb_report.lessons.updated_at is 'When it was last revised or confirmed.';
+comment on column memdb_report.lessons.scope is 'The names of its scope, from the outermost. The root scope has none.';
 alter table memdb.facts add column pinned boolean default false not null;
 alter table memdb.facts alter lineage set statistics 0;
 
@@ -1771,6 +1824,92 @@ set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off 
 begin
   return (select to_char(created_at at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"') from memdb.live_entries
           where collection_id = collection order by created_at desc limit 1);
+end $$;
+
+create function memdb.count_turns(collection bigint) returns bigint language plpgsql stable
+set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+begin
+  return (select greatest(0, sum(entries)) from memdb.counts where collection_id = collection and lexeme = '');
+end $$;
+
+-- From 0 at `low` to 1 at `high`. It is 1 if those are equal, and null if the measure is.
+create function memdb.scaled(measure float8, low float8, high float8) returns float8 language sql immutable parallel safe
+return case when measure >= high then 1 when measure > low then (measure - low) / (high - low) when measure <= low then 0 end;
+
+-- The two turns that were spoken on each side of each of these, in its session. `step` is 1 for the next turn and -1
+-- for the one before. `answers` is true of the next turn after a question.
+create function memdb.turns_around(collection bigint, ids bigint[])
+returns table (source bigint, entry_id bigint, step int, answers boolean) language plpgsql stable rows 80
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+#variable_conflict use_column
+begin
+  return query
+  select m.entry_id, t.entry_id, t.step::int, t.step = 1 and (
+    select ending like '%?%' or ending like E'%\uff1f%' or ending like E'%\u061f%' from (
+      select right(text, 300) ending from memdb.entries where (collection_id, id) = (collection, m.entry_id) offset 0) e)
+  from unnest(ids) id,
+    lateral (select * from memdb.messages where (collection_id, entry_id) = (collection, id) offset 0) m,
+    lateral (
+      select entry_id, row_number() over () step from (
+        select entry_id from memdb.spoken_turns where (collection_id, session) = (collection, m.session)
+          and (added_at, entry_id + 0) > (m.added_at, m.entry_id) order by added_at, entry_id + 0 limit 2) later
+      union all
+      select entry_id, -row_number() over () from (
+        select entry_id from memdb.spoken_turns where (collection_id, session) = (collection, m.session)
+          and (added_at, entry_id + 0) < (m.added_at, m.entry_id) order by added_at desc, entry_id + 0 desc limit 2) earlier) t;
+end $$;
+
+-- The `most` first unexpired turns of each of these periods.
+create function memdb.turns_during(collection bigint, periods tstzmultirange, most int) returns setof bigint
+language plpgsql stable rows 10
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+begin
+  return query select id from unnest(periods) period, lateral (
+    select id from memdb.live_entries where collection_id = collection and text <> ''
+      and created_at >= lower(period) and created_at < upper(period) order by created_at, id + 0 limit most) e;
+end $$;
+
+-- What ranking reads of each of these turns. Nothing of it is stored, so no edit, delete or restore can outdate it.
+--   held       the sum of the weights of the query's terms that it holds
+--   personal   whether the user speaks in the first person
+--   habitual   whether the user has a word of liking, refusing or habit
+--   new_words  how many words the user has in it, and in no earlier one of these turns
+create function memdb.turn_measures(collection bigint, ids bigint[], query memdb.query)
+returns table (
+  entry_id bigint, session text, role text, speaker text, said_at timestamptz, held float8, personal boolean,
+  habitual boolean, new_words int)
+language plpgsql stable rows 120
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+#variable_conflict use_column
+declare
+  terms constant text[] := query.terms;
+  weight_of constant jsonb := query.weight_of;
+  -- A longer turn is mostly pasted text. This also bounds the work for a turn.
+  most_words constant int := 100;
+  most_characters constant int := 2000;
+begin
+  return query
+  with turns as materialized (
+    select m.entry_id, m.session, m.role, m.speaker, e.created_at,
+      row_number() over (order by e.created_at, m.added_at, m.entry_id) place, e.held, e.said, e.words
+    from unnest(ids) wanted,
+      lateral (select * from memdb.messages where (collection_id, entry_id) = (collection, wanted) offset 0) m,
+      lateral (
+        select created_at,
+          (select sum((weight_of -> term)::float8)
+           from unnest(tsvector_to_array(ts_filter(setweight(lexemes, 'A', terms), '{a}'))) term) held,
+          case when m.role = 'user' then lower(left(text, most_characters) collate "C") end said,
+          case when m.role = 'user' and length <= most_words then tsvector_to_array(lexemes) end words
+        from memdb.entries where (collection_id, id) = (collection, wanted) offset 0) e
+  ), firsts as (
+    select place, count(*)::int new_words
+    from (select min(place) place from (select place, unnest(words) collate "C" word from turns) used group by word) f
+    group by place)
+  select entry_id, session collate "default", role, speaker, created_at, coalesce(held, 0),
+    said ~ '\m(?:i|im|ive|me|my|we|our)\M',
+    said ~ '\m(?:prefer|avoid|allerg|dislike|favou?rite|(?:hate|always|never|usually)\M|can.?t stand)',
+    coalesce(new_words, 0)
+  from turns left join firsts using (place);
 end $$;
 
 -- The unexpired turns that somebody said. A tool call has no text, and is stepped over.
