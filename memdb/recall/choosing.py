@@ -11,7 +11,7 @@ from memdb.recall.writing import LEFT_OUT, OTHER_SEQUENCE, Line, line_of, mark_b
 # About this many characters of English make a token.
 _CHARACTERS = 4
 # The best hit may take this share of the budget before any other gets a line. The second gets half as much, and so on.
-_FOR_THE_BEST = 0.2
+_FOR_THE_BEST = 0.1
 # An excerpt shorter than this many characters says nothing.
 _SHORTEST = 40
 # With fewer tokens left than this, no line is tried.

@@ -84,3 +84,10 @@ begin
     alter table memdb.posting_blocks rename constraint posting_blocks_length_per_tf_not_null to posting_blocks_dilution_not_null;
   end if;
 end $$;
+
+-- As it was written. PostgreSQL's own spelling of it does not read back the same.
+create view memdb.turns as
+select m.collection_id, m.entry_id, m.session, m.added_at, m.role, m.speaker, e.key, e.length, e.created_at, e.text
+from memdb.messages m, lateral (
+  select key, length, created_at, text from memdb.entries where (collection_id, id) = (m.collection_id, m.entry_id)
+    and (expires_at is null or expires_at > statement_timestamp()) offset 0) e;

@@ -1,6 +1,5 @@
 -- Written by `make revision`, which overwrites it.
 
-do $stop$ begin raise exception using message = 'Write this in before_downgrade.sql, and run `make revision` again. view memdb.turns: this change is not one that the tool writes'; end $stop$;
 drop function memdb.lock_catalog(text[],text,text,boolean,double precision);
 drop function memdb.with_adjacent_turns(bigint,bigint[],integer,memdb.filter);
 drop function memdb.before_recall(bigint,text,integer);
@@ -1113,26 +1112,6 @@ $function$;
 comment on view memdb_report.past_facts is 'One row for each fact that another of its topic has replaced.';
 comment on column memdb_report.past_facts.topic is 'What it is about.';
 comment on column memdb_report.past_facts.replaced_at is 'When the next fact of its topic became true.';
-
-create view memdb.turns as
- SELECT m.collection_id,
-    m.entry_id,
-    m.session,
-    m.added_at,
-    m.role,
-    m.speaker,
-    e.key,
-    e.length,
-    e.created_at,
-    e.text
-   FROM memdb.messages m,
-    LATERAL ( SELECT entries.key,
-            entries.length,
-            entries.created_at,
-            entries.text
-           FROM memdb.entries
-          WHERE (((entries.collection_id = m.collection_id) AND (entries.id = m.entry_id)) AND ((entries.expires_at IS NULL) OR (entries.expires_at > statement_timestamp())))
-         OFFSET 0) e;
 
 CREATE OR REPLACE FUNCTION memdb.conversation_scores(collection bigint, ids bigint[], scores double precision[], wanted integer, filter memdb.filter, learned boolean, speakers text[], of_role text, periods tstzmultirange, only_time boolean)
  RETURNS TABLE(entry_id bigint, key text, score double precision)
