@@ -11,6 +11,8 @@ from memdb.engine.vectors.pieces import Span, piece_spans
 # Shorter words are mostly grammar.
 _LONG_WORD = re.compile(r"\w{4,}")
 _ACCENT = re.compile(r"[\u0300-\u036f]")
+# A line that ends with a colon only announces the next.
+_LINE_END = re.compile(r"(?<![:\s])[ \r]?\n")
 _SPACE = re.compile(r"\s+")
 # The weightiest of a long query's terms are enough to tell pieces apart.
 _MOST_TERMS = 30
@@ -40,11 +42,13 @@ def around(text: str, piece: Span, terms: Mapping[str, float], room: int) -> Spa
     # What follows a match is more often the answer than what leads up to it.
     high = min(len(text), max(0, start - (room - stop + start) // 3) + room)
     low = high - room
-    ends = [0, *sentence_ends(text, low, min(len(text), high + 2)), len(text)]
-    ends += (low + found.start() for found in re.finditer("\n", text[low:high]))
-    spaces = [found.start() for found in _SPACE.finditer(text, low, high)]
-    first = _nearest_cut(low, start, sorted(ends), spaces)
-    return first, _nearest_cut(min(len(text), first + room), stop, sorted(ends), spaces)
+    spaces = [found.start() for found in _SPACE.finditer(text, low, start + room)]
+    line_ends = (found.start() for found in _LINE_END.finditer(text, low, start + room))
+    ends = sorted([0, *sentence_ends(text, low, min(len(text), start + room + 2)), *line_ends, len(text)])
+    first = _nearest_cut(low, start, ends, spaces)
+    # A cut within a sentence is better than stopping early, perhaps just before the answer.
+    stop = min(len(text), max(stop, first + room * 2 // 3))
+    return first, _nearest_cut(min(len(text), first + room), stop, ends, spaces)
 
 
 def _nearest_cut(edge: int, inner: int, *kinds_of_cut: list[int]) -> int:
