@@ -24,7 +24,7 @@ def history(target: Target, session: str, limit: int | None, as_json: bool) -> N
     if isinstance(facts := target.open(), memdb.Facts):
         _print_facts(facts.history(session)[::-1][:limit][::-1], as_json)
         return
-    messages = target.open_as(memdb.Messages, _REFUSAL).history(session, limit=limit)
+    messages = target.open_as(memdb.Messages, _REFUSAL).history(session, limit=limit, exact=True)
     if as_json:
         print_json([message.model_dump(mode="json") for message in messages])
     elif messages:

@@ -1,3 +1,4 @@
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -8,8 +9,7 @@ from memdb.collection import Collection
 from memdb.connections.twins import twin
 from memdb.engine import values
 from memdb.engine.kind import TEXT, Field, Kind
-from memdb.engine.openai_format import MessageItem, message_of
-from memdb.engine.writing.validating import each_item
+from memdb.engine.message_shapes import MessageItem, each_message, message_of, role_of
 from memdb.kinds.messages import order
 from memdb.kinds.messages.hooks import MessageHooks
 from memdb.kinds.messages.ranking import RANKING
@@ -38,6 +38,9 @@ class _MessageKind(Kind[Message]):
         if isinstance(message, Message) and "session" not in message.model_fields_set:
             return message.model_copy(update={"session": item.session})
         return message
+
+    def assign(self, fields: dict[str, Any], name: str, value: object) -> None:
+        super().assign(fields, name, role_of(value) if name == "role" else value)
 
     def columns_of(self, record: Message) -> dict[str, Any]:
         # Both are indexed whole, so they have a key's limit.
@@ -74,18 +77,24 @@ class Messages(Collection[Message]):
         progress: Progress | None = None,
     ) -> int:
         """Append messages, together and in order. `session` is for those that name none. A stored key stays put."""
-        given: Any = items
+        given: Any = each_message(items)
         if session is not None:
             name = values.clean_key(session, "session")
-            given = (_InSession(item, name) for item in each_item(items))
+            given = (_InSession(item, name) for item in given)
         return super().add(given, vectors=vectors, on_conflict=on_conflict, ttl=ttl, progress=progress)
 
-    def history(self, session: str = "default", *, limit: int | None = None) -> list[Message]:
-        """A session's messages, or its last `limit`, in the order of adding."""
+    def history(self, session: str = "default", *, limit: int | None = None, exact: bool = False) -> list[Message]:
+        """A session's messages, or its last `limit`, in the order of adding.
+
+        Unless `exact`, it starts after any tool result whose call the limit cuts off, since a model would reject that.
+        """
         ref, session = self._ref, values.clean_key(session, "session")
         limit = None if limit is None else values.clean_integer(limit, "limit", 0)
-        rows = ref.provider.read(lambda c: order.latest(c, ref.kind, ref.address, session, limit))
-        return [ref.kind.to_record(row) for row in reversed(rows)]
+        # One more than the limit shows whether anything is cut off.
+        most = None if limit is None else min(limit + 1, sys.maxsize)
+        rows = ref.provider.read(lambda c: order.latest(c, ref.kind, ref.address, session, most))
+        messages = [ref.kind.to_record(row) for row in reversed(rows[:limit])]
+        return messages if exact or len(messages) == len(rows) else order.after_cut_calls(messages)
 
     def sessions(self) -> list[str]:
         """The names of the sessions that have a message, sorted."""

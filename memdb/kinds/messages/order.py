@@ -1,13 +1,19 @@
 """Reading sessions in the order of adding, and taking the last message off one."""
 
+import json
+import re
+
 from memdb.connections.connection import Connection, Row
 from memdb.engine.catalog import COLLECTION_ID, Address
 from memdb.engine.kind import LIVE, Kind
+from memdb.engine.message_shapes import TOOL_ROLES
 from memdb.engine.writing.entries import delete_entries, lock_entries
 from memdb.records import Message
 
 _ENTRY = f"""lateral (select * from memdb.entries e
     where (e.collection_id, e.id) = (k.collection_id, k.entry_id) and {LIVE} offset 0) e"""
+# In a payload as JSON: how each library names the call that a result answers.
+_CALL_ID = re.compile(r'"(?:(?:tool_)?call_id|tool_use_id|tool(?:Use|Call)Id)": ("[^"]+")')
 
 
 def latest(connection: Connection, kind: Kind[Message], address: Address, session: str, limit: int | None) -> list[Row]:
@@ -20,6 +26,28 @@ def latest(connection: Connection, kind: Kind[Message], address: Address, sessio
         session=session,
         most=limit,
     )
+
+
+def after_cut_calls(messages: list[Message]) -> list[Message]:
+    """The end of a session, from where each tool result has its call. Calls made at once have their results later."""
+    start = 0
+    calls: list[str] = []
+    for position, message in enumerate(messages):
+        payload = json.dumps(message.payload)
+        answered = _CALL_ID.findall(payload) if message.role in ("user", *TOOL_ROLES) else []
+        if answered:
+            cut_off = not any(call_id in call for call in reversed(calls) for call_id in answered)
+        elif message.role in TOOL_ROLES:
+            # An mcp_call of the Responses API holds both the call and its result.
+            cut_off = not calls and '"type": "mcp_call"' not in payload
+        elif message.text:
+            break
+        else:
+            calls.append(payload)
+            continue
+        if cut_off:
+            start, calls = position + 1, []
+    return messages[start:]
 
 
 def session_names(connection: Connection, address: Address) -> list[str]:
