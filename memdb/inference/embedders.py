@@ -37,7 +37,7 @@ def load_embedder(name: str | os.PathLike[str]) -> Embedder:
     if name == DEFAULT_MODEL:
         return minilm.MiniLM()
     if isinstance(name, str) and name.startswith(EMBEDDER_PREFIX):
-        return EndpointEmbedder(name.removeprefix(EMBEDDER_PREFIX).strip())
+        return EndpointEmbedder(name.removeprefix(EMBEDDER_PREFIX))
     return SentenceEmbedder(model_name(name))
 
 

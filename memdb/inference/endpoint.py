@@ -17,15 +17,15 @@ from memdb.inference.loading import import_extra
 OPENAI_URL = "https://api.openai.com/v1"
 
 
-def chat(model: str, prompt: str) -> str:
-    """The reply of the endpoint's `model` to one user message."""
+def chat(model: str, prompt: str) -> object:
+    """The reply of the endpoint's `model` to one user message, for `final_answer` to read."""
     messages = [{"role": "user", "content": prompt}]
     with calling(f'The LLM "{model}"') as client:
         reply = retries.send(lambda: client.chat.completions.create(model=model, messages=messages))
-        text = reply.choices[0].message.content
-        if not isinstance(text, str):
+        choice = reply.choices[0]
+        if choice.message.content is None and not (choice.finish_reason or choice.message.refusal):
             raise ValueError("the reply holds no text")
-        return text
+        return {"choices": [choice]}
 
 
 @contextmanager

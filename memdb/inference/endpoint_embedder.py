@@ -4,6 +4,7 @@ import logging
 from bisect import bisect_right
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import parse_qsl, urlencode
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,13 +34,19 @@ _Request = Callable[[list[str]], NDArray[np.float32]]
 
 
 class EndpointEmbedder:
-    """An embedding model behind the endpoint."""
+    """An embedding model behind the endpoint, named as MODEL or MODEL?query=PREFIX&document=PREFIX.
 
-    def __init__(self, model: str) -> None:
-        if not model:
+    The prefixes are part of the name, so a collection remembers them, and never mixes vectors made with and without.
+    """
+
+    def __init__(self, name: str) -> None:
+        model, _, options = name.partition("?")
+        if not (model := model.strip()):
             raise InvalidInputError('The embedder "openai:" names no model. Try "openai:text-embedding-3-small".')
-        self.name = EMBEDDER_PREFIX + model
+        prefixes = _prefixes_in(options)
+        self.name = EMBEDDER_PREFIX + model + (f"?{urlencode(prefixes, safe=':')}" if prefixes else "")
         self._model = model
+        self._query_prefix, self._document_prefix = prefixes.get("query", ""), prefixes.get("document", "")
         self._dimensions: int | None = None
         # Lowered when the server refuses a batch and then takes both its halves.
         self._accepted_inputs: int | None = None
@@ -52,14 +59,16 @@ class EndpointEmbedder:
 
     def embed_documents(self, texts: list[str]) -> NDArray[np.float32]:
         # A busy server is retried for longer, since failing would lose the vectors that this write has paid for.
-        return self._embed(texts, patient=True)
+        return self._embed([self._document_prefix + text for text in texts], patient=True)
 
     def embed_query(self, text: str) -> NDArray[np.float32]:
-        vector: NDArray[np.float32] = self._embed([text], patient=False)[0]
+        vector: NDArray[np.float32] = self._embed([self._query_prefix + text], patient=False)[0]
         return vector
 
     def token_window(self) -> tuple[int, Callable[[str], int]]:
-        return settings.embedding_window() or MAX_INPUT_BYTES // ASCII_CHARACTERS_PER_TOKEN, _estimated_tokens
+        window = settings.embedding_window() or MAX_INPUT_BYTES // ASCII_CHARACTERS_PER_TOKEN
+        left = window - (_estimated_tokens(self._document_prefix) - _SPECIAL_TOKENS)
+        return max(left, window // 2), _estimated_tokens
 
     def _embed(self, texts: list[str], *, patient: bool) -> NDArray[np.float32]:
         if not texts:
@@ -125,6 +134,18 @@ class EndpointEmbedder:
                 len(sent),
             )
         return vectors, sent != text
+
+
+def _prefixes_in(options: str) -> dict[str, str]:
+    """Those that are not empty, in one order, so that each setting has one name."""
+    pairs = parse_qsl(options, keep_blank_values=True)
+    given = dict(pairs)
+    if len(given) < len(pairs) or given.keys() - {"query", "document"}:
+        raise InvalidInputError(
+            'After "?", an embedder\'s name takes the prefixes query and document, each once and spelt as in a URL. '
+            'Try "openai:nomic-embed-text?query=search_query:+&document=search_document:+".'
+        )
+    return {use: given[use] for use in ("query", "document") if given.get(use)}
 
 
 def _estimated_tokens(text: str) -> int:

@@ -9,9 +9,10 @@ from functools import partial
 from memdb import settings
 from memdb.concurrency.bridge import run_sync
 from memdb.concurrency.threads import in_thread
-from memdb.errors import InvalidInputError, ModelError
+from memdb.errors import InvalidInputError
 from memdb.inference import endpoint
 from memdb.inference.failures import model_errors
+from memdb.inference.replies import final_answer
 
 # What JSON leaves as it is, but a model may read as a new line, or its server as the start of a control token.
 _UNQUOTED = re.compile("[\x85\u2028\u2029]|<(?=[|｜/a-zA-Z<])|\\[(?=/?[A-Z_]{4})")
@@ -24,18 +25,18 @@ class LLM:
         self._function = function
 
     def ask(self, prompt: str) -> str:
-        """The reply. This blocks, but is safe inside a running event loop."""
+        """The final answer. This blocks, but is safe inside a running event loop."""
         with model_errors("The LLM failed"):
             reply = self._function(prompt)
-            return _text(run_sync(lambda: reply) if inspect.isawaitable(reply) else reply)
+            return final_answer(run_sync(lambda: reply) if inspect.isawaitable(reply) else reply)
 
     async def aask(self, prompt: str) -> str:
-        """The reply, without blocking the event loop."""
+        """The final answer, without blocking the event loop."""
         with model_errors("The LLM failed"):
             if inspect.iscoroutinefunction(self._function):
-                return _text(await self._function(prompt))
+                return final_answer(await self._function(prompt))
             reply = await in_thread(partial(self._function, prompt), "LLM")
-            return _text(await reply if inspect.isawaitable(reply) else reply)
+            return final_answer(await reply if inspect.isawaitable(reply) else reply)
 
 
 def as_llm(llm: object | None) -> LLM | None:
@@ -57,9 +58,3 @@ def as_llm(llm: object | None) -> LLM | None:
 def quoted(value: object) -> str:
     """JSON on one line, so that nothing in it can end the quotation, or pose as another item."""
     return _UNQUOTED.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))
-
-
-def _text(reply: object) -> str:
-    if not isinstance(reply, str):
-        raise ModelError(f"The LLM returned {type(reply).__name__}, not text. Make it return the reply as a str.")
-    return reply

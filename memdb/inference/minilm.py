@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from memdb import settings
 from memdb.concurrency.once import OncePerProcess
 from memdb.inference.failures import model_errors
+from memdb.inference.retries import within
 
 NAME = "Xenova/all-MiniLM-L6-v2"
 DIMENSIONS = 384
@@ -25,6 +27,8 @@ SHORT_CUT, LONG_CUT = 4_000, 32_000
 LONGEST_WORD = 100
 # Each thread holds the activations of one text, and past this many they mostly wait for the interpreter.
 MAX_THREADS = 16
+# Enough for the 23 MB on a line of 2 Mbit/s.
+DOWNLOAD_SECONDS = 120
 
 
 class MiniLM:
@@ -77,21 +81,29 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _fetch(name: str, filename: str) -> Path:
+def _fetch(name: str, *filenames: str) -> list[Path]:
     from huggingface_hub import constants
 
     # The cache's layout is documented, and the hub's own look-up would first import an HTTP client.
-    cached = Path(constants.HF_HUB_CACHE, "--".join(["models", *name.split("/")]), "snapshots", REVISION, filename)
-    if cached.is_file():
+    snapshot = Path(constants.HF_HUB_CACHE, "--".join(["models", *name.split("/")]), "snapshots", REVISION)
+    cached = [snapshot / filename for filename in filenames]
+    if all(path.is_file() for path in cached):
         return cached
     from huggingface_hub import hf_hub_download
 
+    def download() -> list[Path]:
+        return [Path(hf_hub_download(name, filename, revision=REVISION)) for filename in filenames]
+
+    seconds = settings.bound("download_timeout", None, DOWNLOAD_SECONDS)
     advice = (
         "It is fetched once from Hugging Face (23 MB). Check the network and HF_HUB_OFFLINE, copy the model into "
-        f"{constants.HF_HUB_CACHE}, or pass embedder=None to search by keyword only."
+        f"{constants.HF_HUB_CACHE} with cp -rL, or pass embedder=None to search by keyword only."
     )
     with model_errors(f'The default embedder "{name}" could not be downloaded', advice):
-        return Path(hf_hub_download(name, filename, revision=REVISION))
+        try:
+            return within(seconds, download)
+        except TimeoutError:
+            raise TimeoutError(f"it took over {seconds:g} s. To wait longer, set MEMDB_DOWNLOAD_TIMEOUT") from None
 
 
 def _load_tokenizer(path: Path) -> Callable[[str], Any]:
@@ -107,7 +119,7 @@ def _load_tokenizer(path: Path) -> Callable[[str], Any]:
 
 
 def _load(name: str) -> tuple[Any, Callable[[str], Any]]:
-    vocabulary, weights = _fetch(name, "tokenizer.json"), _fetch(name, "onnx/model_quantized.onnx")
+    vocabulary, weights = _fetch(name, "tokenizer.json", "onnx/model_quantized.onnx")
     # Official builds of onnxruntime report usage to Microsoft, unless this is set before they start.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     advice = f"If its files are damaged, delete {vocabulary.parents[2]} to have them downloaded again."

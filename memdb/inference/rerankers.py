@@ -85,7 +85,7 @@ def _quote(text: str, room: int) -> str:
 
 def _ranking(reply: str) -> list[str]:
     """The numbers of a reply that holds nothing else, or of its longest array. Numbers in prose are no ranking."""
-    answer = reply.rpartition("</think>")[2].strip()
+    answer = reply.strip()
     lists = [answer] if _ONLY_NUMBERS.fullmatch(answer) else _ARRAY.findall(answer)
     return max((re.findall(r"\d+", found) for found in reversed(lists)), key=len, default=[])
 

@@ -67,7 +67,7 @@ def send(request: Callable[[], T], *, patient: bool = False) -> T:
         paused, backoff = paused + seconds, min(backoff * 2, LONGEST_PAUSE_SECONDS)
         return True
 
-    return retry(lambda _: _attempt(request, timeout), again)
+    return retry(lambda _: within(timeout, request), again)
 
 
 def status_of(error: Exception) -> int | None:
@@ -84,8 +84,8 @@ def says_too_large(error: Exception) -> bool:
     return status_of(error) is not None and ("too large" in message or "context length" in message)
 
 
-def _attempt(request: Callable[[], T], timeout: float) -> T:
-    """Send one request. Every request to the endpoint passes through here.
+def within(timeout: float, request: Callable[[], T]) -> T:
+    """What `request` returns, or a `TimeoutError`. Every request to the endpoint passes through here.
 
     It runs in a thread because the HTTP client's timeout applies to each read, so a server that keeps sending blank
     lines would never reach it.
@@ -99,7 +99,7 @@ def _attempt(request: Callable[[], T], timeout: float) -> T:
         except BaseException as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=contextvars.copy_context().run, args=(run,), name="memdb-endpoint", daemon=True).start()
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), name="memdb-request", daemon=True).start()
     if not finishes(outcome, timeout):
         raise TimeoutError("Request timed out")
     return outcome.result()

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from memdb import ModelError, Text
+from memdb import EmbedderMismatchError, InvalidInputError, ModelError, Text, connect
 from memdb.inference.embedders import load_embedder
 from tests.support.mock_openai import Reply
 
@@ -93,7 +93,9 @@ def test_passages_fit_the_window_whole(endpoint, db, monkeypatch, tmp_path, wind
     file = tmp_path / "notes.txt"
     file.write_text("".join(f"{chr(0x4E00 + n)}据库昨晚停止了。" for n in range(300)), encoding="utf-8")
     db.knowledge(embedder="openai:mock").ingest(file)
-    assert sum(text.count("。") for text in endpoint.embedded) == 300
+    passages = [passage.text for passage in db.knowledge(embedder="openai:mock").scan()]
+    assert sum(text.count("。") for text in passages) == 300
+    assert all(any(text in sent for sent in endpoint.embedded) for text in passages)
     assert len(endpoint.embedded) == sum(sizes_sent(endpoint))
 
 
@@ -120,3 +122,20 @@ def test_an_account_without_credit_is_not_waited_for(endpoint, pauses):
     with pytest.raises(ModelError, match="Check your plan"):
         load_embedder("openai:mock").embed_documents(["a"])
     assert pauses == []
+
+
+def test_a_collection_remembers_its_prefixes(endpoint, url):
+    with connect(url) as db:
+        db.texts(embedder="openai:nomic?document=search_document: &query=search_query: ").add("bees")
+        assert len(db.texts().search("honey")) == 1
+        assert endpoint.embedded[-2:] == ["search_document: bees", "search_query: honey"]
+        name = "openai:nomic?query=search_query:+&document=search_document:+"
+        assert db.texts(embedder=name).add("wasps") == 1
+        with pytest.raises(EmbedderMismatchError, match=re.escape(name)):
+            db.texts(embedder="openai:nomic").add("ants")
+
+
+@pytest.mark.parametrize("options", ["passage=a", "query=a&query=b", "search_query: "])
+def test_an_unknown_prefix_is_refused(options):
+    with pytest.raises(InvalidInputError, match="prefixes query and document"):
+        load_embedder(f"openai:nomic?{options}")

@@ -1,11 +1,14 @@
 import os
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
 
 from memdb.inference.embedders import DEFAULT_MODEL, Embedder, load_embedder, token_window
+from memdb.inference.minilm import REVISION
 
 EMBED = (
     "import sys; from memdb.inference.embedders import *; "
@@ -64,3 +67,27 @@ def test_a_model_that_cannot_be_downloaded_says_what_to_do(tmp_path):
     error = python(EMBED, HF_HUB_OFFLINE="1", HF_HUB_CACHE=str(tmp_path)).stderr.splitlines()[-1]
     assert error.startswith(f'memdb.errors.ModelError: The default embedder "{DEFAULT_MODEL}" could not be downloaded')
     assert "embedder=None" in error
+
+
+def test_a_download_that_trickles_ends_at_its_time_limit(tmp_path):
+    closing = threading.Event()
+
+    class Trickling(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(200)
+            for name, value in {"X-Repo-Commit": REVISION, "ETag": '"abc"', "Content-Length": "1000000"}.items():
+                self.send_header(name, value)
+            self.end_headers()
+
+        def do_GET(self):
+            self.do_HEAD()
+            while not closing.wait(0.05):
+                self.wfile.write(b" ")
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Trickling) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "no_proxy": "127.0.0.1", "HF_HUB_OFFLINE": "0"}
+        ran = python(EMBED, HF_HUB_CACHE=str(tmp_path), MEMDB_DOWNLOAD_TIMEOUT="2", **hub)
+        closing.set()
+        server.shutdown()
+    assert "it took over 2 s. To wait longer, set MEMDB_DOWNLOAD_TIMEOUT" in ran.stderr
