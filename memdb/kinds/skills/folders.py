@@ -16,6 +16,13 @@ FILE_NAME = "SKILL.md"
 # The body is stored in metadata, which holds 1 MiB of JSON. The format advises under 5,000 tokens.
 MAX_FILE_BYTES = 512 * 2**10
 
+# The hidden folders in which agents keep a project's skills. Only their folder "skills" is read.
+_AGENT_FOLDERS = {".agents", ".claude", ".codex", ".cursor", ".gemini", ".github", ".opencode"}
+# What package managers install is not the project's own.
+_INSTALLED = {"node_modules", "site-packages", "__pycache__"}
+
+# A field at the margin, whose value starts on its line, with the indented lines that follow.
+_FIELD = re.compile(r"^([\w-]+):[ \t]+(\S.*(?:\n[ \t]+\S.*)*)", re.MULTILINE)
 _FRONT_MATTER = re.compile(r"\ufeff?(\s*---[ \t]*\n.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
 
 
@@ -30,11 +37,18 @@ def read_skills(folder: str | os.PathLike[str]) -> list[Skill]:
             skill = _read_skill(file)
         except (DocumentError, OSError) as error:
             raise DocumentError(f"{file}: {error}") from error
-        if (first := skills.setdefault(skill.name, skill)) is not skill:
+        # Installers put a copy of one skill into each agent's folder.
+        first = skills.setdefault(skill.name, skill)
+        if first is not skill and not _is_copy(first, skill):
             raise DocumentError(f"{first.entrypoint} and {file} both have the name {skill.name!r}. Rename one.")
     if not skills:
-        raise InvalidInputError(f"There is no {FILE_NAME} in {root} or below it, outside hidden folders.")
+        raise InvalidInputError(f"There is no {FILE_NAME} in {root} or below it, outside hidden and installed folders.")
     return list(skills.values())
+
+
+def _is_copy(first: Skill, second: Skill) -> bool:
+    installed = any(_AGENT_FOLDERS.intersection(Path(str(each.entrypoint)).parts) for each in (first, second))
+    return installed and (first.desc, first.metadata) == (second.desc, second.metadata)
 
 
 def _skill_files(root: Path) -> Iterator[Path]:
@@ -50,9 +64,15 @@ def _skill_files(root: Path) -> Iterator[Path]:
         visited.add(real)
         found = sorted(name for name in names if name.lower() == FILE_NAME.lower())
         # What lies below a skill is its resources, which may include a sample SKILL.md.
-        subfolders[:] = [] if found else sorted(name for name in subfolders if not name.startswith("."))
+        subfolders[:] = [] if found else sorted(name for name in subfolders if _is_searched(Path(folder, name), root))
         if found:
             yield Path(folder, found[0])
+
+
+def _is_searched(folder: Path, root: Path) -> bool:
+    if folder.parent != root and folder.parent.name in _AGENT_FOLDERS:
+        return folder.name == "skills"
+    return folder.name in _AGENT_FOLDERS or not (folder.name.startswith(".") or folder.name in _INSTALLED)
 
 
 def _read_skill(file: Path) -> Skill:
@@ -73,13 +93,10 @@ def _read_skill(file: Path) -> Skill:
 
 def _parse_front_matter(text: str) -> dict[str, Any]:
     try:
-        # Aliases let a few lines stand for gigabytes.
-        if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text, yaml.BaseLoader)):
-            raise DocumentError(
-                "Its front matter has a YAML alias. Write the value out, or quote one that begins with *."
-            )
-        # This loader builds only strings, lists and dicts: no tag runs code, and `no` or `1.10` stays as written.
-        fields = yaml.load(text, yaml.BaseLoader)
+        try:
+            fields = _load(text)
+        except yaml.YAMLError:
+            fields = _load(_FIELD.sub(_quoted_unless_yaml, text))
     except RecursionError as error:
         raise DocumentError("Its front matter is nested too deeply. Flatten it.") from error
     except yaml.YAMLError as error:
@@ -89,3 +106,22 @@ def _parse_front_matter(text: str) -> dict[str, Any]:
     if not isinstance(fields, dict):
         return {}
     return {key.lower() if key.lower() in ("name", "description") else key: value for key, value in fields.items()}
+
+
+def _load(text: str) -> object:
+    # Aliases let a few lines stand for gigabytes.
+    if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text, yaml.BaseLoader)):
+        raise DocumentError("Its front matter has a YAML alias. Write the value out, or quote one that begins with *.")
+    # This loader builds only strings, lists and dicts: no tag runs code, and `no` or `1.10` stays as written.
+    return yaml.load(text, yaml.BaseLoader)
+
+
+def _quoted_unless_yaml(field: re.Match[str]) -> str:
+    """Agents read a value such as `Use when: asked` or `[env] [tag]` as text, so people write them unquoted."""
+    try:
+        list(yaml.parse(field[0], yaml.BaseLoader))
+    except yaml.YAMLError:
+        value = " ".join(line.strip() for line in field[2].split("\n")).replace("'", "''")
+        # The blank lines keep the line numbers of later errors right.
+        return f"{field[1]}: '{value}'" + "\n" * field[2].count("\n")
+    return field[0]

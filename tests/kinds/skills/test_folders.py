@@ -70,6 +70,33 @@ def test_links_are_followed_once_and_resources_and_hidden_folders_are_passed_ove
     assert [skill.name for skill in skills.scan()] == ["deploy", "review"]
 
 
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("Deploy the site. Use when: a release is tagged", None),
+        ("[env] [tag]", None),
+        ('"Ship it" or "it\'s done": both count', None),
+        ("`deploy` the site", None),
+        ("**Deploy** the site", None),
+        ("Deploy.\n  Use when: asked", "Deploy. Use when: asked"),
+    ],
+)
+def test_a_value_that_is_not_yaml_is_read_as_text(skills, tmp_path, written, read):
+    write(tmp_path, f"---\nname: a\ndescription: {written}\nargument-hint: {written}\ntools: [x, y]\n---")
+    skills.add_folder(tmp_path)
+    assert skills.get("a").desc == (read or written)
+    assert skills.get("a").metadata["frontmatter"] == {"argument-hint": read or written, "tools": ["x", "y"]}
+
+
+def test_a_project_gives_its_agents_skills_and_not_those_of_its_packages(skills, tmp_path):
+    own = (".agents/skills/deploy", ".claude/skills/deploy", "web/.claude/skills/review")
+    for folder in (*own, "node_modules/pkg", "venv/lib/site-packages/lib", ".claude/worktrees/old"):
+        write(tmp_path / folder, "---\ndescription: Work\n---")
+    skills.add_folder(tmp_path)
+    assert [skill.name for skill in skills.scan()] == ["deploy", "review"]
+    assert skills.add_folder(tmp_path / "node_modules/pkg") == 1
+
+
 def test_a_tag_runs_nothing(skills, tmp_path):
     write(tmp_path / "a", f"---\ndescription: Work\nsetup: !!python/object/apply:os.mkdir ['{tmp_path}/ran']\n---")
     assert skills.add_folder(tmp_path) == 1
@@ -83,7 +110,7 @@ def test_a_tag_runs_nothing(skills, tmp_path):
         ("---\nname: b\ndescription: never closed", "no front matter"),
         ("---\n---\nBody", "needs a description"),
         ("---\ndescription: [a, b]\n---", "needs a description"),
-        ("---\nname: b\ndescription: Use when: asked\n---", "not YAML: .* on line 3. Quote"),
+        ("---\nname: b\nhint: [a] [b]\nstray words\nc: d\n---", "not YAML: .* on line 5. Quote"),
         ("---\na: &x [1]\nb: *x\n---", "alias"),
         ("---\n" + "- " * 2000 + "\n---", "nested too deeply"),
         (FORMS + "x" * 2**19, "larger than 512 KiB"),
