@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from typing import Any, cast
+from uuid import uuid4
 
 try:
     from agents import SessionSettings, TResponseInputItem
@@ -27,7 +28,10 @@ _VERBATIM = "memdb_verbatim"
 
 
 class MemdbSession(SessionABC):
-    """The session `session_id` of `db.messages(collection_name)`, with a message for each item."""
+    """The session `session_id` of `db.messages(collection_name)`, with a message for each item.
+
+    With `archive`, `clear_session` moves the messages to a session of their own, where `recall` still finds them.
+    """
 
     def __init__(
         self,
@@ -36,6 +40,7 @@ class MemdbSession(SessionABC):
         *,
         collection_name: str = "default",
         session_settings: SessionSettings | None = None,
+        archive: bool = False,
     ) -> None:
         if not isinstance(session_id, str):
             raise InvalidInputError(f"session_id must be a string, not {type(session_id).__name__}.")
@@ -44,16 +49,24 @@ class MemdbSession(SessionABC):
         self.session_id = session_id
         self.session_settings = SessionSettings().resolve(session_settings)
         self.collection: Messages = db.messages(collection_name)
+        self.archive = archive
+        self._just_archived = False
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
         """The items, or the last `limit` of them, oldest first."""
         if limit is None and self.session_settings is not None:
             limit = self.session_settings.limit
-        return [_item(message) for message in await self.collection.ahistory(self.session_id, limit=limit)]
+        # The SDK's Runner itself drops a result whose call is cut off.
+        return [_item(message) for message in await self.collection.ahistory(self.session_id, limit=limit, exact=True)]
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
         """Append the items, all or none."""
-        await self.collection.aadd([_storable(item) for item in items], session=self.session_id)
+        storable = [_storable(item) for item in items]
+        if self._just_archived and any(item.get("type") == "compaction" for item in storable):
+            # Compaction repeats turns that are in the archive. With text, they would be recalled as said today.
+            storable = [_verbatim(dict(item), {}) for item in items]
+        await self.collection.aadd(storable, session=self.session_id)
+        self._just_archived = False
 
     async def pop_item(self) -> TResponseInputItem | None:
         """Remove the last item and return it. No two callers get the same one."""
@@ -61,7 +74,14 @@ class MemdbSession(SessionABC):
         return None if message is None else _item(message)
 
     async def clear_session(self) -> None:
-        await self.collection.adelete(where={"session": self.session_id})
+        """Delete the items and any archive of them or, with `archive`, archive them."""
+        current, origin = {"session": self.session_id}, {"metadata.archived_from": self.session_id}
+        if self.archive:
+            # A random name is no other session's.
+            await self.collection.aupdate(where=current, set={"session": f"archive-{uuid4()}", **origin})
+            self._just_archived = True
+        else:
+            await self.collection.adelete(where={"$or": [current, origin]})
 
 
 def _storable(item: object) -> Mapping[str, Any]:
@@ -73,11 +93,20 @@ def _storable(item: object) -> Mapping[str, Any]:
         spelt = json.dumps(item, ensure_ascii=False)
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidInputError(f"Each item must be JSON: {error}.") from error
-    known = item.get("type") or "content" in item
+    # The API keeps gaining types of item, and `add` refuses one that it does not know.
+    of_tool = str(item.get("type")).endswith(("_call", "_output"))
+    known = of_tool or item.get("type") == "reasoning" or item.keys() >= {"role", "content"}
     if known and item.keys().isdisjoint({*_TAKEN, _VERBATIM}) and not _REPLACED.search(spelt):
         return item
-    said = {name: item[name] for name in ("role", "content", "output") if name in item}
-    return said | {"type": item.get("type") or "message", _VERBATIM: json.dumps(item)}
+    return _verbatim(item, {name: item[name] for name in ("role", "content", "output") if name in item})
+
+
+def _verbatim(item: dict[str, Any], said: dict[str, Any]) -> Mapping[str, Any]:
+    return (
+        {"role": "assistant", "content": None}
+        | said
+        | {"type": item.get("type") or "message", _VERBATIM: json.dumps(item)}
+    )
 
 
 def _item(message: Message) -> TResponseInputItem:

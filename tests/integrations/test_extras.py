@@ -12,7 +12,14 @@ PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text
 
 @pytest.mark.parametrize(
     ("adapter", "library", "extra"),
-    [("langgraph", "langgraph.store.base", "langgraph"), ("openai_agents", "agents", "openai-agents")],
+    [
+        ("langgraph", "langgraph.store.base", "langgraph"),
+        ("openai_agents", "agents", "openai-agents"),
+        ("langchain_agents", "langchain.agents.middleware", "langchain-agents"),
+        ("pydantic_ai", "pydantic_ai", "pydantic-ai"),
+        ("google_adk", "google.adk.events", "google-adk"),
+        ("anthropic", "anthropic.lib.tools", "anthropic"),
+    ],
 )
 def test_the_error_names_the_extra(monkeypatch, adapter, library, extra):
     monkeypatch.setitem(sys.modules, library, None)

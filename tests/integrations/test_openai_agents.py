@@ -1,8 +1,9 @@
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 from agents import Agent, RunConfig, Runner, SessionSettings, SQLiteSession, function_tool
-from agents.memory import Session
+from agents.memory import OpenAIResponsesCompactionSession, Session
 from agents.testing import ScriptedModel, assistant_message, function_call
 
 import memdb
@@ -107,3 +108,25 @@ async def test_an_item_that_repeats_one_list_is_refused_before_it_is_spelt_out(s
         repeated = [repeated, repeated]
     with pytest.raises(memdb.InvalidInputError, match="larger than the limit of 16 MiB"):
         await MemdbSession("chat", shared_db.scope(own_name)).add_items([{"role": "user", "content": repeated}])
+
+
+async def test_an_archive_keeps_compacted_turns_for_recall_once(scope):
+    said = [{"role": "user", "content": "We moved to Lisbon"}, {"role": "assistant", "content": "Enjoy the tiles"}]
+    compacted = [said[0], {"type": "compaction", "id": "c", "encrypted_content": "gAAA=="}]
+
+    async def compact(**_):
+        return SimpleNamespace(output=compacted, usage=None)
+
+    session = MemdbSession("chat", scope, archive=True)
+    client = SimpleNamespace(responses=SimpleNamespace(compact=compact))
+    compacting = OpenAIResponsesCompactionSession("chat", session, client=client, compaction_mode="input")
+    await compacting.add_items(said)
+    for _ in range(2):
+        await compacting.run_compaction({"force": True})
+    assert await session.get_items() == compacted
+    assert sorted(message.text for message in scope.messages().scan() if message.text) == sorted(
+        item["content"] for item in said
+    )
+    assert "We moved to Lisbon" in scope.recall("Where did we move to?", session="chat").text
+    await MemdbSession("chat", scope).clear_session()
+    assert scope.messages().count() == 0
