@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 # Using one of this package's names loads the whole library, so none is used until a tool is called.
 import memdb
@@ -17,7 +17,7 @@ from memdb.concurrency.threads import in_thread
 from memdb.errors import ConflictError, InvalidInputError, MemdbError, NotFoundError
 from memdb.settings import MAX_KEY_CHARACTERS
 
-# `recall` skips a record that is larger than its budget, so the tools accept only what fits the default one.
+# The tools accept only a text that `recall` can return whole within its default budget.
 _LONGEST_TEXT, _BUDGET, _LARGEST_BUDGET = 2000, 3000, 10_000
 _MOST_MEMORIES = 20
 # recall's own count errs high, by so much outside English that a stored text might not fit the default budget.
@@ -30,12 +30,30 @@ _INSTRUCTIONS = (
 _WRITING = " Call remember when you learn something that will matter later, and record_experience after a hard task."
 
 
-def _text(description: str, longest: int = _LONGEST_TEXT) -> Any:
-    return Field(description=description, pattern=r"\S", max_length=longest)
+def _text(description: str, longest: int = _LONGEST_TEXT, *, may_be_blank: bool = False) -> Any:
+    """The limits stay out of the schema: local servers turn it into a grammar, and fail on a pattern or a maxLength."""
+
+    def checked(text: str | None) -> str | None:
+        if text is not None and len(text) > longest:
+            raise ValueError(f"Must have at most {longest} characters")
+        if text is None or text.strip():
+            return text
+        if not may_be_blank:
+            raise ValueError("Must not be blank")
+        # Models often fill an argument that they mean to leave out with an empty string.
+        return None
+
+    field = Field(description=description)
+    field.metadata.append(AfterValidator(checked))
+    return field
+
+
+def _optional(description: str, longest: int = _LONGEST_TEXT) -> Any:
+    return _text(description, longest, may_be_blank=True)
 
 
 Label = Annotated[str, _text("The memory's collection, exactly as recall gave it.", 2 * MAX_KEY_CHARACTERS)]
-Key = Annotated[str, Field(description="The memory's key, exactly as recall gave it.", max_length=MAX_KEY_CHARACTERS)]
+Key = Annotated[str, Field(description="The memory's key, exactly as recall gave it.")]
 
 
 class Reference(BaseModel):
@@ -51,11 +69,16 @@ class Memory(Reference):
 
 
 class Memories(BaseModel):
-    memories: list[Memory] = Field(description="Best first. Empty if nothing related is stored.")
+    text: str = Field(description="What to read: pinned facts first, and each dialogue in the order it was spoken.")
+    memories: list[Memory] = Field(description="The best of the text's memories. Empty if nothing related is stored.")
+
+
+class Forgotten(Reference):
+    also: list[Reference] = Field(description="What went with it.")
 
 
 class MemoryServer(MCPServer[None]):
-    """Serves the scope that `scope` returns. That is first called with the first tool, after the handshake."""
+    """Serves the scope that `scope` returns, which each tool's call asks anew, and the handshake never does."""
 
     def __init__(self, scope: "Callable[[], memdb.Handle]", *, read_only: bool) -> None:
         instructions = _INSTRUCTIONS if read_only else _INSTRUCTIONS + _WRITING
@@ -72,32 +95,53 @@ class MemoryServer(MCPServer[None]):
         self,
         query: Annotated[str | None, _text("A question or a few words, in plain language.")] = None,
         max_tokens: Annotated[int, Field(description="The most text to return.", ge=1, le=_LARGEST_BUDGET)] = _BUDGET,
+        session: Annotated[
+            str | None,
+            _optional(
+                "This conversation's name, if its turns are stored here. Its latest turns then explain a follow-up "
+                "question, and are not returned.",
+                MAX_KEY_CHARACTERS,
+            ),
+        ] = None,
+        timezone: Annotated[str | None, _optional('The user\'s, such as "Europe/Lisbon", to read days in.')] = None,
+        where: Annotated[
+            dict[str, Any] | None, Field(description='A filter in MongoDB\'s style, such as {"role": "user"}.')
+        ] = None,
     ) -> Memories:
         """Search your memory, by meaning and by exact words: facts, past experiences, conversations and the user's
-        documents. Returns only what is related, each with the collection and key that name it. Name one subject.
-        For a question as broad as "what do you know about me", leave out the query, to get the newest facts."""
+        documents. Returns the pinned facts and what is related, as text, and the collection and key that name each
+        memory. Name one subject, or a time such as "yesterday". For a question as broad as "what do you know about
+        me", leave out the query, to get the pinned and the newest facts."""
         if query is None:
-            return Memories(memories=await _newest_facts(self._scope().facts(), max_tokens))
-        recalled = await self._scope().arecall(query, max_tokens=max_tokens, count_tokens=_count_tokens)
-        return Memories(memories=[_memory(h.collection, h.key, h.text, h.item) for h in recalled.hits[:_MOST_MEMORIES]])
+            memories = await _listed_facts(self._scope().facts(), where, max_tokens)
+            return Memories(text="\n".join(f"- {' '.join(each.text.split())}" for each in memories), memories=memories)
+        recalled = await self._scope().arecall(
+            query, session=session, where=where, timezone=timezone, max_tokens=max_tokens, count_tokens=_count_tokens
+        )
+        pinned = sum(isinstance(hit.item, memdb.Fact) and hit.item.pinned for hit in recalled.hits)
+        best = recalled.hits[: pinned + _MOST_MEMORIES]
+        return Memories(text=recalled.text, memories=[_memory(h.collection, h.key, h.text, h.item) for h in best])
 
     async def remember(
         self,
         text: Annotated[str, _text('One fact that is clear without this conversation, such as "Lives in Lisbon".')],
         topic: Annotated[
             str | None,
-            Field(
-                description='For a fact that has one value at a time, a short name such as "home city". '
-                "The fact replaces the earlier one with exactly this topic. Leave it out to replace nothing.",
-                max_length=MAX_KEY_CHARACTERS,
+            _optional(
+                'For a fact that has one value at a time, a short name such as "home city". '
+                "The fact replaces the earlier one with this topic. Leave it out to replace nothing.",
+                MAX_KEY_CHARACTERS,
             ),
         ] = None,
+        pinned: Annotated[
+            bool, Field(description="True for what must hold in every answer, such as a name, a diet or an allergy.")
+        ] = False,
     ) -> Reference:
-        """Store one fact for later conversations, such as a preference or a decision. The same text is stored once."""
+        """Store one fact for later conversations, such as a preference or a decision. The same text is stored once.
+        Every recall returns the pinned facts, so pin few."""
         facts = self._scope().facts()
-        # Models often fill an argument that they mean to leave out with an empty string.
-        fact = await facts.aremember(text, topic=(topic or "").strip() or None)
-        return Reference(collection=_label(facts), key=fact.key)
+        fact = await facts.aremember(text, topic=topic, pinned=pinned)
+        return Reference(collection=facts.label, key=fact.key)
 
     async def record_experience(
         self,
@@ -109,25 +153,29 @@ class MemoryServer(MCPServer[None]):
         outcome = memdb.ExperienceType.SUCCESS if succeeded else memdb.ExperienceType.FAILURE
         experiences, experience = self._scope().experiences(), memdb.Experience(req=task, resp=lesson, exp_type=outcome)
         await experiences.aadd(experience)
-        return Reference(collection=_label(experiences), key=str(experience.uuid))
+        return Reference(collection=experiences.label, key=str(experience.uuid))
 
     async def feedback(
         self,
         collection: Label,
         key: Key,
         helped: Annotated[bool, Field(description="True if it helped, false if it was useless or misleading.")],
-        query: Annotated[str | None, Field(description="What you were looking for.", max_length=_LONGEST_TEXT)] = None,
+        query: Annotated[str | None, _optional("What you were looking for.")] = None,
     ) -> Reference:
         """Say whether a recalled memory helped. Those that help rank higher from then on, and the others lower."""
-        await self._scope().collection(collection).afeedback(key, helped=helped, query=(query or "").strip() or None)
+        await self._scope().collection(collection).afeedback(key, helped=helped, query=query)
         return Reference(collection=collection, key=key)
 
-    async def forget(self, collection: Label, key: Key) -> Reference:
-        """Delete one memory for good, such as one that is wrong or that the user wants removed. A fact's earlier
-        versions go with it. Call recall first, to get its collection and key."""
-        if not await self._scope().collection(collection).adelete([key]):
+    async def forget(self, collection: Label, key: Key) -> Forgotten:
+        """Delete one memory for good, such as one that is wrong or that the user wants removed. A fact takes along
+        its earlier versions and the messages that it came from. A message or an experience takes along what was
+        learned from it alone. Call recall first, to get its collection and key."""
+        scope = self._scope()
+        named = (scope.collection(collection).label, key)
+        if not (gone := await scope.aforget([named])):
             raise NotFoundError(f"Nothing was deleted: {collection} has no key {key!r}.")
-        return Reference(collection=collection, key=key)
+        also = [Reference(collection=pair[0], key=pair[1]) for pair in gone if pair != named]
+        return Forgotten(collection=collection, key=key, also=also)
 
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Context[None, Any] | None = None
@@ -157,7 +205,7 @@ class MemoryServer(MCPServer[None]):
 def _advice(error: BaseException | None, again: str) -> str | None:
     if isinstance(error, ValidationError):
         problem = error.errors()[0]
-        message = "Must not be blank" if problem["type"] == "string_pattern_mismatch" else problem["msg"]
+        message = problem["msg"].removeprefix("Value error, ")
         return f"{'.'.join(map(str, problem['loc']))}: {message}. {again}"
     if isinstance(error, NotFoundError):
         return f"{error} Call recall, and copy the collection and key from its result."
@@ -172,21 +220,20 @@ def _count_tokens(text: str) -> int:
     return math.ceil(len(text.encode()) / _BYTES_PER_TOKEN)
 
 
-def _label(collection: "memdb.Collection[Any]") -> str:
-    return f"{collection.kind.name}/{collection.name}"
-
-
-async def _newest_facts(facts: "memdb.Facts", max_tokens: int) -> list[Memory]:
+async def _listed_facts(facts: "memdb.Facts", where: dict[str, Any] | None, max_tokens: int) -> list[Memory]:
+    """The pinned ones, and then the newest of the others."""
     memories = []
-    for fact in (await facts.apage(order_by="-created_at", limit=_MOST_MEMORIES)).items:
-        text = f"{fact.topic}: {fact.text}" if fact.topic else fact.text
-        if (cost := _count_tokens(text)) <= max_tokens:
-            memories.append(_memory(facts, fact.key, text, fact))
-            max_tokens -= cost
+    for pinned in (True, False):
+        wanted = {"$and": [{"pinned": pinned}, where]} if where else {"pinned": pinned}
+        for fact in (await facts.apage(wanted, order_by="-created_at", limit=_MOST_MEMORIES)).items:
+            text = f"{fact.topic}: {fact.text}" if fact.topic else fact.text
+            if (cost := _count_tokens(f"- {text}\n")) <= max_tokens:
+                memories.append(_memory(facts, fact.key, text, fact))
+                max_tokens -= cost
     return memories
 
 
 def _memory(collection: "memdb.Collection[Any]", key: str, text: str, record: object) -> Memory:
     created_at = record.created_at if isinstance(record, memdb.Record) else None
     date = None if created_at is None else created_at.date().isoformat()
-    return Memory(collection=_label(collection), key=key, text=text, date=date)
+    return Memory(collection=collection.label, key=key, text=text, date=date)

@@ -112,6 +112,34 @@ async def test_tools_carry_hints_and_schemas(scope):
         "forget": (False, True),
     }
     assert all(tool.output_schema and tool.annotations.open_world_hint is False for tool in tools)
+    schemas = json.dumps([tool.input_schema for tool in tools])
+    assert "pattern" not in schemas and "maxLength" not in schemas
+    assert all(argument["description"] for tool in tools for argument in tool.input_schema["properties"].values())
+
+
+async def test_recall_gives_the_printed_text_with_pinned_facts_first(scope):
+    turns = [("assistant", "Shall I cancel Netflix?"), ("user", "Yes")]
+    scope.messages().add(turns, session="monday")
+    async with Client(MemoryServer(lambda: scope, read_only=False)) as client:
+        pinned = await call(client, "remember", text="Allergic to nuts", pinned=True, topic=" ")
+        await call(client, "remember", text="Plays the cello")
+        found = await call(client, "recall", query="Did I cancel Netflix?", session="", timezone="Asia/Tokyo")
+        assert found["text"] == scope.recall("Did I cancel Netflix?", timezone="Asia/Tokyo").text
+        assert found["text"].startswith("## Pinned facts\n- Allergic to nuts\n")
+        assert found["text"].endswith("- assistant: Shall I cancel Netflix?\n- user: Yes")
+        assert (len(found["memories"]), found["memories"][0]["key"]) == (3, pinned["key"])
+        assert len(await recalled(client, "Did I cancel Netflix?", session="monday")) == 1
+        assert await recalled(client, "Did I cancel Netflix?", where={"session": "sunday"}) == []
+        assert (await call(client, "recall"))["text"] == "- Allergic to nuts\n- Plays the cello"
+
+
+async def test_forget_takes_a_facts_source_along(scope):
+    scope.messages().add(memdb.Message(key="said", text="I keep bees"))
+    scope.facts().add(memdb.Fact(key="bees", text="Keeps bees", sources=["said"]))
+    async with Client(MemoryServer(lambda: scope, read_only=False)) as client:
+        gone = await call(client, "forget", collection="facts", key="bees")
+        assert gone["also"] == [{"collection": "messages/default", "key": "said"}]
+        assert await recalled(client, "Do I keep bees?") == []
 
 
 async def test_an_experience_is_recalled_and_takes_feedback(scope):
@@ -134,7 +162,7 @@ async def test_a_passage_can_be_forgotten(scope):
 
 async def test_recall_with_no_query_gives_the_newest_facts_that_fit(scope):
     async with Client(MemoryServer(lambda: scope, read_only=True)) as client:
-        assert await call(client, "recall") == {"memories": []}
+        assert await call(client, "recall") == {"text": "", "memories": []}
         for text, topic in [("Plays the cello", None), ("long " * 100, None), ("Lives in Lisbon", "home")]:
             scope.facts().remember(text, topic=topic)
         memories = (await call(client, "recall", max_tokens=20))["memories"]
@@ -142,10 +170,10 @@ async def test_recall_with_no_query_gives_the_newest_facts_that_fit(scope):
 
 
 async def test_recall_is_bounded(scope):
-    scope.texts().add(["red fox"] * 30 + ["red fox " * 50_000])
+    scope.texts().add([f"red fox {number}" for number in range(30)])
     async with Client(MemoryServer(lambda: scope, read_only=True)) as client:
-        assert [memory["text"] for memory in await recalled(client, "red fox", max_tokens=10_000)] == ["red fox"] * 20
-        assert 0 < len(await recalled(client, "red fox", max_tokens=50)) < 10
+        assert len(await recalled(client, "red fox", max_tokens=10_000)) == 20
+        assert 0 < len((await call(client, "recall", query="red fox", max_tokens=20))["text"]) <= 80
 
 
 @pytest.mark.parametrize("filler", ["北京", "7 ", "😀😀", ".\n"])
@@ -173,10 +201,12 @@ async def test_no_argument_reaches_another_scope(shared_db, scope, own_name):
 @pytest.mark.parametrize(
     ("tool", "arguments", "advice"),
     [
-        ("remember", {}, "text: Field required. Call remember again. Its arguments are: text, topic."),
+        ("remember", {}, "text: Field required. Call remember again. Its arguments are: text, topic, pinned."),
         ("remember", {"text": " \n"}, "text: Must not be blank."),
         ("remember", {"text": "x" * 2001}, "at most 2000 characters"),
         ("remember", {"text": "x", "topic": "a\0"}, "cannot store. Call remember again."),
+        ("recall", {"query": " "}, "query: Must not be blank."),
+        ("recall", {"query": "x" * 2001}, "at most 2000 characters"),
         ("recall", {"query": "x", "max_tokens": 10**6}, "less than or equal to 10000"),
         ("forget", {"collection": "facts", "key": "k"}, "Call recall, and copy the collection and key"),
         ("feedback", {"collection": "facts", "key": "k", "helped": True}, "Call recall, and copy"),
