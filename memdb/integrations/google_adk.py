@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from urllib.parse import quote, unquote
 
 try:
     from google.adk.events import Event
@@ -14,7 +15,7 @@ except ModuleNotFoundError as error:
         f'{__name__} needs memdb\'s extra "google-adk" ({error}). Install that, or run: pip install google-adk'
     ) from error
 
-from memdb import Fact, Handle, Message, RecallHit
+from memdb import Fact, Handle, Message, RecallHit, Text
 from memdb.integrations.agent_runs import Turn, checked_handle, scope_of
 
 __all__ = ["MemdbMemoryService"]
@@ -29,10 +30,14 @@ class MemdbMemoryService(BaseMemoryService):
         self._max_tokens = max_tokens
 
     async def add_session_to_memory(self, session: Session) -> None:
-        """Store what was said and is not stored yet."""
-        await self.add_events_to_memory(
-            app_name=session.app_name, user_id=session.user_id, events=session.events, session_id=session.id
-        )
+        """Store what was said since the session was last added. So a turn that was forgotten does not come back."""
+        scope = self._scope(session.app_name, session.user_id)
+        marks = scope.texts(f"{self._collection_name}-adk-sessions", embedder=None)
+        mark, ids = await marks.aget(session.id), [event.id for event in session.events]
+        last = mark and mark.metadata.get("last_event")
+        await self._add(scope, session.events, session.id, {}, set(ids[: ids.index(last) + 1] if last in ids else []))
+        if ids:
+            await marks.aadd(Text(key=session.id, text="", metadata={"last_event": ids[-1]}))
 
     async def add_events_to_memory(
         self,
@@ -43,22 +48,7 @@ class MemdbMemoryService(BaseMemoryService):
         session_id: str | None = None,
         custom_metadata: Mapping[str, object] | None = None,
     ) -> None:
-        """Tools' results are left out, since those of `load_memory` are recalled text. A rewound turn is deleted."""
-        messages = self._scope(app_name, user_id).messages(self._collection_name)
-        kept, rewound = _split_at_rewinds(events)
-        items = [
-            {
-                "role": turn.role,
-                "content": turn.text,
-                "key": turn.key,
-                "created_at": datetime.fromtimestamp(event.timestamp, UTC),
-                "metadata": {**(custom_metadata or {}), "author": event.author},
-            }
-            for event in kept
-            if (turn := _turn(event)).text.strip() and not event.partial
-        ]
-        await messages.aadd(items, session=session_id or "default", on_conflict="skip")
-        await messages.adelete([_turn(event).key for event in rewound])
+        await self._add(self._scope(app_name, user_id), events, session_id or "default", custom_metadata or {}, set())
 
     async def add_memory(
         self,
@@ -79,6 +69,32 @@ class MemdbMemoryService(BaseMemoryService):
         turns = sorted((hit for hit in hits if isinstance(hit.item, Message)), key=lambda hit: hit.item.created_at)
         others = [hit for hit in hits if not isinstance(hit.item, Message)]
         return SearchMemoryResponse(memories=[_entry(hit) for hit in (*others, *turns)])
+
+    async def delete_memory(self, *, app_name: str, user_id: str, memory_id: str | None = None) -> None:
+        """Forget an entry that `search_memory` gave, with its sources or what was learned from it."""
+        label, found, key = (memory_id or "").partition(":")
+        if found:
+            await self._scope(app_name, user_id).aforget([(unquote(label), key)])
+
+    async def _add(
+        self, scope: Handle, events: Sequence[Event], session: str, metadata: Mapping[str, object], added: set[str]
+    ) -> None:
+        """Tools' results are left out, since those of `load_memory` are recalled text. A rewound turn is deleted."""
+        kept, rewound = _split_at_rewinds(events)
+        items = [
+            {
+                "role": turn.role,
+                "content": turn.text,
+                "key": turn.key,
+                "created_at": datetime.fromtimestamp(event.timestamp, UTC),
+                "metadata": {**metadata, "author": event.author},
+            }
+            for event in kept
+            if event.id not in added and not event.partial and (turn := _turn(event)).text.strip()
+        ]
+        messages = scope.messages(self._collection_name)
+        await messages.aadd(items, session=session, on_conflict="skip")
+        await messages.adelete([_turn(event).key for event in rewound])
 
     def _scope(self, app_name: str, user_id: str) -> Handle:
         return scope_of(self._db, (app_name, user_id), "Give the run an app_name and a user_id.")
@@ -114,9 +130,8 @@ def _entry(hit: RecallHit) -> MemoryEntry:
         role = "model" if message.role == "assistant" else "user"
     created_at = getattr(hit.item, "created_at", None)
     return MemoryEntry(
-        id=hit.key,
+        id=f"{quote(hit.collection.label)}:{hit.key}",
         content=Content(role=role, parts=[Part(text=text)]),
         author=author,
         timestamp=created_at.isoformat() if isinstance(created_at, datetime) else None,
-        custom_metadata={"collection": hit.collection.label},
     )

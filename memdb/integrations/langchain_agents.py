@@ -80,9 +80,9 @@ def _configurable() -> dict[str, Any]:
     return get_config().get("configurable", {})
 
 
-def _user_id(runtime: Runtime[Any]) -> Any:
+def _user_id(runtime: Runtime[Any]) -> ScopeNames:
     user_id = user_id_in(runtime.context)
-    return _configurable().get("user_id") if user_id is None else user_id
+    return [_configurable().get("user_id") if user_id is None else user_id]
 
 
 def _goes_on(response: ModelResponse[Any]) -> bool:

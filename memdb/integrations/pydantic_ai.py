@@ -64,7 +64,7 @@ class MemdbMemory(AbstractCapability[Any]):
 
     def _run(self, ctx: RunContext[Any], messages: Sequence[ModelMessage]) -> Run:
         user_id = user_id_in(ctx.deps) if ctx.user_id is None else ctx.user_id
-        scope = scope_of(self.db, self.scope(ctx) if self.scope else user_id, _ADVICE)
+        scope = scope_of(self.db, self.scope(ctx) if self.scope else [user_id], _ADVICE)
         return Run(scope, self.collection_name, ctx.conversation_id, list(_turns(messages, ctx.prompt)))
 
 

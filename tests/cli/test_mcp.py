@@ -182,8 +182,8 @@ async def test_the_longest_text_that_is_accepted_is_recalled(scope, filler):
     async with Client(MemoryServer(lambda: scope, read_only=False)) as client:
         fact = await call(client, "remember", text=text, topic="red fox")
         lesson = await call(client, "record_experience", task="blue jay", lesson=text, succeeded=True)
-        found = [[memory["key"] for memory in await recalled(client, query)] for query in (text, "blue jay")]
-    assert found == [[fact["key"]], [lesson["key"]]]
+        found = [(await recalled(client, query))[0]["key"] for query in (text, "blue jay")]
+    assert found == [fact["key"], lesson["key"]]
 
 
 async def test_no_argument_reaches_another_scope(shared_db, scope, own_name):

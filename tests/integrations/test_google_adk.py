@@ -93,6 +93,19 @@ async def test_a_rewound_turn_is_taken_back(app):
     assert texts(app.scope("shop", "alice"), "chat") == ["one", "three"]
 
 
+async def test_a_deleted_memory_stays_deleted_when_its_session_is_added_again(app):
+    service = MemdbMemoryService(app)
+    session = Session(**ALICE, id="chat", events=[Event(author="user", content=said("My PIN is 4711"))])
+    await service.add_session_to_memory(session)
+    [found] = (await service.search_memory(**ALICE, query="PIN 4711")).memories
+    await service.delete_memory(app_name="shop", user_id="bob", memory_id=found.id)
+    assert texts(app.scope("shop", "alice"), "chat") == ["My PIN is 4711"]
+    await service.delete_memory(**ALICE, memory_id=found.id)
+    session.events.append(Event(author="user", content=said("Thanks")))
+    await service.add_session_to_memory(session)
+    assert texts(app.scope("shop", "alice"), "chat") == ["Thanks"]
+
+
 async def test_no_user_is_refused(app):
     with pytest.raises(memdb.InvalidInputError, match="names no user"):
         await MemdbMemoryService(app).search_memory(app_name="shop", user_id="", query="anything")
