@@ -34,7 +34,7 @@ class MemdbMemoryService(BaseMemoryService):
         scope = self._scope(session.app_name, session.user_id)
         marks = scope.texts(f"{self._collection_name}-adk-sessions", embedder=None)
         mark, ids = await marks.aget(session.id), [event.id for event in session.events]
-        last = mark and mark.metadata.get("last_event")
+        last = mark.metadata.get("last_event", "") if mark else ""
         await self._add(scope, session.events, session.id, {}, set(ids[: ids.index(last) + 1] if last in ids else []))
         if ids:
             await marks.aadd(Text(key=session.id, text="", metadata={"last_event": ids[-1]}))

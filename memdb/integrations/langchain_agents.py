@@ -80,7 +80,7 @@ def _configurable() -> dict[str, Any]:
     return get_config().get("configurable", {})
 
 
-def _user_id(runtime: Runtime[Any]) -> ScopeNames:
+def _user_id(runtime: Runtime[Any]) -> list[Any]:
     user_id = user_id_in(runtime.context)
     return [_configurable().get("user_id") if user_id is None else user_id]
 
