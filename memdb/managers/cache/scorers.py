@@ -53,7 +53,7 @@ class SimpleScorer(BaseScorer):
 
 def _verdict(reply: str) -> Score:
     """The reply's last object with a `val` on the scale. Models put prose, fences and drafts around it."""
-    answer = reply.rpartition("</think>")[2][-_MAX_VERDICT_CHARACTERS:]
+    answer = reply[-_MAX_VERDICT_CHARACTERS:]
     found: dict[str, Any] = {}
     decoder, end = json.JSONDecoder(strict=False), 0
     for opening in re.finditer(r'\{\s*"', answer):
