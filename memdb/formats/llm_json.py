@@ -19,7 +19,7 @@ class InvalidReplyError(ModelError):
     """The LLM answered, but not as it was asked to. Unlike an LLM that is down, this may be due to the prompt."""
 
     def __init__(self, problem: str) -> None:
-        super().__init__(f"The LLM's reply is not valid: {problem[:200]}. Nothing was written. Run it again.")
+        super().__init__(f"The LLM's reply is not valid: {problem[:200]}. Nothing was written from it.")
 
 
 def read_reply(reply: str, form: type[Form]) -> Form:
@@ -30,9 +30,7 @@ def read_reply(reply: str, form: type[Form]) -> Form:
         raise InvalidReplyError("it is no JSON object, or repeats a key") from None
     except ValidationError as error:
         first = error.errors()[0]
-        # The name of an unknown field is the LLM's text, which may come from a message, and errors are logged.
-        where = first["loc"][:-1] if first["type"] == "extra_forbidden" else first["loc"]
-        raise InvalidReplyError(f"{'.'.join(map(str, where)) or 'the object'}: {first['msg']}") from None
+        raise InvalidReplyError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
 
 
 def _last_object(reply: str) -> str:

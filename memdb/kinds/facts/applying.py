@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from memdb.connections.connection import Connection
 from memdb.engine import values
 from memdb.engine.catalog import Scope, read_catalogs
-from memdb.engine.reads import ENTRIES_BY_KEY, records_by_id
+from memdb.engine.reads import records_by_id
 from memdb.engine.reference import Reference
 from memdb.engine.writing.changes import checked_changes
 from memdb.engine.writing.entries import lock_entries, update_entries
@@ -26,15 +26,21 @@ def stored_sources(connection: Connection, scope: Scope, keys: Iterable[str]) ->
 
 
 def check_sources(connection: Connection, sources: Sources) -> None:
-    if any(found and _hashes(connection, id_, list(found)) != found for id_, found in sources.items()):
+    if any(found and _hashes(connection, id_, list(found), lock=True) != found for id_, found in sources.items()):
         raise ConflictError(
             "A message was deleted or changed while the LLM was reading it. Nothing was written. "
             "Run extract again, with the messages as they are now."
         )
 
 
-def _hashes(connection: Connection, collection: int, keys: list[str]) -> dict[str, bytes]:
-    rows = connection.rows(f"select wanted.key, e.text_hash from {ENTRIES_BY_KEY}", collection=collection, keys=keys)
+def _hashes(connection: Connection, collection: int, keys: list[str], *, lock: bool = False) -> dict[str, bytes]:
+    """The lock keeps a message from being deleted between this check and the commit of the facts drawn from it."""
+    rows = connection.rows(
+        f"""select key, text_hash from memdb.entries where collection_id = :collection::bigint
+            and key = any (:keys::text[]) order by key {"for key share" if lock else ""}""",
+        collection=collection,
+        keys=keys,
+    )
     return {key: bytes(text_hash) for key, text_hash in rows}
 
 
@@ -82,7 +88,7 @@ def apply_plan(
 
 
 def _keep_expiries(connection: Connection, collection: int, before: dict[int, Fact]) -> None:
-    """An LLM cannot give an expiry, so a fact that it states again keeps the one that it had."""
+    """A fact that the LLM states again without an expiry keeps the one that it had."""
     if expiring := [{"id": id_, "at": fact.expires_at} for id_, fact in before.items() if fact.expires_at]:
         connection.rows(
             """update memdb.entries e set expires_at = kept.at

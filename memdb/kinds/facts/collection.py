@@ -1,6 +1,5 @@
-from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime, timedelta
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime, timedelta
 from typing import Any
 
 from memdb.arguments import Keys, Mode, OnConflict, Progress, Where
@@ -11,25 +10,26 @@ from memdb.connections.twins import twin
 from memdb.engine import reads, values
 from memdb.engine.catalog import COLLECTION_ID, Catalog
 from memdb.engine.filters import compile_filter
+from memdb.engine.kind import LIVE
 from memdb.engine.openai_format import MessageItem
 from memdb.engine.search.searching import RerankerArgument
 from memdb.engine.writing import entries
 from memdb.engine.writing.adding import store, write_spool
 from memdb.engine.writing.selecting import change_selected
 from memdb.engine.writing.validating import each_item, spooled
-from memdb.errors import ConflictError, InvalidInputError
+from memdb.errors import InvalidInputError
 from memdb.inference.llms import as_llm
-from memdb.kinds.facts import applying, history
-from memdb.kinds.facts.extraction import Plan, ask_for_changes, by_digest
-from memdb.kinds.facts.hooks import mark_extracted
+from memdb.kinds.facts import history
+from memdb.kinds.facts.applying import stored_sources
+from memdb.kinds.facts.extractor import Extractor
+from memdb.kinds.facts.identity import folded_entity
 from memdb.kinds.facts.kind import FactKind, clean_topic
-from memdb.records import Fact, Hit, Message
+from memdb.kinds.facts.prompt import Prompt
+from memdb.kinds.facts.turns import by_digest
+from memdb.records import Fact, Hit
 
-# Together these keep a prompt near 15,000 tokens of English.
-_MOST_MESSAGES, _MOST_CHARACTERS, _MOST_FACTS = 200, 50_000, 50
-_FACTS_FOR_A_MESSAGE = 5
 # What a correction keeps of the fact under its key, unless it gives its own.
-_KEPT_FIELDS = {"topic", "sources", "pinned"}
+_KEPT_FIELDS = {"topic", "sources", "pinned", "entities"}
 _CORRECTION_BATCH = 200
 
 
@@ -48,12 +48,20 @@ class Facts(Collection[Fact]):
         ttl: timedelta | None = None,
         metadata: dict[str, Any] | None = None,
         pinned: bool = False,
+        entities: Sequence[str] | None = None,
     ) -> Fact:
         """Store a fact that is true from `at`, or from now, and return it as it is stored.
 
         A pinned fact is recalled whatever the query. Repeating or replacing it keeps the pin, which `update` removes.
+        `entities` names the people, places and things that it is about.
         """
-        fields = {"text": text, "topic": topic, "pinned": pinned, "metadata": {} if metadata is None else metadata}
+        fields: dict[str, Any] = {
+            "text": text,
+            "topic": topic,
+            "pinned": pinned,
+            "metadata": {} if metadata is None else metadata,
+        }
+        fields["entities"] = [] if entities is None else entities
         fact = self.kind.validated(fields | {"created_at": None if at is None else values.clean_time(at, "at")})
         ref, stored = self._ref, self.kind.record_of(fact)
 
@@ -72,28 +80,38 @@ class Facts(Collection[Fact]):
         lineage = clean_topic(topic)
         return self._provider.read(lambda connection: history.read_history(connection, self._ref.address, lineage))
 
-    @long_call()
-    def extract(self, messages: MessageItem | Iterable[MessageItem], *, llm: object | None = None) -> list[Fact]:
-        """Have an LLM add, replace and retract facts as the messages say, all or nothing. Returns those that it stated.
+    def about(self, name: str) -> list[Fact]:
+        """The current facts that have this name among their entities, in any letter case, oldest first."""
+        ref, folded = self._ref, folded_entity(name)
+        sql = f"""select {self.kind.selection}
+            from (select {COLLECTION_ID} id offset 0) c, unnest(memdb.facts_about(c.id, :folded::text, null)) about(id),
+              lateral (select * from memdb.entries where (collection_id, id) = (c.id, about.id) offset 0) e
+              {self.kind.join}
+            where {LIVE} order by e.created_at, e.key"""
+        rows = ref.provider.read(lambda connection: connection.rows(sql, **ref.address.lookup, folded=folded))
+        return [self.kind.to_record(row) for row in rows]
 
-        Messages that this collection has extracted from before are passed over.
+    @long_call()
+    def extract(
+        self,
+        messages: MessageItem | Iterable[MessageItem],
+        *,
+        llm: object | None = None,
+        instructions: str | None = None,
+    ) -> list[Fact]:
+        """Have an LLM add, replace and retract facts as the messages say. Returns those that it stated.
+
+        `instructions` says what is worth keeping. It makes as many calls as MEMDB_LLM_WINDOW needs, and applies each
+        reply whole or not at all. Messages that this collection has extracted from before are passed over.
         """
         if (model := as_llm(llm)) is None:
             raise InvalidInputError("extract has no LLM. Pass llm=, or set MEMDB_LLM_MODEL to use an endpoint.")
-        unread = self._unread(by_digest(messages))
-        if not unread:
+        extractor, scope = Extractor(self, Prompt(instructions)), self._ref.address.scope
+        if not (turns := extractor.unread(by_digest(messages))):
             return []
-        size = sum(len(message.text) for message in unread.values())
-        if len(unread) > _MOST_MESSAGES or size > _MOST_CHARACTERS:
-            raise InvalidInputError(
-                f"extract was given {len(unread):,} new messages of {size:,} characters; the limits are "
-                f"{_MOST_MESSAGES} and {_MOST_CHARACTERS:,}. Pass them in parts, oldest first."
-            )
-        turns, scope = list(unread.values()), self._ref.address.scope
-        sources = self._provider.read(lambda c: applying.stored_sources(c, scope, (m.key for m in turns)), primary=True)
-        known = self._related(turns)
-        [(now,)] = self._provider.read(lambda c: c.rows("select clock_timestamp() at time zone 'UTC'"), primary=True)
-        return self._apply(ask_for_changes(model, turns, known, now.replace(tzinfo=UTC)), list(unread), sources)
+        keys = [turn.message.key for turn in turns]
+        sources = self._provider.read(lambda connection: stored_sources(connection, scope, keys), primary=True)
+        return [fact for window in extractor.prompt.windows(turns) for fact in extractor.read(model, window, sources)]
 
     def add(
         self,
@@ -154,6 +172,7 @@ class Facts(Collection[Fact]):
 
     aremember = twin(remember)
     ahistory = twin(history)
+    aabout = twin(about)
     aextract = twin(extract)
 
     def _completed(self, items: object) -> Iterator[Any]:
@@ -184,40 +203,3 @@ class Facts(Collection[Fact]):
                 yield item.model_copy(update={name: getattr(old, name) for name in _KEPT_FIELDS - given})
             else:
                 yield item
-
-    def _unread(self, said: dict[str, Message]) -> dict[str, Message]:
-        """Those that `extract` has not read."""
-        sql = (
-            f"select digest from memdb.extracted where collection_id = {COLLECTION_ID} and digest = any (:all::text[])"
-        )
-        rows = self._provider.read(lambda c: c.rows(sql, **self._ref.address.lookup, all=list(said)), primary=True)
-        read = {digest for (digest,) in rows}
-        return {digest: message for digest, message in said.items() if digest not in read}
-
-    def _related(self, messages: list[Message]) -> list[Fact]:
-        if self.count() <= _MOST_FACTS:
-            return list(self.scan(order_by="created_at"))
-        found = [self.search(message.text, _FACTS_FOR_A_MESSAGE) for message in messages]
-        # Every message's best fact comes before any message's second.
-        ranked = (hits[rank].item for rank in range(_FACTS_FOR_A_MESSAGE) for hits in found if rank < len(hits))
-        return list({fact.key: fact for fact in ranked}.values())[:_MOST_FACTS]
-
-    def _apply(self, plan: Plan, digests: list[str], sources: applying.Sources) -> list[Fact]:
-        ref = self._ref
-        stored: list[Fact] = []
-
-        def write(connection: Connection, catalog: Catalog) -> int:
-            stored.clear()
-            if (marked := mark_extracted(connection, catalog.id, digests)) < len(digests):
-                if marked:
-                    raise ConflictError("Another extract has just read some of these messages. Run it again.")
-                return 0
-            write_stated = partial(write_spool, connection, catalog, ref, spool)
-            stored.extend(applying.apply_plan(connection, ref, catalog.id, plan, write_stated))
-            applying.check_sources(connection, sources)
-            return len(stored)
-
-        # Replacements go first, so that an added fact is not merged into one that is about to be replaced.
-        with spooled(self.kind, [*(new for _, new in plan.replaced), *plan.added]) as spool:
-            store(ref, spool, write)
-        return stored

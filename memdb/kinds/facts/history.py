@@ -12,7 +12,7 @@ from memdb.records import Fact
 
 _TIMES = ("created_at", "expires_at", "replaced_at")
 # SQL for what `to_past` reads of past fact or entry `e`.
-PAST = "e.key, e.text, e.topic, e.metadata::text, e.sources::text, " + ", ".join(
+PAST = "e.key, e.text, e.topic, e.metadata::text, e.sources::text, e.entities::text, " + ", ".join(
     f"e.{time} at time zone 'UTC'" for time in _TIMES
 )
 # SQL that holds for past fact `p` if its history has no current fact.
@@ -23,9 +23,10 @@ ENDED = """not exists (
 
 
 def to_past(row: Row) -> Fact:
-    key, text, topic, metadata, sources, *moments = row[: 5 + len(_TIMES)]
+    key, text, topic, metadata, sources, entities, *moments = row[: 6 + len(_TIMES)]
     return Fact.model_validate(
-        {"key": key, "text": text, "topic": topic, "metadata": json.loads(metadata), "sources": json.loads(sources)}
+        {"key": key, "text": text, "topic": topic, "metadata": json.loads(metadata)}
+        | {"sources": json.loads(sources), "entities": json.loads(entities)}
         | {name: moment and moment.replace(tzinfo=UTC) for name, moment in zip(_TIMES, moments, strict=True)}
     )
 
@@ -34,11 +35,12 @@ def read_history(connection: Connection, address: Address, of_lineage: str) -> l
     """One statement, so that a fact which is being replaced shows exactly once."""
     rows = connection.rows(
         f"""select {PAST}, e.pinned from (
-              select key, text, topic, metadata, sources, created_at, expires_at, replaced_at, place, false pinned
+              select key, text, topic, metadata, sources, entities, created_at, expires_at, replaced_at, place,
+                false pinned
               from memdb.past_facts where (collection_id, lineage) = ({COLLECTION_ID}, :lineage::text)
               union all
-              select key, memdb.fact_text(text, topic) collate "default", topic, metadata, sources, created_at,
-                expires_at, null, null, pinned
+              select key, memdb.fact_text(text, topic) collate "default", topic, metadata, sources, entities,
+                created_at, expires_at, null, null, pinned
               from memdb.facts k, lateral (
                 select * from memdb.entries where (collection_id, id) = (k.collection_id, k.entry_id) offset 0) e
               where (k.collection_id, lineage) = ({COLLECTION_ID}, :lineage::text) and settled) e

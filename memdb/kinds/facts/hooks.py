@@ -34,6 +34,7 @@ class _Past(BaseModel):
     expires_at: AwareDatetime | None = None
     metadata: dict[str, Any] = Field(default_factory=dict)
     sources: list[str] = Field(default_factory=list)
+    entities: list[str] = Field(default_factory=list)
 
 
 class _Ended(BaseModel):
@@ -169,6 +170,7 @@ def _restore_history(
             "sameness": sameness(fact.text),
             "metadata": values.clean_json(fact.metadata, "metadata", MAX_LINE_CHARACTERS),
             "sources": values.clean_json(fact.sources, "sources", MAX_LINE_CHARACTERS),
+            "entities": values.clean_json(fact.entities, "entities", MAX_LINE_CHARACTERS),
             "created_at": fact.created_at,
             "replaced_at": fact.replaced_at or end,
             "expires_at": fact.expires_at,

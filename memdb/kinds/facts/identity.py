@@ -1,10 +1,11 @@
-"""Telling that two facts have the same text, or the same topic."""
+"""Telling that two facts have the same text, topic or entity."""
 
 import re
 import unicodedata
 
 from memdb.engine import values
 from memdb.engine.kind import text_hash
+from memdb.errors import InvalidInputError
 from memdb.records import Fact
 
 # NFC sorts a run of combining marks in quadratic time. As in Unicode's stream-safe format, U+034F cuts it every 30.
@@ -27,6 +28,13 @@ def sameness(text: str) -> str:
 def folded_topic(topic: object) -> str:
     """Equal for topics that differ only in case and spacing. It never starts with a space."""
     return _folded(values.clean_key(topic, "topic"))[:_FOLDED_TOPIC]
+
+
+def folded_entity(name: object) -> str:
+    """Equal for names that differ only in case and spacing."""
+    if not (folded := _folded(values.clean_key(name, "An entity's name"))):
+        raise InvalidInputError("An entity's name cannot be blank.")
+    return folded
 
 
 def lineage_of_key(key: str) -> str:

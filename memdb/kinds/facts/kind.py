@@ -10,7 +10,7 @@ from memdb.engine.kind import TEXT, Entry, Field, Kind
 from memdb.errors import InvalidInputError
 from memdb.formats.rows import MAX_LINE_CHARACTERS
 from memdb.kinds.facts.hooks import FactHooks
-from memdb.kinds.facts.identity import folded_topic, lineage, sameness, with_topic
+from memdb.kinds.facts.identity import folded_entity, folded_topic, lineage, sameness, with_topic
 from memdb.kinds.facts.recalled import RecalledFacts
 from memdb.kinds.facts.tables import FactRow
 from memdb.records import Fact
@@ -75,6 +75,8 @@ class FactKind(Kind[Fact]):
             "lineage": lineage(record),
             "sources": record.sources,
             "pinned": record.pinned,
+            "entities": record.entities,
+            "folded_entities": [folded_entity(name) for name in record.entities],
             "sameness": sameness(record.text),
             "settled": False,
         }

@@ -1,4 +1,4 @@
-"""How facts are recalled: the pinned ones always, and past ones for a question about the past."""
+"""How facts are recalled: the pinned ones always, those that share an entity with a hit, and past ones if asked."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -6,14 +6,19 @@ from typing import Any
 from memdb.engine.recalled import Memory, Question, Recalled, Tier, Wanted
 from memdb.engine.search.candidates import Candidate, Result
 from memdb.engine.search.signals import Ranking, Signal
-from memdb.engine.search.stage import Output, Stage
+from memdb.engine.search.stage import BEST, Output, Stage
 from memdb.kinds.facts.identity import sameness, with_topic
 from memdb.records import Fact
 
 _PINNED = Ranking(Stage.read(__file__, "pinned"), ((Signal("pinned", 1, "1"),),))
-_WITH_PAST = Output(
-    about_search="memdb.past_facts_beside(:collection::bigint, array(select entry_id from best), :other_past::int)"
+_WITH_OTHERS = Output(
+    (BEST, Stage.read(__file__, "hop")),
+    about_hit="to_json(c.leaders)",
+    about_search="memdb.past_facts_beside(:collection::bigint, array(select entry_id from best), :other_past::int)",
 )
+# The best `leaders` hits each bring up to `followers` facts for each of their entities. An entity of more than `common`
+# facts, such as the user's own name, says too little about a fact to bring any.
+_HOP = {"leaders": 10, "followers": 5, "common": 25}
 # Past facts have no index of their words. Besides those of the facts that were found, this many are compared.
 _OTHER_PAST = 100
 _TIMES = ("created_at", "replaced_at", "expires_at")
@@ -24,7 +29,7 @@ class RecalledFacts(Recalled):
         super().__init__("Facts", dated=True)
 
     def wanted(self, question: Question, known: Any) -> list[Wanted]:
-        searched = Wanted(_WITH_PAST, {"other_past": _OTHER_PAST if _shows_past(question) else 0})
+        searched = Wanted(_WITH_OTHERS, _HOP | {"other_past": _OTHER_PAST if _shows_past(question) else 0})
         return [Wanted(tier=Tier.PINNED, listing=_PINNED), searched]
 
     def memories(self, question: Question, known: Any, result: Result) -> list[Memory]:
@@ -39,6 +44,9 @@ class RecalledFacts(Recalled):
             if _shows_past(question):
                 past.append(_past_memory(fact, heir, question))
         return [*current.values(), *past]
+
+    def memory(self, candidate: Candidate[Any]) -> Memory:
+        return Memory(candidate, candidate.text, follows=list(candidate.about or []))
 
 
 def _shows_past(question: Question) -> bool:

@@ -7,6 +7,8 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from memdb.engine.tables import AnchorRow, Base, ExactText, KindRow, belongs_to_entry
 
+_NO_NAMES = text("'[]'::json")
+
 
 class FactRow(KindRow):
     __tablename__ = "facts"
@@ -22,6 +24,13 @@ class FactRow(KindRow):
             postgresql_where=text("settled"),
         ),
         Index("facts_pinned_idx", "collection_id", postgresql_where=text("pinned")),
+        Index(
+            "facts_entities_idx",
+            text("jsonb_set('{}'::jsonb, ARRAY[collection_id::text], folded_entities::jsonb) jsonb_path_ops"),
+            postgresql_using="gin",
+            postgresql_with={"fastupdate": "off"},
+            postgresql_where=text("folded_entities::text <> '[]'"),
+        ),
     )
 
     topic: Mapped[str | None] = mapped_column(ExactText)
@@ -31,6 +40,8 @@ class FactRow(KindRow):
     sameness: Mapped[str] = mapped_column(ExactText)
     settled: Mapped[bool]
     confirmed_at: Mapped[datetime | None] = mapped_column(info={"internal": True})
+    entities: Mapped[list[str]] = mapped_column(JSON, server_default=_NO_NAMES)
+    folded_entities: Mapped[list[str]] = mapped_column(JSON, server_default=_NO_NAMES)
 
 
 class PastFactRow(Base):
@@ -54,6 +65,7 @@ class PastFactRow(Base):
     metadata_: Mapped[dict[str, Any]] = mapped_column("metadata", JSONB)
     sources: Mapped[list[str]] = mapped_column(JSON)
     expires_at: Mapped[datetime | None]
+    entities: Mapped[list[str]] = mapped_column(JSON, server_default=_NO_NAMES)
 
 
 class ExtractedRow(Base):

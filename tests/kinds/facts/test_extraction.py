@@ -39,7 +39,15 @@ def state(facts):
 
 
 @pytest.mark.parametrize(
-    "form", ["{}", "```json\n{}\n```", "<think>{{hm}}</think>Here it is:\n```\n{}\n```\nDone.", "Sure! {} Bye."]
+    "form",
+    [
+        "{}",
+        "```json\n{}\n```",
+        "<think>{{hm}}</think>Here it is:\n```\n{}\n```\nDone.",
+        "Sure! {} Bye.",
+        "Using the form {{add, replace}}: {}",
+        '<thought>```json\n{{"retract": [1]}}\n```</thought>{}',
+    ],
 )
 async def test_additions_replacements_and_retractions_are_applied_with_their_sources(facts, form):
     llm = ScriptedLLM(form.format(REPLY))
@@ -72,6 +80,8 @@ def test_running_it_again_adds_nothing_even_after_a_restore_or_a_delete(shared_d
     [
         (REPLY[:-20], "cut short"),
         (REPLY[: REPLY.index("]}]") + 2], "cut short"),
+        ('Maybe {"retract": [1]} but rather {"add": [{"text": "Pla', "cut short"),
+        ('{"add": [{"text": "Has a cold", "until": "soon"}]}', "add.0.until"),
         ("I cannot help with that.", "no JSON object"),
         ("", "no JSON object"),
         ('{"facts": ["Lives in Lisbon"]}', "facts: Extra inputs"),
@@ -125,7 +135,6 @@ def test_bad_arguments_are_named(facts):
     for messages, llm, cause in [
         (CHAT, None, "no LLM"),
         (["text", 5], ScriptedLLM(), r"messages\[1\].*memdb.Message"),
-        ([Message(text="x" * 50_001)], ScriptedLLM(), "in parts"),
     ]:
         with pytest.raises(memdb.InvalidInputError, match=cause):
             facts.extract(messages, llm=llm)

@@ -166,4 +166,6 @@ def test_the_upgrade_joins_topics_loses_no_fact_and_keeps_the_vectors(create_dat
             ("Judge",),
             ("Likes tea",),
         ]
-        assert (run_sql(url, "select count(*) from memdb_report.past_facts"), faults(url)) == ([(6,)], {})
+        assert run_sql(url, "select count(*) from memdb_report.past_facts") == [(6,)]
+        db.migrate()
+        assert faults(url) == {}

@@ -12,6 +12,8 @@ create table memdb.facts (
   sameness text collate "C" not null,  -- a hash of the text, apart from case and spacing
   settled boolean not null,  -- false only until memdb.settle_facts, in the same transaction
   confirmed_at timestamptz,  -- the latest time at which it was stated
+  entities json not null default '[]',  -- the names of what it is about, as they were spelt
+  folded_entities json not null default '[]',  -- the same names in the same order, apart from case and spacing
   primary key (collection_id, entry_id),
   foreign key (collection_id, entry_id) references memdb.entries on delete cascade
 );
@@ -19,10 +21,15 @@ create table memdb.facts (
 create unique index facts_lineage_idx on memdb.facts (collection_id, lineage) where settled;
 create unique index facts_sameness_idx on memdb.facts (collection_id, sameness, coalesce(topic, '')) where settled;
 create index facts_pinned_idx on memdb.facts (collection_id) where pinned;
+-- Nesting the names under the collection's id gives each collection index keys of its own.
+create index facts_entities_idx on memdb.facts
+  using gin (jsonb_set('{}'::jsonb, array[collection_id::text], folded_entities::jsonb) jsonb_path_ops)
+  with (fastupdate = off) where folded_entities::text <> '[]';
 alter table memdb.facts
   alter collection_id set statistics 0, alter topic set statistics 0, alter lineage set statistics 0,
   alter sameness set statistics 0;
 alter index memdb.facts_sameness_idx alter 3 set statistics 0;
+alter index memdb.facts_entities_idx alter 1 set statistics 0;
 
 create trigger removed after delete on memdb.facts referencing old table as old_rows
   for each statement execute function memdb.records_removed();
@@ -50,6 +57,7 @@ create table memdb.past_facts (
   metadata jsonb not null,
   sources json not null,
   expires_at timestamptz,
+  entities json not null default '[]',
   primary key (collection_id, lineage, created_at, place)
 );
 create index past_facts_key_idx on memdb.past_facts (collection_id, key);

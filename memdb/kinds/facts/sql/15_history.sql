@@ -19,7 +19,8 @@ begin
   -- One that adds nothing to the fact before it only makes that last longer.
   repeats := before.sameness = fact.sameness and before.replaced_at >= fact.created_at
     and (before.expires_at is null or before.expires_at >= fact.expires_at)
-    and before.metadata @> fact.metadata and before.sources::jsonb @> fact.sources::jsonb;
+    and before.metadata @> fact.metadata and before.sources::jsonb @> fact.sources::jsonb
+    and before.entities::jsonb @> fact.entities::jsonb;
   update memdb.past_facts
   set replaced_at = case when repeats then greatest(replaced_at, fact.replaced_at) else least(replaced_at, fact.created_at) end
   where (collection_id, lineage, created_at, place) = (fact.collection_id, fact.lineage, before.created_at, before.place);
@@ -70,9 +71,9 @@ declare
   past memdb.past_facts;
 begin
   select collection, lineage, created_at, 0, replaced, key, memdb.fact_text(text, topic), topic, sameness, metadata,
-    sources, expires_at
+    sources, expires_at, entities
   into past.collection_id, past.lineage, past.created_at, past.place, past.replaced_at, past.key, past.text, past.topic,
-    past.sameness, past.metadata, past.sources, past.expires_at
+    past.sameness, past.metadata, past.sources, past.expires_at, past.entities
   from (select * from memdb.facts where (collection_id, entry_id) = (collection, entry) offset 0) f,
     (select * from memdb.entries where (collection_id, id) = (collection, entry) offset 0) e;
   return past;

@@ -46,7 +46,7 @@ begin
   return entry;
 end $$;
 
--- Gives an entry another spelling of its text, with the vector of the entry `donor` or, failing that, its own.
+-- Gives an entry another spelling of its text, with the vectors of the entry `donor` or, failing that, its own.
 -- A new text would lose the entry's kept queries, so they are put back.
 create function memdb.respell_fact(collection bigint, entry bigint, searched text, donor bigint) returns void
 language plpgsql set enable_seqscan = off set jit = off as $$
@@ -54,17 +54,25 @@ declare
   kept constant memdb.kept_queries[] := array(
     select row(q.*)::memdb.kept_queries from memdb.kept_queries q where (collection_id, entry_id) = (collection, entry));
   active memdb.vector_sets;
+  starts int[];
+  stops int[];
+  piece_counts int[];
   numbers real[];
 begin
   select * into active from memdb.vector_sets where collection_id = collection and state = 'active';
   if found then
-    execute format('select embedding::real[] from (%s) v where entry_id in ($1, $2) order by entry_id = $1 limit 1',
-                   memdb.vectors_query(active))
-    into numbers using entry, donor;
+    execute format($sql$
+      select array_agg(piece_start order by piece_start), array_agg(piece_stop order by piece_start),
+        array_agg(pieces order by piece_start), array_agg(embedding::real[] order by piece_start)
+      from (%s) v where entry_id in ($1, $2) group by entry_id order by entry_id = $1 limit 1$sql$,
+      memdb.vectors_query(active))
+    into starts, stops, piece_counts, numbers using entry, donor;
   end if;
   update memdb.entries set text = searched where (collection_id, id) = (collection, entry);
   if numbers is not null then
-    perform memdb.store_vectors(collection, active.id, array[entry], array[memdb.text_hash(searched)], numbers, false);
+    perform memdb.store_vectors(collection, active.id, array_fill(entry, array[cardinality(starts)]),
+      array_fill(memdb.text_hash(searched), array[cardinality(starts)]), starts, stops, piece_counts,
+      array(select unnest(numbers)), false, 0);
   end if;
   if cardinality(kept) > 0 then
     insert into memdb.kept_queries select * from unnest(kept) on conflict do nothing;
@@ -119,6 +127,7 @@ begin
   update memdb.facts set topic = merged.topic, sources = merged.sources,
     lineage = case when given.topic is null then lineage else given.lineage end
   where (collection_id, entry_id) = (collection, twin);
+  perform memdb.pass_on_entities(collection, newcomer, twin);
   perform memdb.pass_on_feedback(collection, newcomer, twin, most_queries);
   delete from memdb.entries where (collection_id, id) = (collection, newcomer);
   perform memdb.hand_over_history(collection, given.lineage, stored.key);

@@ -14,7 +14,8 @@ set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force
 begin
   return (
     select json_agg(json_build_object('heir', heir, 'key', key, 'text', text, 'topic', topic, 'metadata', metadata,
-      'sources', sources, 'created_at', created_at at time zone 'UTC', 'replaced_at', replaced_at at time zone 'UTC',
+      'sources', sources, 'entities', entities,
+      'created_at', created_at at time zone 'UTC', 'replaced_at', replaced_at at time zone 'UTC',
       'expires_at', expires_at at time zone 'UTC') order by replaced_at desc)
     from (
       select distinct on (lineage, created_at, place) * from (

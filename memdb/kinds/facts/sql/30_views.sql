@@ -1,6 +1,7 @@
 create view memdb_report.facts with (security_barrier) as
 select c.name as collection, e.key, memdb.fact_text(e.text, f.topic) collate "default" as text, f.topic,
-  f.sources::jsonb as sources, e.metadata, e.created_at, e.updated_at, e.expires_at, c.scope, f.pinned
+  f.sources::jsonb as sources, e.metadata, e.created_at, e.updated_at, e.expires_at, c.scope, f.pinned,
+  f.entities::jsonb as entities
 from memdb.readable_collections c
 join memdb.facts f on f.collection_id = c.id
 join memdb.live_entries e on (e.collection_id, e.id) = (f.collection_id, f.entry_id)
@@ -18,6 +19,7 @@ comment on column memdb_report.facts.updated_at is 'When it was last stated or u
 comment on column memdb_report.facts.expires_at is 'When it expires, and leaves this view. NULL if it never does.';
 comment on column memdb_report.facts.scope is 'The names of its scope, from the outermost. The root scope has none.';
 comment on column memdb_report.facts.pinned is 'Whether it is recalled whatever the query.';
+comment on column memdb_report.facts.entities is 'The names of the people, places and things that it is about, a JSON array.';
 
 create view memdb_report.past_facts with (security_barrier) as
 select c.name as collection, p.key, p.text, p.topic, p.sources::jsonb as sources, p.metadata, p.created_at,
