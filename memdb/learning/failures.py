@@ -3,12 +3,14 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from memdb.errors import InvalidInputError, MemdbError, ModelError
+from memdb.errors import EmbedderMismatchError, InvalidInputError, MemdbError, ModelError
 from memdb.formats.llm_json import InvalidReplyError
 from memdb.inference.retries import says_too_large, status_of
 
 # With these, the endpoint refuses the prompt itself.
 _REFUSALS = {400, 413, 422}
+# How the errors of `LLM.ask` begin when a reply came, but is cut off, empty or a refusal.
+_BAD_REPLIES = ("The LLM's reply", "The LLM refused")
 
 
 class Fault(Enum):
@@ -29,22 +31,26 @@ class Failure(NamedTuple):
 
 
 def failure_of(error: MemdbError, *, in_llm: bool) -> Failure:
-    if isinstance(error, InvalidReplyError):
-        return Failure(Fault.SESSION, "The LLM's reply was cut short, or not the JSON that was asked for.")
+    if isinstance(error, InvalidReplyError) or str(error).startswith(_BAD_REPLIES):
+        return Failure(Fault.SESSION, "The LLM's reply was cut short, a refusal, or not the JSON that was asked for.")
     if isinstance(error, InvalidInputError):
         return Failure(Fault.SESSION, "What the LLM stated cannot be stored.")
+    if isinstance(error, EmbedderMismatchError):
+        return Failure(
+            Fault.OTHER, "The learner lacks the collection's embedder. Call learn() on a handle that has it."
+        )
     if not isinstance(error, ModelError):
         return Failure(Fault.OTHER, f"It met {type(error).__name__}.")
     model, causes = "The LLM" if in_llm else "The embedder", _causes(error)
-    if not causes:
-        # memdb's own complaint, such as that no endpoint is set.
-        return Failure(Fault.UNCLEAR, str(error))
+    if isinstance(causes[0], ImportError) if causes else "OPENAI_BASE_URL" in str(error):
+        # No prompt was sent, and the message says what to install or set.
+        return Failure(Fault.OUTAGE, str(error))
     for cause in causes:
         if status := status_of(cause):
             refused = status in _REFUSALS or says_too_large(cause)
             return Failure(Fault.SESSION if refused else Fault.OUTAGE, f"{model} failed with HTTP status {status}.")
     # The libraries of models have errors of their own for these, which share only their names.
-    names = [type(cause).__name__ for cause in causes]
+    names = [type(cause).__name__ for cause in causes or [error]]
     down = any(isinstance(cause, OSError) for cause in causes) or any("Connect" in n or "Timeout" in n for n in names)
     return Failure(Fault.OUTAGE if down else Fault.UNCLEAR, f"{model} failed with {names[0]}.")
 

@@ -64,6 +64,13 @@ def test_an_endpoints_status_tells_whose_fault_it_is(scope, endpoint, status, se
     assert (row["set_aside"], row["last_error"]) == (set_aside, f"The LLM failed with HTTP status {status}.")
 
 
+def test_a_session_whose_replies_are_cut_off_is_set_aside(scope, endpoint):
+    add_sessions(scope, "one")
+    choice = {"message": {"content": '<think>Maybe {"add": ['}, "finish_reason": "length"}
+    endpoint.script(*[Reply(body={"choices": [choice]})] * 4)
+    assert [scope.learn().calls for _ in range(4)] == [1, 1, 1, 0]
+
+
 def test_with_backoff_a_session_waits_longer_after_each_failure(db, sql):
     add_sessions(db, "one")
     llm, calls = failing_on(None, TimeoutError()), []

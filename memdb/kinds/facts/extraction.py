@@ -89,6 +89,8 @@ def plan_of(answer: str, messages: Sequence[Message], known: Sequence[Fact], now
     added = [fact for each in reply.add if ((fact := _fact(each, messages, now)).expires_at or now) >= now]
     replaced = [(known[change.fact - 1], _fact(change, messages, now)) for change in reply.replace]
     for old, new in replaced:
+        # The LLM is not shown a known fact's entities, and often gives a replacement none.
+        new.entities = new.entities or [name for name in old.entities if folded_entity(name) in new.text.casefold()]
         if old.topic is None:
             # It replaces the old one whatever their dates, since no topic's history decides between them.
             new.created_at = max(new.created_at or now, old.created_at or now)

@@ -83,3 +83,9 @@ def test_the_commands_store_and_list_them(run, db):
         "Ann",
     ]
     assert run("about", "facts", "ann").out == "Tom met Ann\n"
+
+
+def test_a_replacement_that_names_no_entities_keeps_those_that_it_mentions(scope):
+    (facts := scope.facts()).remember("Tom lives in Oslo", entities=["Tom", "Oslo"])
+    [moved] = facts.extract("He moved", llm=lambda prompt: '{"replace": [{"fact": 1, "text": "Tom lives in Rome"}]}')
+    assert moved.entities == ["Tom"]
