@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from memdb.importing.chats import Chat, LeftOut, Sieve, Turn, digest, fields, members, string
+from memdb.importing.chats import Chat, LeftOut, Sieve, Turn, digest, fields, members, string, time_in
 from memdb.importing.claude import read_blocks
 
 # What the program itself writes in the user's turn.
@@ -68,7 +68,8 @@ def _turns(row: dict[str, Any], sieve: Sieve) -> list[Turn]:
         return []
     content, time = message.get("content"), row.get("timestamp")
     # A resumed session begins with copies of the earlier one's rows, which so get the same keys.
-    name = digest([row.get("uuid"), time, content])
+    words = [string(content), *(string(fields(block).get("text")) for block in members(content))]
+    name = digest([row.get("uuid"), (moment := time_in(time)) and moment.timestamp(), "".join(words)])
     texts, results = read_blocks(name, members(content), time, sieve)
     if not texts and members(content):
         return results

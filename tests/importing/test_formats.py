@@ -140,7 +140,7 @@ def test_claude_codes_transcripts_give_only_what_was_said(scope, said, load, tmp
         row("9", "assistant", [{"type": "text", "text": "Done"}]),
     )
     resumed = lines(
-        row("9", "assistant", [{"type": "text", "text": "Done"}], "s2"),
+        row("9", "assistant", [{"text": "Done", "type": "text", "citations": None}], "s2"),
         row("10", "user", "Thanks", "s2"),
         {"type": "custom-title", "customTitle": "Mine", "sessionId": "s2"},
         {"type": "ai-title", "aiTitle": "The model's", "sessionId": "s2"},
