@@ -24,6 +24,7 @@ from memdb.errors import (
     ServerError,
 )
 from memdb.handle import Handle
+from memdb.importing.storing import ImportReport
 from memdb.inference.embedders import Embedder
 from memdb.inference.rerankers import LLMReranker, Reranker
 from memdb.kinds.experiences.collection import Experiences
@@ -123,6 +124,7 @@ __all__ = [
     "Finding",
     "Handle",
     "Hit",
+    "ImportReport",
     "IngestFailure",
     "IngestReport",
     "InvalidInputError",

@@ -1,8 +1,10 @@
 """A handle: one scope of a database, on its pool or inside one transaction."""
 
+import os
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from datetime import date, tzinfo
+from functools import partial
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import UUID
@@ -15,6 +17,7 @@ from memdb.backup.folders import Folder, export_folder, restore_folder
 from memdb.collection import Collection
 from memdb.connections import transactions
 from memdb.connections.joined import borrow
+from memdb.connections.long_calls import long_call
 from memdb.connections.pool import Pool
 from memdb.connections.provider import Provider
 from memdb.connections.twins import offload, twin
@@ -24,6 +27,7 @@ from memdb.engine.reference import Reference
 from memdb.engine.vectors.choice import EmbedderArgument, EmbedderChoice
 from memdb.errors import InvalidInputError
 from memdb.formats.zones import read_zone
+from memdb.importing.storing import ImportReport, import_history
 from memdb.kinds import KINDS, parse_label
 from memdb.kinds.experiences.collection import Experiences
 from memdb.kinds.facts.collection import Facts
@@ -166,6 +170,29 @@ class Handle:
         """Add what `export` wrote to this scope and those below it. Returns how many records were written."""
         return restore_folder(self._scope, self._reference, folder, on_conflict, progress or no_progress)
 
+    @long_call()
+    def import_history(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        name: str = "default",
+        tool_output: bool = False,
+        embedder: EmbedderArgument = ...,
+        language: str | None = None,
+        progress: Progress | None = None,
+    ) -> ImportReport:
+        """Add an export of ChatGPT, Claude, Open WebUI or Claude Code to `messages(name)`, or mem0's to `facts(name)`.
+
+        mem0's memories go to a scope below this one for each `user_id`. Nothing is added twice.
+        """
+
+        def opened(collection: type[C], user: str) -> C:
+            return (self.scope(user) if user else self)._open(collection, name, embedder, language)
+
+        return import_history(
+            path, partial(opened, Messages), partial(opened, Facts), tool_output, progress or no_progress
+        )
+
     def report(self, collection: str | None = None, *, since: date | None = None, all_scopes: bool = False) -> Report:
         """The figures of this scope's collections, or of "KIND/NAME". With `all_scopes`, those below are added in.
 
@@ -181,6 +208,7 @@ class Handle:
     asweep = twin(sweep)
     aexport = twin(export)
     arestore = twin(restore)
+    aimport_history = twin(import_history)
     areport = twin(report)
 
     @contextmanager

@@ -30,6 +30,7 @@ COMMANDS = {
     "unlearn": "feedback:unlearn",
     "usage": "feedback:usage",
     "get": "reading:get",
+    "import": "import_history:import_history",
     "import-metagpt": "import_metagpt:import_metagpt",
     "graph": "graph:graph",
     "history": "history:history",

@@ -49,7 +49,8 @@ class MemdbSession(SessionABC):
         """The items, or the last `limit` of them, oldest first."""
         if limit is None and self.session_settings is not None:
             limit = self.session_settings.limit
-        return [_item(message) for message in await self.collection.ahistory(self.session_id, limit=limit)]
+        # The SDK's Runner itself drops a result whose call is cut off.
+        return [_item(message) for message in await self.collection.ahistory(self.session_id, limit=limit, exact=True)]
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
         """Append the items, all or none."""
@@ -73,11 +74,17 @@ def _storable(item: object) -> Mapping[str, Any]:
         spelt = json.dumps(item, ensure_ascii=False)
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidInputError(f"Each item must be JSON: {error}.") from error
-    known = item.get("type") or "content" in item
+    # The API keeps gaining types of item, and `add` refuses one that it does not know.
+    of_tool = str(item.get("type")).endswith(("_call", "_output"))
+    known = of_tool or item.get("type") == "reasoning" or item.keys() >= {"role", "content"}
     if known and item.keys().isdisjoint({*_TAKEN, _VERBATIM}) and not _REPLACED.search(spelt):
         return item
     said = {name: item[name] for name in ("role", "content", "output") if name in item}
-    return said | {"type": item.get("type") or "message", _VERBATIM: json.dumps(item)}
+    return (
+        {"role": "assistant", "content": None}
+        | said
+        | {"type": item.get("type") or "message", _VERBATIM: json.dumps(item)}
+    )
 
 
 def _item(message: Message) -> TResponseInputItem:
