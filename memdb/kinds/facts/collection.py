@@ -63,7 +63,7 @@ class Facts(Collection[Fact]):
         }
         fields["entities"] = [] if entities is None else entities
         fact = self.kind.validated(fields | {"created_at": None if at is None else values.clean_time(at, "at")})
-        ref, stored = self._ref, self.kind.record_of(fact)
+        ref, stored = self._ref, fact
 
         def write(connection: Connection, catalog: Catalog) -> int:
             nonlocal stored

@@ -1354,12 +1354,21 @@ comment on column memdb_report.lessons.created_at is 'When it was first written.
 comment on column memdb_report.lessons.updated_at is 'When it was last revised or confirmed.';
 comment on column memdb_report.lessons.scope is 'The names of its scope, from the outermost. The root scope has none.';
 alter table memdb.facts add column pinned boolean default false not null;
+alter table memdb.facts add column entities json default '[]'::json not null;
+alter table memdb.facts add column folded_entities json default '[]'::json not null;
 alter table memdb.facts alter lineage set statistics 0;
 
 -- Locks keep writers from breaking these two. They stop a writer whose snapshot is too old to show the other fact.
 create unique index facts_lineage_idx on memdb.facts (collection_id, lineage) where settled;
 
 create index facts_pinned_idx on memdb.facts (collection_id) where pinned;
+
+-- Nesting the names under the collection's id gives each collection index keys of its own.
+create index facts_entities_idx on memdb.facts
+  using gin (jsonb_set('{}'::jsonb, array[collection_id::text], folded_entities::jsonb) jsonb_path_ops)
+  with (fastupdate = off) where folded_entities::text <> '[]';
+
+alter index memdb.facts_entities_idx alter 1 set statistics 0;
 
 -- The text of a fact's entry starts with its topic, so that both are searched. These two go from one to the other.
 create function memdb.with_topic(body text, topic text) returns text language sql immutable parallel safe
@@ -1369,6 +1378,7 @@ create function memdb.fact_text(searched text, topic text) returns text language
 return case when starts_with(searched, topic || ': ') then substr(searched, length(topic) + 3) else searched end;
 
 alter table memdb.past_facts alter topic drop default, alter topic drop not null;
+alter table memdb.past_facts add column entities json default '[]'::json not null;
 alter table memdb.past_facts alter lineage set statistics 0;
 create index past_facts_key_idx on memdb.past_facts (collection_id, key);
 
@@ -1433,7 +1443,8 @@ begin
   -- One that adds nothing to the fact before it only makes that last longer.
   repeats := before.sameness = fact.sameness and before.replaced_at >= fact.created_at
     and (before.expires_at is null or before.expires_at >= fact.expires_at)
-    and before.metadata @> fact.metadata and before.sources::jsonb @> fact.sources::jsonb;
+    and before.metadata @> fact.metadata and before.sources::jsonb @> fact.sources::jsonb
+    and before.entities::jsonb @> fact.entities::jsonb;
   update memdb.past_facts
   set replaced_at = case when repeats then greatest(replaced_at, fact.replaced_at) else least(replaced_at, fact.created_at) end
   where (collection_id, lineage, created_at, place) = (fact.collection_id, fact.lineage, before.created_at, before.place);
@@ -1484,9 +1495,9 @@ declare
   past memdb.past_facts;
 begin
   select collection, lineage, created_at, 0, replaced, key, memdb.fact_text(text, topic), topic, sameness, metadata,
-    sources, expires_at
+    sources, expires_at, entities
   into past.collection_id, past.lineage, past.created_at, past.place, past.replaced_at, past.key, past.text, past.topic,
-    past.sameness, past.metadata, past.sources, past.expires_at
+    past.sameness, past.metadata, past.sources, past.expires_at, past.entities
   from (select * from memdb.facts where (collection_id, entry_id) = (collection, entry) offset 0) f,
     (select * from memdb.entries where (collection_id, id) = (collection, entry) offset 0) e;
   return past;
@@ -1573,7 +1584,7 @@ begin
      where (collection_id, sameness, coalesce(topic, '')) = (collection, same, '') and settled));
 end $$;
 
--- Gives an entry another spelling of its text, with the vector of the entry `donor` or, failing that, its own.
+-- Gives an entry another spelling of its text, with the vectors of the entry `donor` or, failing that, its own.
 -- A new text would lose the entry's kept queries, so they are put back.
 create function memdb.respell_fact(collection bigint, entry bigint, searched text, donor bigint) returns void
 language plpgsql set enable_seqscan = off set jit = off as $$
@@ -1581,17 +1592,25 @@ declare
   kept constant memdb.kept_queries[] := array(
     select row(q.*)::memdb.kept_queries from memdb.kept_queries q where (collection_id, entry_id) = (collection, entry));
   active memdb.vector_sets;
+  starts int[];
+  stops int[];
+  piece_counts int[];
   numbers real[];
 begin
   select * into active from memdb.vector_sets where collection_id = collection and state = 'active';
   if found then
-    execute format('select embedding::real[] from (%s) v where entry_id in ($1, $2) order by entry_id = $1 limit 1',
-                   memdb.vectors_query(active))
-    into numbers using entry, donor;
+    execute format($sql$
+      select array_agg(piece_start order by piece_start), array_agg(piece_stop order by piece_start),
+        array_agg(pieces order by piece_start), array_agg(embedding::real[] order by piece_start)
+      from (%s) v where entry_id in ($1, $2) group by entry_id order by entry_id = $1 limit 1$sql$,
+      memdb.vectors_query(active))
+    into starts, stops, piece_counts, numbers using entry, donor;
   end if;
   update memdb.entries set text = searched where (collection_id, id) = (collection, entry);
   if numbers is not null then
-    perform memdb.store_vectors(collection, active.id, array[entry], array[memdb.text_hash(searched)], numbers, false);
+    perform memdb.store_vectors(collection, active.id, array_fill(entry, array[cardinality(starts)]),
+      array_fill(memdb.text_hash(searched), array[cardinality(starts)]), starts, stops, piece_counts,
+      array(select unnest(numbers)), false, 0);
   end if;
   if cardinality(kept) > 0 then
     insert into memdb.kept_queries select * from unnest(kept) on conflict do nothing;
@@ -1646,6 +1665,7 @@ begin
   update memdb.facts set topic = merged.topic, sources = merged.sources,
     lineage = case when given.topic is null then lineage else given.lineage end
   where (collection_id, entry_id) = (collection, twin);
+  perform memdb.pass_on_entities(collection, newcomer, twin);
   perform memdb.pass_on_feedback(collection, newcomer, twin, most_queries);
   delete from memdb.entries where (collection_id, id) = (collection, newcomer);
   perform memdb.hand_over_history(collection, given.lineage, stored.key);
@@ -1757,6 +1777,49 @@ exception when unique_violation then
   raise serialization_failure using message = 'another transaction has stored a fact with one of these topics or texts';
 end $$;
 
+-- The current facts that have an entity, expired ones included: `most` of them, or all if that is null.
+create function memdb.facts_about(collection bigint, folded text, most int) returns bigint[] language plpgsql stable
+set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+begin
+  return array(
+    select entry_id from memdb.facts where folded_entities::text <> '[]'
+    and jsonb_set('{}'::jsonb, array[collection_id::text], folded_entities::jsonb)
+      @> jsonb_build_object(coalesce(collection::text, ''), jsonb_build_array(folded)) limit most);
+end $$;
+
+-- Gives a fact those entities of another that it lacks.
+create function memdb.pass_on_entities(collection bigint, giver bigint, heir bigint) returns void language plpgsql
+set enable_seqscan = off set jit = off as $$
+declare
+  names json;
+  folded_names json;
+begin
+  select json_agg(name order by given, place), json_agg(folded order by given, place) into names, folded_names from (
+    select distinct on (folded) name, folded, f.entry_id = giver given, place
+    from memdb.facts f, rows from (json_array_elements_text(f.entities), json_array_elements_text(f.folded_entities))
+      with ordinality named(name, folded, place)
+    where f.collection_id = collection and f.entry_id in (giver, heir) order by folded, given, place) distinct_names;
+  update memdb.facts set entities = names, folded_entities = folded_names
+  where (collection_id, entry_id) = (collection, heir) and names is not null;
+end $$;
+
+-- The other facts that share an entity with one of `leaders`, and pass the filter. An entity of more than `common` facts
+-- is passed over.
+create function memdb.facts_sharing_entities(collection bigint, leaders bigint[], common int, filter memdb.filter)
+returns table (leader bigint, entity text, entry_id bigint) language plpgsql stable
+set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+#variable_conflict use_column
+begin
+  return query
+  select id, folded, other from unnest(leaders) id,
+    lateral (select folded_entities from memdb.facts where (collection_id, entry_id) = (collection, id) offset 0) f,
+    json_array_elements_text(f.folded_entities) folded,
+    lateral (select memdb.facts_about(collection, folded, common + 1) ids offset 0) about,
+    unnest(case when cardinality(ids) > common then null when filter.every is null then ids
+                else memdb.passing(collection, filter.among, filter.arguments, ids) end) other
+  where other <> id;
+end $$;
+
 create function memdb.pinned_facts(collection bigint, filter memdb.filter) returns bigint[] language plpgsql stable
 set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
@@ -1773,7 +1836,8 @@ set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force
 begin
   return (
     select json_agg(json_build_object('heir', heir, 'key', key, 'text', text, 'topic', topic, 'metadata', metadata,
-      'sources', sources, 'created_at', created_at at time zone 'UTC', 'replaced_at', replaced_at at time zone 'UTC',
+      'sources', sources, 'entities', entities,
+      'created_at', created_at at time zone 'UTC', 'replaced_at', replaced_at at time zone 'UTC',
       'expires_at', expires_at at time zone 'UTC') order by replaced_at desc)
     from (
       select distinct on (lineage, created_at, place) * from (
@@ -1788,13 +1852,15 @@ end $$;
 
 create or replace view memdb_report.facts with (security_barrier) as
 select c.name as collection, e.key, memdb.fact_text(e.text, f.topic) collate "default" as text, f.topic,
-  f.sources::jsonb as sources, e.metadata, e.created_at, e.updated_at, e.expires_at, c.scope, f.pinned
+  f.sources::jsonb as sources, e.metadata, e.created_at, e.updated_at, e.expires_at, c.scope, f.pinned,
+  f.entities::jsonb as entities
 from memdb.readable_collections c
 join memdb.facts f on f.collection_id = c.id
 join memdb.live_entries e on (e.collection_id, e.id) = (f.collection_id, f.entry_id)
 where c.kind = 'facts';
 
 comment on column memdb_report.facts.pinned is 'Whether it is recalled whatever the query.';
+comment on column memdb_report.facts.entities is 'The names of the people, places and things that it is about, a JSON array.';
 
 create or replace view memdb_report.past_facts with (security_barrier) as
 select c.name as collection, p.key, p.text, p.topic, p.sources::jsonb as sources, p.metadata, p.created_at,
@@ -1962,6 +2028,244 @@ begin
     lateral (select * from memdb.messages where (collection_id, entry_id) = (collection, id) offset 0) t;
 end $$;
 
+-- These tables have no foreign key, which a migration could not add on Citus. Triggers remove their rows instead.
+
+-- A mark for each turn and experience that `learn` has not dealt with. Each record has a row of its own, so that no
+-- writer waits for another, or for a lease.
+create table memdb.unlearned (
+  collection_id bigint,
+  session text collate "C",  -- empty for experiences
+  entry_id bigint,
+  text_hash bytea not null,  -- a learner removes the mark only if this is still the text that it read
+  dated_at timestamptz not null,  -- the record's created_at, by which a collection's sessions are read in order
+  marked_at timestamptz not null,
+  primary key (collection_id, session, entry_id)
+);
+
+alter table memdb.unlearned alter collection_id set statistics 0;
+alter table memdb.unlearned alter session set statistics 0;
+alter table memdb.unlearned alter text_hash set statistics 0;
+
+-- The sessions that a learner is working on, or has failed on.
+create table memdb.learning_leases (
+  collection_id bigint,
+  session text collate "C",
+  holder text,
+  leased_until timestamptz,
+  failures int not null default 0,  -- in a row, whatever their cause
+  strikes int not null default 0,  -- those of them that the session itself has caused
+  failed_at timestamptz,
+  error text,  -- never the error's own message, which may quote what was said
+  primary key (collection_id, session)
+);
+
+alter table memdb.learning_leases alter collection_id set statistics 0;
+alter table memdb.learning_leases alter session set statistics 0;
+
+-- When a learner last took work of each collection. By this, scopes take turns across processes and runs.
+create table memdb.learning_visits (
+  collection_id bigint primary key,
+  visited_at timestamptz not null
+);
+
+create index learning_visits_time_idx on memdb.learning_visits (visited_at);
+
+-- Whether a session has failed so often that it waits for `memdb learn --retry`.
+create function memdb.is_set_aside(strikes int) returns boolean language sql immutable parallel safe
+return coalesce(strikes, 0) >= 3;
+
+-- Marks records, each with its session. One that is marked already gets its new text.
+create function memdb.mark_unlearned(collection bigint, sessions text[], ids bigint[]) returns void language plpgsql
+set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+begin
+  insert into memdb.unlearned (collection_id, session, entry_id, text_hash, dated_at, marked_at)
+  select collection, given.session, given.id, e.text_hash, e.created_at, statement_timestamp()
+  from unnest(sessions, ids) given(session, id), lateral (
+    select text_hash, created_at from memdb.entries where (collection_id, id) = (collection, given.id) offset 0) e
+  on conflict (collection_id, session, entry_id) do update set text_hash = excluded.text_hash;
+end $$;
+
+-- A session's lease and failures go with its last mark, so that its name does not outlast its messages.
+create function memdb.unmark(collection bigint, of_session text, ids bigint[]) returns void language plpgsql
+set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+begin
+  delete from memdb.unlearned where (collection_id, session) = (collection, of_session collate "C") and entry_id = any (ids);
+  if found and not exists (select from memdb.unlearned where (collection_id, session) = (collection, of_session collate "C")) then
+    delete from memdb.learning_leases where (collection_id, session) = (collection, of_session collate "C");
+  end if;
+end $$;
+
+create function memdb.messages_to_learn() returns trigger language plpgsql set jit = off as $$
+declare
+  part record;
+begin
+  if tg_op = 'INSERT' then
+    for part in
+      select collection_id, array_agg(session) sessions, array_agg(entry_id) ids from new_rows
+      where memdb.voice(role, payload) = 'speech' group by 1
+    loop
+      perform memdb.mark_unlearned(part.collection_id, part.sessions, part.ids);
+    end loop;
+  elsif tg_op = 'DELETE' then
+    for part in select collection_id, session, array_agg(entry_id) ids from old_rows group by 1, 2 loop
+      perform memdb.unmark(part.collection_id, part.session, part.ids);
+    end loop;
+  else
+    perform memdb.unmark(old.collection_id, old.session, array[old.entry_id]);
+    if memdb.voice(new.role, new.payload) = 'speech' then
+      perform memdb.mark_unlearned(new.collection_id, array[new.session], array[new.entry_id]);
+    end if;
+  end if;
+  return null;
+end $$;
+
+create trigger unlearned_added after insert on memdb.messages referencing new table as new_rows
+  for each statement execute function memdb.messages_to_learn();
+
+create trigger unlearned_removed after delete on memdb.messages referencing old table as old_rows
+  for each statement execute function memdb.messages_to_learn();
+
+create trigger unlearned_moved after update of session, role on memdb.messages for each row
+  when ((new.session, new.role) <> (old.session, old.role)) execute function memdb.messages_to_learn();
+
+-- A turn whose text is replaced is read again.
+create function memdb.text_to_learn() returns trigger language plpgsql set enable_seqscan = off set jit = off as $$
+declare
+  of_session constant text := (
+    select session from memdb.messages where (collection_id, entry_id) = (new.collection_id, new.id)
+    and memdb.voice(role, payload) = 'speech');
+begin
+  if of_session is not null then
+    perform memdb.mark_unlearned(new.collection_id, array[of_session], array[new.id]);
+  end if;
+  return null;
+end $$;
+
+create trigger unlearned_edited after update on memdb.entries for each row
+  when (new.text_hash <> old.text_hash) execute function memdb.text_to_learn();
+
+create function memdb.experiences_to_learn() returns trigger language plpgsql set jit = off as $$
+declare
+  part record;
+begin
+  if tg_op = 'INSERT' then
+    for part in
+      select collection_id, array_agg(''::text) sessions, array_agg(entry_id) ids from new_rows
+      where exp_type <> 'insight' group by 1
+    loop
+      perform memdb.mark_unlearned(part.collection_id, part.sessions, part.ids);
+    end loop;
+  else
+    for part in select collection_id, array_agg(entry_id) ids from old_rows group by 1 loop
+      perform memdb.unmark(part.collection_id, '', part.ids);
+    end loop;
+  end if;
+  return null;
+end $$;
+
+create trigger unlearned_added after insert on memdb.experiences referencing new table as new_rows
+  for each statement execute function memdb.experiences_to_learn();
+
+create trigger unlearned_removed after delete on memdb.experiences referencing old table as old_rows
+  for each statement execute function memdb.experiences_to_learn();
+
+create function memdb.learning_removed() returns trigger language plpgsql set enable_seqscan = off as $$
+begin
+  if tg_op = 'TRUNCATE' then
+    delete from memdb.unlearned;
+    delete from memdb.learning_leases;
+    delete from memdb.learning_visits;
+  else
+    delete from memdb.unlearned where collection_id = old.collection_id;
+    delete from memdb.learning_leases where collection_id = old.collection_id;
+    delete from memdb.learning_visits where collection_id = old.collection_id;
+  end if;
+  return null;
+end $$;
+
+create trigger learning_removed after delete on memdb.anchors for each row execute function memdb.learning_removed();
+
+create trigger learning_truncated after truncate on memdb.anchors
+  for each statement execute function memdb.learning_removed();
+
+-- The ids of the collections in a scope and below it, or null if there are more than `most`.
+create function memdb.few_collections_in(of_scope text[], most int) returns bigint[] language plpgsql stable
+set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
+declare
+  first constant bytea := memdb.scope_path(of_scope);
+  ids constant bigint[] := array(
+    select id from memdb.collections where memdb.scope_path(scope) between first and first || decode(repeat('ff', 17), 'hex')
+    order by memdb.scope_path(scope) limit most + 1);
+begin
+  return case when cardinality(ids) <= most then ids end;
+end $$;
+
+-- Takes a session's lease, and returns whether it did. It does not if the lease is held, if the session has failed again
+-- since the learner counted its failures, or if the collection is being removed.
+create function memdb.lease_session(collection bigint, of_session text, taker text, seconds float8, known_failures int)
+returns boolean language plpgsql set enable_seqscan = off set jit = off as $$
+begin
+  perform from memdb.anchors where collection_id = collection for key share skip locked;
+  if not found then
+    return false;
+  end if;
+  if not exists (select from memdb.learning_leases where (collection_id, session) = (collection, of_session collate "C")) then
+    insert into memdb.learning_leases (collection_id, session) values (collection, of_session) on conflict do nothing;
+  end if;
+  perform from memdb.learning_leases where (collection_id, session) = (collection, of_session collate "C")
+  and failures = known_failures and (leased_until > clock_timestamp()) is not true for update skip locked;
+  if not found then
+    return false;
+  end if;
+  update memdb.learning_leases set holder = taker, leased_until = clock_timestamp() + seconds * interval '1 second'
+  where (collection_id, session) = (collection, of_session collate "C");
+  insert into memdb.learning_visits (collection_id, visited_at) values (collection, clock_timestamp())
+  on conflict (collection_id) do update set visited_at = excluded.visited_at;
+  return true;
+end $$;
+
+-- Ends a lease after work that succeeded, and removes the marks of the records that were dealt with, unless they have
+-- changed or a writer holds them. Returns how many it removed.
+create function memdb.finish_lease(collection bigint, of_session text, taker text, ids bigint[], hashes text[])
+returns int language plpgsql set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+declare
+  done constant bigint[] := array(
+    select entry_id from memdb.unlearned where (collection_id, session) = (collection, of_session collate "C")
+    and entry_id = any (ids) and encode(text_hash, 'hex') = hashes[array_position(ids, entry_id)] for update skip locked);
+begin
+  delete from memdb.unlearned where (collection_id, session) = (collection, of_session collate "C") and entry_id = any (done);
+  perform from memdb.learning_leases where (collection_id, session, holder) = (collection, of_session collate "C", taker)
+  for update skip locked;
+  if found then
+    delete from memdb.learning_leases where (collection_id, session) = (collection, of_session collate "C");
+  end if;
+  return cardinality(done);
+end $$;
+
+create view memdb_report.learning with (security_barrier) as
+select c.name as collection, c.kind, case when c.kind = 'messages' then u.session end as session, u.waiting, u.oldest_at,
+  case when memdb.is_set_aside(l.strikes) then 'set aside' when l.leased_until > statement_timestamp() then 'leased'
+    when l.failures > 0 then 'failing' else 'due' end as state,
+  coalesce(l.failures, 0) as failures, l.failed_at, l.error, c.scope
+from memdb.readable_collections c
+cross join lateral (
+  select m.session, count(*) as waiting, min(m.marked_at) as oldest_at from memdb.unlearned m
+  where m.collection_id = c.id and exists (
+    select from memdb.live_entries e where (e.collection_id, e.id) = (m.collection_id, m.entry_id) offset 0)
+  group by m.session) u
+left join memdb.learning_leases l on (l.collection_id, l.session) = (c.id, u.session);
+
+comment on view memdb_report.learning is 'One row for each session, or collection of experiences, that learn has work on.';
+comment on column memdb_report.learning.collection is 'The name of the collection.';
+comment on column memdb_report.learning.kind is 'messages or experiences.';
+comment on column memdb_report.learning.session is 'The conversation. NULL for experiences.';
+comment on column memdb_report.learning.waiting is 'How many turns or experiences learn has not dealt with.';
+comment on column memdb_report.learning.oldest_at is 'Since when the oldest of them has waited.';
+comment on column memdb_report.learning.state is 'due, leased, failing, or set aside until memdb learn --retry.';
+comment on column memdb_report.learning.failures is 'How many attempts in a row have failed.';
+comment on column memdb_report.learning.failed_at is 'When the last of them failed. NULL if none has.';
+comment on column memdb_report.learning.error is 'Why it failed, without any stored text. NULL if none has.';
+comment on column memdb_report.learning.scope is 'The names of its scope, from the outermost. The root scope has none.';
 drop function memdb.vector_scores(bigint,bigint,real[],bigint[]);
 
 -- For each of these entries that has a vector: the best cosine similarity among its vectors, that of its whole text,
