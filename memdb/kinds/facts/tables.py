@@ -1,11 +1,13 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import JSON, ForeignKey, Index, Integer, text
+from sqlalchemy import JSON, ForeignKey, Index, Integer, literal_column, text
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
 from memdb.engine.tables import AnchorRow, Base, ExactText, KindRow, belongs_to_entry
+
+_NO_NAMES = text("'[]'::json")
 
 
 class FactRow(KindRow):
@@ -22,6 +24,14 @@ class FactRow(KindRow):
             postgresql_where=text("settled"),
         ),
         Index("facts_pinned_idx", "collection_id", postgresql_where=text("pinned")),
+        Index(
+            "facts_entities_idx",
+            literal_column("jsonb_set('{}'::jsonb, ARRAY[collection_id::text], folded_entities::jsonb)").label("names"),
+            postgresql_using="gin",
+            postgresql_ops={"names": "jsonb_path_ops"},
+            postgresql_with={"fastupdate": "off"},
+            postgresql_where=text("folded_entities::text <> '[]'"),
+        ),
     )
 
     topic: Mapped[str | None] = mapped_column(ExactText)
@@ -31,6 +41,8 @@ class FactRow(KindRow):
     sameness: Mapped[str] = mapped_column(ExactText)
     settled: Mapped[bool]
     confirmed_at: Mapped[datetime | None] = mapped_column(info={"internal": True})
+    entities: Mapped[list[str]] = mapped_column(JSON, server_default=_NO_NAMES)
+    folded_entities: Mapped[list[str]] = mapped_column(JSON, server_default=_NO_NAMES)
 
 
 class PastFactRow(Base):
@@ -54,6 +66,7 @@ class PastFactRow(Base):
     metadata_: Mapped[dict[str, Any]] = mapped_column("metadata", JSONB)
     sources: Mapped[list[str]] = mapped_column(JSON)
     expires_at: Mapped[datetime | None]
+    entities: Mapped[list[str]] = mapped_column(JSON, server_default=_NO_NAMES)
 
 
 class ExtractedRow(Base):

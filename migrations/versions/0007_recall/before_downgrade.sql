@@ -4,10 +4,11 @@ declare
   fact record;
 begin
   for fact in
-    select f.collection_id, f.entry_id, memdb.fact_text(e.text, f.topic) bare from memdb.facts f
+    select f.collection_id, f.entry_id, e.updated_at, memdb.fact_text(e.text, f.topic) bare from memdb.facts f
     join memdb.entries e on e.collection_id = f.collection_id and e.id = f.entry_id where f.topic is not null
   loop
     perform memdb.respell_fact(fact.collection_id, fact.entry_id, fact.bare, fact.entry_id);
+    update memdb.entries set updated_at = fact.updated_at where collection_id = fact.collection_id and id = fact.entry_id;
   end loop;
 end $$;
 
@@ -83,3 +84,10 @@ begin
     alter table memdb.posting_blocks rename constraint posting_blocks_length_per_tf_not_null to posting_blocks_dilution_not_null;
   end if;
 end $$;
+
+-- As it was written. PostgreSQL's own spelling of it does not read back the same.
+create view memdb.turns as
+select m.collection_id, m.entry_id, m.session, m.added_at, m.role, m.speaker, e.key, e.length, e.created_at, e.text
+from memdb.messages m, lateral (
+  select key, length, created_at, text from memdb.entries where (collection_id, id) = (m.collection_id, m.entry_id)
+    and (expires_at is null or expires_at > statement_timestamp()) offset 0) e;
