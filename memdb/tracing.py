@@ -17,7 +17,7 @@ from typing import Any
 from pydantic import BaseModel
 
 _VERBS = {
-    "upsert_memory": "add add_folder add_text extract ingest learn reflect remember restore",
+    "upsert_memory": "add add_folder add_text extract import_history ingest learn reflect remember restore",
     "update_memory": "expire feedback unlearn update",
     "delete_memory": "clear delete forget pop remove sweep",
     "delete_memory_store": "drop erase",

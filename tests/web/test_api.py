@@ -21,7 +21,9 @@ ALICE = {"scope": ["alice"]}
 def test_what_is_stored_is_recalled_as_in_python(api, tenant):
     turns = [{"role": "user", "content": "My sister plays the cello"}, {"role": "assistant", "content": "Lovely"}]
     assert api("messages", **ALICE, session="monday", messages=turns)["written"] == 2
-    assert api("facts", **ALICE, text="Her sister plays the cello", topic="sister")["topic"] == "sister"
+    assert api("facts", **ALICE, text="Her sister plays the cello", topic="sister", entities=["Ann"])["entities"] == [
+        "Ann"
+    ]
     reply, expected = api("recall", **ALICE, query="sister cello"), tenant.scope("alice").recall("sister cello")
     assert "cello" in reply["text"] and (reply["text"], reply["left_out"]) == (expected.text, None)
     assert [(hit["collection"], hit["key"], hit["item"]["text"], hit["reason"]) for hit in reply["hits"]] == [
@@ -56,6 +58,7 @@ def test_a_hit_of_each_kind_names_its_record_for_feedback(api):
         assert api("feedback", **named, helped=True) == {"count": 1}
         assert (api("usage", **named)["items"][0]["helped"], api("get", **named)["items"]) == (1, [hit["item"]])
         assert sum(hit["signals"].values()) == pytest.approx(hit["score"])
+        assert api("forget", hits=[hit]) == {"forgotten": [{"collection": hit["collection"], "key": hit["key"]}]}
 
 
 def test_every_listing_is_paged(api, tenant):
@@ -78,6 +81,13 @@ def test_every_listing_is_paged(api, tenant):
     assert api.pages("scopes", containing="ANN") == [[["users", "Ann"], ["users", "Joanna"]]]
     assert api.pages("scopes", scope=["users"], containing="users") == [[]]
     assert api.failure("messages/history", session="long", after="gone")[0] == 404
+
+
+def test_paging_a_session_skips_no_tool_result(api):
+    call = {"role": "assistant", "content": None, "tool_calls": [{"id": "1", "type": "function"}]}
+    result = {"role": "tool", "tool_call_id": "1", "content": "Sunny"}
+    keys = api("messages", messages=["Weather?", call, result, "Thanks"])["keys"]
+    assert [message["key"] for [message] in api.pages("messages/history", limit=1)] == keys[::-1]
 
 
 def test_a_corrected_fact_keeps_its_pin_metadata_and_history(api):

@@ -26,12 +26,12 @@ class Written(BaseModel):
 
 
 class Turn(BaseModel):
-    """A message in OpenAI's format, with `role` and `content`, or one with `text` and other fields of a Message."""
+    """A message as an LLM's API has it, such as `role` and `content`, or with `text` and other fields of a Message."""
 
     model_config = ConfigDict(extra="allow")
 
     role: str | None = None
-    content: str | list[Any] | None = None
+    content: str | list[Any] | dict[str, Any] | None = None
     text: str | None = None
     speaker: str | None = None
     key: str | None = None

@@ -87,7 +87,7 @@ async def read_session(body: ReadSession, caller: Caller) -> MessagePage:
     """The end of a session, in the order of adding. The next page has the messages before those."""
     messages = caller.scope(body.scope).messages(body.name)
     # One more than is wanted tells whether this page is the last.
-    found = await messages.ahistory(body.session, limit=body.limit + 1, before=body.after)
+    found = await messages.ahistory(body.session, limit=body.limit + 1, before=body.after, exact=True)
     return MessagePage(items=found[-body.limit :], after=found[1].key if len(found) > body.limit else None)
 
 
