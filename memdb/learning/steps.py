@@ -7,6 +7,7 @@ from memdb.collection import Collection
 from memdb.connections.provider import Provider
 from memdb.engine.catalog import Address, read_catalog
 from memdb.engine.kind import LIVE, text_hash
+from memdb.engine.vectors.choice import EmbedderArgument
 from memdb.inference.llms import LLM
 from memdb.kinds.experiences import reflection
 from memdb.kinds.facts.extractor import Extractor
@@ -17,7 +18,7 @@ from memdb.learning.queue import Job
 from memdb.records import Message
 
 # Opens the collection at an address, with an embedder and a language as a handle's accessors take them.
-Opener = Callable[[Address, Any, str | None], Any]
+Opener = Callable[[Address, EmbedderArgument, str | None], Any]
 
 _MARKS_OF_JOB = "memdb.unlearned u where (u.collection_id, u.session) = (:collection::bigint, :session::text)"
 _MOST_MARKS = 1000
@@ -124,7 +125,8 @@ class Steps:
 
     def _facts(self, messages: Address) -> Collection[Any]:
         """A new collection is made like that of the messages, since a learner's defaults are not the application's."""
-        address, embedder, language = Address("facts", messages.name, messages.scope), ..., None
+        address, language = Address("facts", messages.name, messages.scope), None
+        embedder: EmbedderArgument = ...
         found, like = self._provider.read(lambda c: (read_catalog(c, address), read_catalog(c, messages)), primary=True)
         if found is None and like is not None:
             language = like.language

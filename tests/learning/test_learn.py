@@ -76,6 +76,16 @@ def test_a_restored_turn_is_due_unless_it_was_read(scope, tmp_path):
     assert (llm.calls, known(new)) == ([["unread"]], ["read", "unread"])
 
 
+def test_after_an_upgrade_what_was_never_read_is_due(db):
+    db.messages().add(["read", "unread", {"role": "system", "content": "Be kind"}])
+    db.facts().extract(db.messages().history()[:1], llm=Echo())
+    db.experiences().add(Experience(req="deploy", resp="done"))
+    db.migrate("0006", confirm=lambda lost: None)
+    db.migrate()
+    db.learn(llm=(llm := Echo(lambda turns: None if turns else '{"lessons": []}')))
+    assert sorted(llm.calls) == [[], ["unread"]]
+
+
 def test_a_turn_that_is_edited_or_moved_is_still_read(scope, backlog):
     (messages := scope.messages()).add(Message(key="m", text="first"))
     scope.learn(llm=Echo())

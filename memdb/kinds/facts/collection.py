@@ -55,15 +55,16 @@ class Facts(Collection[Fact]):
         A pinned fact is recalled whatever the query. Repeating or replacing it keeps the pin, which `update` removes.
         `entities` names the people, places and things that it is about.
         """
-        fields: dict[str, Any] = {
+        fields = {
             "text": text,
             "topic": topic,
             "pinned": pinned,
             "metadata": {} if metadata is None else metadata,
+            "entities": [] if entities is None else entities,
+            "created_at": None if at is None else values.clean_time(at, "at"),
         }
-        fields["entities"] = [] if entities is None else entities
-        fact = self.kind.validated(fields | {"created_at": None if at is None else values.clean_time(at, "at")})
-        ref, stored = self._ref, self.kind.record_of(fact)
+        fact = self.kind.validated(fields)
+        ref, stored = self._ref, fact
 
         def write(connection: Connection, catalog: Catalog) -> int:
             nonlocal stored

@@ -131,5 +131,5 @@ def _fact(statement: _Statement, messages: Sequence[Message], now: datetime) -> 
         entities=list(entities.values()),
         sources=list(dict.fromkeys(message.key for message in sources if message.key)),
         created_at=min(now, max(message.created_at or now for message in sources)),
-        expires_at=statement.until and datetime.combine(statement.until, time.max, now.tzinfo),
+        expires_at=datetime.combine(statement.until, time.max, now.tzinfo) if statement.until else None,
     )

@@ -31,7 +31,7 @@ class Extractor:
 
     def unread(self, said: dict[str, Message], before: Message | None = None) -> list[Turn]:
         """Of what `by_digest` gave. `before` was said just before that."""
-        turns = []
+        turns: list[Turn] = []
         for digest, message in said.items():
             question = _question(before, message)
             turns += (turn._replace(answers=question) for turn in parts_of(digest, message, self.prompt.longest_turn))
@@ -61,7 +61,8 @@ class Extractor:
 
     def _known(self, window: list[Turn], now: datetime) -> list[Fact]:
         """All facts if they fit, and otherwise those that are most related to the turns."""
-        every = list(self._facts.scan(order_by="created_at", limit=MOST_FACTS + 1))
+        # Keys are random, so facts of one time are ordered by their texts, to give the same prompt each time.
+        every = sorted(self._facts.scan(limit=MOST_FACTS + 1), key=lambda fact: (fact.created_at or now, fact.text))
         if self.prompt.fitting(every, window, now) == every:
             return every
         found = [self._facts.search(turn.message.text, _FACTS_FOR_A_TURN) for turn in window]

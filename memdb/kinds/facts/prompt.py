@@ -121,7 +121,7 @@ def _turn_line(turn: Turn, now: datetime, *, first: bool) -> str:
 
 
 def _fact_line(fact: Fact, now: datetime) -> str:
-    until = fact.expires_at and str(fact.expires_at.astimezone(now.tzinfo).date())
+    until = str(fact.expires_at.astimezone(now.tzinfo).date()) if fact.expires_at else None
     return _line({"text": fact.text, "topic": fact.topic, "until": until})
 
 

@@ -1,7 +1,7 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import JSON, ForeignKey, Index, Integer, text
+from sqlalchemy import JSON, ForeignKey, Index, Integer, literal_column, text
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
@@ -26,8 +26,9 @@ class FactRow(KindRow):
         Index("facts_pinned_idx", "collection_id", postgresql_where=text("pinned")),
         Index(
             "facts_entities_idx",
-            text("jsonb_set('{}'::jsonb, ARRAY[collection_id::text], folded_entities::jsonb) jsonb_path_ops"),
+            literal_column("jsonb_set('{}'::jsonb, ARRAY[collection_id::text], folded_entities::jsonb)").label("names"),
             postgresql_using="gin",
+            postgresql_ops={"names": "jsonb_path_ops"},
             postgresql_with={"fastupdate": "off"},
             postgresql_where=text("folded_entities::text <> '[]'"),
         ),

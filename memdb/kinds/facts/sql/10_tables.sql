@@ -5,13 +5,13 @@ create table memdb.facts (
   collection_id bigint,
   entry_id bigint,
   topic text collate "C",
-  -- What joins it to its past facts: the topic apart from case and spacing or, with no topic, a space and the key.
-  lineage text collate "C" not null,
   sources json not null,  -- the keys of the messages that it came from
   pinned boolean not null default false,
   sameness text collate "C" not null,  -- a hash of the text, apart from case and spacing
   settled boolean not null,  -- false only until memdb.settle_facts, in the same transaction
   confirmed_at timestamptz,  -- the latest time at which it was stated
+  -- What joins it to its past facts: the topic apart from case and spacing or, with no topic, a space and the key.
+  lineage text collate "C" not null,
   entities json not null default '[]',  -- the names of what it is about, as they were spelt
   folded_entities json not null default '[]',  -- the same names in the same order, apart from case and spacing
   primary key (collection_id, entry_id),
@@ -46,17 +46,17 @@ return case when starts_with(searched, topic || ': ') then substr(searched, leng
 -- The facts that others have replaced. A lineage may have no current fact, if that has expired or was retracted.
 create table memdb.past_facts (
   collection_id bigint references memdb.anchors on delete cascade,
-  lineage text collate "C",
+  topic text collate "C",
   created_at timestamptz,
   place int,  -- among the lineage's facts of the same time
   replaced_at timestamptz not null,
   key text not null,
   text text not null,
-  topic text collate "C",
   sameness text collate "C" not null,
   metadata jsonb not null,
   sources json not null,
   expires_at timestamptz,
+  lineage text collate "C",
   entities json not null default '[]',
   primary key (collection_id, lineage, created_at, place)
 );
