@@ -1,8 +1,10 @@
 """A handle: one scope of a database, on its pool or inside one transaction."""
 
+import os
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from datetime import date, tzinfo
+from functools import partial
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import UUID
@@ -15,6 +17,7 @@ from memdb.backup.folders import Folder, export_folder, restore_folder
 from memdb.collection import Collection
 from memdb.connections import transactions
 from memdb.connections.joined import borrow
+from memdb.connections.long_calls import long_call
 from memdb.connections.pool import Pool
 from memdb.connections.provider import Provider
 from memdb.connections.twins import offload, twin
@@ -23,7 +26,9 @@ from memdb.engine.catalog import Address, Scope, list_collections
 from memdb.engine.reference import Reference
 from memdb.engine.vectors.choice import EmbedderArgument, EmbedderChoice
 from memdb.errors import InvalidInputError
+from memdb.forgetting.forgetting import Forgettable, forget
 from memdb.formats.zones import read_zone
+from memdb.importing.storing import ImportReport, import_history
 from memdb.kinds import KINDS, parse_label
 from memdb.kinds.experiences.collection import Experiences
 from memdb.kinds.facts.collection import Facts
@@ -133,6 +138,14 @@ class Handle:
         asked = read_question(query, session, where, self._zone if timezone is None else read_zone(timezone))
         return recall(self._recalled(collections), asked, max_tokens, min_similarity, count_tokens)
 
+    def forget(self, hits: Forgettable, *, dry_run: bool = False) -> list[tuple[str, str]]:
+        """Remove recall's hits, or pairs of a label and a key, all at once. Returns the pairs that went, or would go.
+
+        A fact takes its history and its source messages along. A message or an experience takes along the facts and
+        lessons that have no other source.
+        """
+        return forget(self._provider, self._scope, hits, dry_run)
+
     def collections(self) -> list[CollectionInfo]:
         """This scope's own collections, by kind and name."""
         return self._provider.read(lambda connection: list_collections(connection, self._scope))
@@ -166,6 +179,29 @@ class Handle:
         """Add what `export` wrote to this scope and those below it. Returns how many records were written."""
         return restore_folder(self._scope, self._reference, folder, on_conflict, progress or no_progress)
 
+    @long_call()
+    def import_history(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        name: str = "default",
+        tool_output: bool = False,
+        embedder: EmbedderArgument = ...,
+        language: str | None = None,
+        progress: Progress | None = None,
+    ) -> ImportReport:
+        """Add an export of ChatGPT, Claude, Open WebUI or Claude Code to `messages(name)`, or mem0's to `facts(name)`.
+
+        mem0's memories go to a scope below this one for each `user_id`. Nothing is added twice.
+        """
+
+        def opened(collection: type[C], user: str) -> C:
+            return (self.scope(user) if user else self)._open(collection, name, embedder, language)
+
+        return import_history(
+            path, partial(opened, Messages), partial(opened, Facts), tool_output, progress or no_progress
+        )
+
     def report(self, collection: str | None = None, *, since: date | None = None, all_scopes: bool = False) -> Report:
         """The figures of this scope's collections, or of "KIND/NAME". With `all_scopes`, those below are added in.
 
@@ -177,10 +213,12 @@ class Handle:
 
     acollections = twin(collections)
     arecall = twin(recall)
+    aforget = twin(forget)
     aerase = twin(erase)
     asweep = twin(sweep)
     aexport = twin(export)
     arestore = twin(restore)
+    aimport_history = twin(import_history)
     areport = twin(report)
 
     @contextmanager
