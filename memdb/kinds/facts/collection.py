@@ -11,7 +11,7 @@ from memdb.engine import reads, values
 from memdb.engine.catalog import COLLECTION_ID, Catalog
 from memdb.engine.filters import compile_filter
 from memdb.engine.kind import LIVE
-from memdb.engine.openai_format import MessageItem
+from memdb.engine.message_shapes import MessageItem
 from memdb.engine.search.searching import RerankerArgument
 from memdb.engine.writing import entries
 from memdb.engine.writing.adding import store, write_spool

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from memdb.engine import values
 from memdb.engine.kind import text_hash
-from memdb.engine.openai_format import message_of
+from memdb.engine.message_shapes import message_of
 from memdb.engine.writing.validating import each_item
 from memdb.errors import InvalidInputError
 from memdb.inference.llms import quoted
