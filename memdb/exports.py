@@ -38,6 +38,7 @@ from memdb.kinds.search_space.claims import Claim
 from memdb.kinds.search_space.collection import Nodes
 from memdb.kinds.skills.collection import Skills
 from memdb.kinds.texts.collection import Texts
+from memdb.learning.learner import Learned
 from memdb.managers.cache.context_builders import (
     ActionNodeContextBuilder,
     BaseContextBuilder,
@@ -130,6 +131,7 @@ __all__ = [
     "InvalidInputError",
     "Knowledge",
     "LLMReranker",
+    "Learned",
     "MemdbError",
     "MemdbRetriever",
     "Message",

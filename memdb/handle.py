@@ -39,6 +39,8 @@ from memdb.kinds.records.kind import model_kind
 from memdb.kinds.search_space.collection import Nodes
 from memdb.kinds.skills.collection import Skills
 from memdb.kinds.texts.collection import Texts
+from memdb.learning.learner import Learned, learn
+from memdb.learning.steps import Steps
 from memdb.recall.asking import read_question
 from memdb.recall.gathering import InScope, Sources
 from memdb.recall.recalling import Recall, recall
@@ -146,6 +148,31 @@ class Handle:
         """
         return forget(self._provider, self._scope, hits, dry_run)
 
+    def learn(
+        self,
+        *,
+        llm: object | None = None,
+        instructions: str | None = None,
+        max_calls: int | None = None,
+        dry_run: bool = False,
+        retry: bool = False,
+        backoff: bool = False,
+    ) -> Learned:
+        """Draw facts from the unread turns, and lessons from the unread experiences, of this scope and those below it.
+
+        `instructions` says what is worth keeping. `dry_run` only counts the calls. `retry` also tries the sessions that
+        were set aside. `backoff`, for a loop, passes over those that have just failed.
+        """
+
+        def open_at(at: Address, embedder: EmbedderArgument, language: str | None) -> Collection[Any]:
+            choice = EmbedderChoice.of(embedder, self._choice)
+            return KINDS[at.kind](self._provider, at.scope, at.name, choice, language, self._zone)
+
+        steps = Steps(self._provider, open_at, instructions, self._choice.given)
+        return learn(
+            self._provider, self._scope, steps, llm, max_calls=max_calls, dry_run=dry_run, retry=retry, backoff=backoff
+        )
+
     def collections(self) -> list[CollectionInfo]:
         """This scope's own collections, by kind and name."""
         return self._provider.read(lambda connection: list_collections(connection, self._scope))
@@ -214,6 +241,7 @@ class Handle:
     acollections = twin(collections)
     arecall = twin(recall)
     aforget = twin(forget)
+    alearn = twin(learn)
     aerase = twin(erase)
     asweep = twin(sweep)
     aexport = twin(export)

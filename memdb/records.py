@@ -235,6 +235,8 @@ class Fact(Record):
     sources: list[str] = Field(default_factory=list)
     # Whether it is recalled whatever the query.
     pinned: bool = False
+    # The names of the people, places and things that it is about.
+    entities: list[str] = Field(default_factory=list)
     # Set only in a topic's history.
     replaced_at: AwareDatetime | None = None
 

@@ -52,6 +52,12 @@ def endpoint_backoff() -> float:
     return bound("llm_backoff", None, 120)
 
 
+def llm_window() -> int:
+    """`MEMDB_LLM_WINDOW`: how many tokens the LLM takes, for a prompt and its reply together."""
+    # Ollama's default. It cuts a longer prompt without saying so.
+    return _whole_number("MEMDB_LLM_WINDOW", least=2048) or 4096
+
+
 def embedding_batch() -> int | None:
     """`MEMDB_EMBEDDING_BATCH`: the most texts in one request to the endpoint."""
     return _whole_number("MEMDB_EMBEDDING_BATCH", least=1)

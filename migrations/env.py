@@ -13,6 +13,7 @@ from memdb.connections.migrating import migrating_database, migration_connection
 from memdb.connections.requirements import check_schema, current_revision
 from memdb.engine.tables import SCHEMA, Base, is_declared
 from memdb.errors import MemdbError
+from memdb.learning import tables  # noqa: F401 (so does learning)
 
 # Every setting lasts for this transaction only.
 PREAMBLE = """

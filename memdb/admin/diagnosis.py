@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from memdb.admin import collection_checks, distribution, grants, installation
+from memdb.admin import collection_checks, distribution, grants, installation, learning_check
 from memdb.admin.finding import Finding
 from memdb.connections import holders, requirements
 from memdb.connections.connection import Connection
@@ -49,6 +49,7 @@ def diagnose(pool: Pool, scope: Scope) -> Iterator[Finding]:
     yield from _in_snapshot(pool, "schema", _tables_and_sequences)
     yield from _in_snapshot(pool, "privileges", _access)
     yield from _in_snapshot(pool, "indexes", _indexes)
+    yield from _in_snapshot(pool, "learning", partial(learning_check.examine, scope))
     found = [] if scope else _confirmed(pool, _leftovers)
     found += _in_snapshot(pool, "collections", partial(collection_checks.old_analyzers, scope))
     listed = pool.read(lambda c: catalogs.list_addresses(c, scope), primary=True)

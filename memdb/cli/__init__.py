@@ -45,6 +45,8 @@ COMMANDS = {
     "reindex": "reindex:reindex",
     "search": "search:search",
     "extract": "facts:extract",
+    "about": "facts:about",
+    "learn": "learn:learn",
     "remember": "facts:remember",
     "recall": "recall:recall",
     "reflect": "reflect:reflect",

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-# A kind's folder comes last because it holds the kind's views, which need the reporting schema.
-_PATTERNS = ("engine/sql/*.sql", "reports/sql/*.sql", "kinds/*/sql/*.sql")
+# A kind's folder holds its views, which need the reporting schema. Learning puts triggers on the kinds' tables.
+_PATTERNS = ("engine/sql/*.sql", "reports/sql/*.sql", "kinds/*/sql/*.sql", "learning/sql/*.sql")
 # The semicolons that end statements, and everything in which a semicolon ends nothing.
 _TOKEN = re.compile(
     r"""--[^\n]* | /\*.*?\*/ | '[^']*' | "[^"]*" | (\$\w*\$).*?\1 | \bbegin\s+atomic\b.*?\nend\b | ;""",

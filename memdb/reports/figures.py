@@ -11,6 +11,7 @@ from typing import Self, TypeVar
 from memdb.connections.connection import Connection, Row
 from memdb.engine.catalog import Scope, to_info
 from memdb.errors import SchemaError
+from memdb.learning.backlog import Backlog, read_backlog
 from memdb.records import CollectionInfo
 from memdb.reports.usage import UsageSummary, read_usage
 
@@ -71,6 +72,7 @@ class Summary:
     collections: list[CollectionInfo]
     days: list[TagDay]
     usage: UsageSummary
+    learning: list[Backlog]
 
     def total(self) -> Figures:
         return Figures.combining([row.figures for row in self.days])
@@ -115,7 +117,7 @@ class Selection:
 def read_summary(connection: Connection, selection: Selection) -> Summary:
     if not connection.rows("""
         select 1 from pg_catalog.pg_attribute
-        where attrelid = to_regclass('memdb_report.usage') and attname = 'scope'"""):
+        where attrelid = to_regclass('memdb_report.learning') and attname = 'scope'"""):
         raise SchemaError("This database's memdb_report schema is missing or behind. Run `memdb migrate`.")
     collections = connection.rows(
         f"""select kind, collection, sum(count)::bigint, language, embedder, dimensions from memdb_report.collections
@@ -135,6 +137,7 @@ def read_summary(connection: Connection, selection: Selection) -> Summary:
             for (name, tag, day), rows in itertools.groupby(days, lambda row: row[:3])
         ],
         read_usage(connection, selection.condition(), selection.parameters),
+        read_backlog(connection, selection.condition(), selection.parameters),
     )
 
 

@@ -89,7 +89,8 @@ def _text(text: str) -> str:
 def _body(report: Summary) -> Iterator[str]:
     made = f"Made {datetime.now(UTC):%Y-%m-%d %H:%M} UTC."
     collections = tables.collections_table(report)
-    usage = "".join(_table(title, table, wide=True) for title, table in tables.usage_tables(report).items())
+    wide = tables.learning_tables(report) | tables.usage_tables(report)
+    usage = "".join(_table(title, table, wide=True) for title, table in wide.items())
     if not report.days:
         yield f"<p>{made} There are no {'experiences to chart' if report.collections else 'collections yet'}.</p>"
         if report.collections:

@@ -10,7 +10,7 @@ from memdb.formats.display import table_text
 from memdb.formats.scope_path import spell_scope
 from memdb.reports.figures import Selection, Summary, read_summary
 from memdb.reports.page import report_page
-from memdb.reports.tables import collections_table, tags_table, usage_tables
+from memdb.reports.tables import collections_table, learning_tables, tags_table, usage_tables
 
 _TEXT_ROWS = 30
 
@@ -37,6 +37,7 @@ class Report:
                 for row in found.days
             ],
             "usage": asdict(found.usage),
+            "learning": [row._asdict() for row in found.learning],
         }
 
     def to_html(self) -> str:
@@ -50,11 +51,14 @@ class Report:
         collections, tags = collections_table(self._summary), tags_table(self._summary, _TEXT_ROWS)
         first, second = (table_text(t.headers, t.rows, numbers=t.numbers, width=width) for t in (collections, tags))
         second = f"{second}\n{tags.remark}".rstrip() if tags.rows else "There are no experiences to summarize."
-        usage = (
-            f"{title}\n{table_text(t.headers, t.rows, numbers=t.numbers, width=width)}\n{t.remark}".rstrip()
-            for title, t in usage_tables(self._summary).items()
+        learning, usage = (
+            [
+                f"{title}\n{table_text(t.headers, t.rows, numbers=t.numbers, width=width)}\n{t.remark}".rstrip()
+                for title, t in titled.items()
+            ]
+            for titled in (learning_tables(self._summary), usage_tables(self._summary))
         )
-        return "\n\n".join([first, second, *usage])
+        return "\n\n".join([first, *learning, second, *usage])
 
 
 def read_report(provider: Provider, selection: Selection) -> Report:

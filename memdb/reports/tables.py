@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from memdb.formats.display import shorten
+from memdb.learning.backlog import spell_age
 from memdb.reports.figures import Summary
 
 # What was never recorded, as opposed to zero.
@@ -79,6 +80,16 @@ def tags_table(report: Summary, most: int) -> Table:
     ]
     remark = f"These are the largest {most} of {len(tags):,}. `memdb report --json` has all." * (len(tags) > most)
     return Table(["Collection", "Tag", *numbers], numbers, rows, remark)
+
+
+def learning_tables(report: Summary) -> dict[str, Table]:
+    """By title, if it has rows."""
+    numbers = ["Waiting", "Oldest", "Failing", "Set aside"]
+    rows = [
+        [name, f"{waiting:,}", spell_age(age), f"{failing:,}", f"{set_aside:,}", error or ""]
+        for name, waiting, age, failing, set_aside, error in report.learning
+    ]
+    return {"Backlog of memdb learn": Table(["Collection", *numbers, "Last error"], numbers, rows)} if rows else {}
 
 
 def usage_tables(report: Summary) -> dict[str, Table]:

@@ -44,7 +44,9 @@ PROMISED = {
     "pages_without_text int4, is_file bool, content_hash text, metadata jsonb, created_at timestamptz, "
     "updated_at timestamptz, scope _text",
     "facts": "collection text, key text, text text, topic text, sources jsonb, metadata jsonb, created_at timestamptz, "
-    "updated_at timestamptz, expires_at timestamptz, scope _text, pinned bool",
+    "updated_at timestamptz, expires_at timestamptz, scope _text, pinned bool, entities jsonb",
+    "learning": "collection text, kind text, session text, waiting int8, oldest_at timestamptz, state text, "
+    "failures int4, failed_at timestamptz, error text, scope _text",
     "past_facts": "collection text, key text, text text, topic text, sources jsonb, metadata jsonb, "
     "created_at timestamptz, replaced_at timestamptz, expires_at timestamptz, scope _text",
     "texts": "collection text, key text, text text, metadata jsonb, created_at timestamptz, "

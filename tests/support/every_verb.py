@@ -39,6 +39,8 @@ def use_every_verb(db, kinds=tuple(RECORDS), repeats=1):
             _use_graph(db.search_space("graph"), repeats)
         if "knowledge" in kinds:
             _use_documents(db.knowledge("documents"), repeats)
+        if "facts" in kinds:
+            _use_learning(db.scope("learner"))
 
 
 def _use_collection(db, kind, repeats):
@@ -78,6 +80,14 @@ def _use_collection(db, kind, repeats):
     assert collection.search("w7", k=1, mode="vector")[0].item.metadata == {"n": 7}
     assert collection.clear() == ROWS
     collection.drop()
+
+
+def _use_learning(user):
+    user.messages().add("Tom rows")
+    reply = '{"add": [{"text": "Tom rows", "entities": ["Tom"]}]}'
+    assert user.learn(llm=lambda prompt: "no").failed == 1
+    assert user.learn(llm=lambda prompt: reply, retry=True).facts == len(user.facts().about("tom")) == 1
+    user.erase()
 
 
 def _use_documents(knowledge, repeats):

@@ -25,3 +25,14 @@ begin
     execute format('revoke insert, update, delete, truncate on memdb.reader_scopes from %s cascade', writer);
   end loop;
 end $$;
+
+-- The turns and experiences of earlier releases are due for `learn`. It passes over those that `extract` has read.
+insert into memdb.unlearned (collection_id, session, entry_id, text_hash, dated_at, marked_at)
+select e.collection_id, m.session, e.id, e.text_hash, e.created_at, now()
+from memdb.messages m join memdb.entries e on e.collection_id = m.collection_id and e.id = m.entry_id
+where m.role not in ('tool', 'function', 'system', 'developer');
+
+insert into memdb.unlearned (collection_id, session, entry_id, text_hash, dated_at, marked_at)
+select e.collection_id, '', e.id, e.text_hash, e.created_at, now()
+from memdb.experiences x join memdb.entries e on e.collection_id = x.collection_id and e.id = x.entry_id
+where x.exp_type <> 'insight';
