@@ -52,6 +52,10 @@ class ModelError(MemdbError):
     """An embedder, reranker or LLM could not be loaded, failed, or gave an unusable result."""
 
 
+class BadReplyError(ModelError):
+    """An LLM answered, but with nothing that can be used. Unlike an LLM that is down, this may be due to the prompt."""
+
+
 class DocumentError(MemdbError):
     """A file could not be read as a document."""
 

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from memdb.errors import InvalidInputError, ModelError
+from memdb.errors import InvalidInputError
 from memdb.formats.strict_json import parse_json
 
 Form = TypeVar("Form", bound=BaseModel)
@@ -15,7 +15,7 @@ _START = re.compile(r"""\{\s*(?:["'}]|\w+\s*:|\Z)""")
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]|\\.)*"?|[{}]', re.DOTALL)
 
 
-class InvalidReplyError(ModelError):
+class InvalidReplyError(BadReplyError):
     """The LLM answered, but not as it was asked to. Unlike an LLM that is down, this may be due to the prompt."""
 
     def __init__(self, problem: str) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from memdb.errors import ModelError
+from memdb.errors import BadReplyError, ModelError
 from memdb.inference.failures import MAX_CAUSE_CHARACTERS, redact
 
 # Where OpenAI's two APIs, Anthropic, Gemini, Bedrock and Ollama say why a reply ended, and what they say of a cut one.
@@ -35,19 +35,19 @@ def _text_of(reply: object) -> str:
             reason = str(_field(holder, name)).rpartition(".")[2].lower()
             if reason in _TOO_LONG | _STOPPED:
                 advice = " Raise the model's limit of output tokens, or its context window." * (reason in _TOO_LONG)
-                raise ModelError(f'The LLM\'s reply was cut off ({name} is "{reason}"), so it is not used.{advice}')
+                raise BadReplyError(f'The LLM\'s reply was cut off ({name} is "{reason}"), so it is not used.{advice}')
     message = _field(choice, "message") or choice
     content = _field(message, "content")
     parts = content if isinstance(content, list) else []
     if refusal := next(filter(None, (_field(each, "refusal") for each in (message, *parts))), None):
-        raise ModelError(f"The LLM refused: {redact(str(refusal))[:MAX_CAUSE_CHARACTERS]!r}")
+        raise BadReplyError(f"The LLM refused: {redact(str(refusal))[:MAX_CAUSE_CHARACTERS]!r}")
     if texts := [part if isinstance(part, str) else _field(part, "text") for part in parts if _is_text(part)]:
         return "".join(texts)
     for text in (content, getattr(reply, "output_text", None), getattr(reply, "text", None)):
         if isinstance(text, str) and not parts:
             return text
     if parts or message is not reply:
-        raise ModelError("The LLM's reply holds no text. Use a chat model that answers in words.")
+        raise BadReplyError("The LLM's reply holds no text. Use a chat model that answers in words.")
     raise ModelError(f"The LLM returned {type(reply).__name__}, not text. Make it return the reply as a str.")
 
 
@@ -70,11 +70,11 @@ def _without_reasoning(text: str) -> str:
             kept, start = [], position
         elif found["name"]:
             if not (end := re.compile(f"</{found['name']}>", re.IGNORECASE).search(text, position)):
-                raise ModelError("The LLM's reply was cut off in its reasoning. Raise its limit of output tokens.")
+                raise BadReplyError("The LLM's reply was cut off in its reasoning. Raise its limit of output tokens.")
             kept.append(text[start : found.start()])
             start = position = end.end()
     if not start:
         return text
     if not (answer := "".join([*kept, text[start:]]).strip()):
-        raise ModelError("The LLM's reply holds reasoning, and no answer. Raise its limit of output tokens.")
+        raise BadReplyError("The LLM's reply holds reasoning, and no answer. Raise its limit of output tokens.")
     return answer
