@@ -37,6 +37,9 @@ def sort_columns(dump):
     def in_order(table):
         return "\n".join([table[1], *sorted(line.rstrip(",") for line in table[2].splitlines()), ")"])
 
+    # pg_dump lists a table's statistics targets in the order of its columns too.
+    targets = r"^(ALTER TABLE ONLY \S+ ALTER COLUMN .*\n)+"
+    dump = re.sub(targets, lambda run: "".join(sorted(run[0].splitlines(keepends=True))), dump, flags=re.MULTILINE)
     return re.sub(r"^(CREATE TABLE \S+ \()\n(.*?)\n\)", in_order, dump, flags=re.MULTILINE | re.DOTALL)
 
 

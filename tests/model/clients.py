@@ -44,6 +44,7 @@ class Client:
         self.seed, self.random = seed, None
         self.embedders = [SlowEmbedder("first"), SlowEmbedder("second", 16)]
         self.model, self.tally, self.trail = {}, Counter(), []
+        self.one_snapshot = False
 
     @property
     def embedder(self):
@@ -81,6 +82,7 @@ class Client:
         level, driver = self.random.choice(LEVELS), self.random.choice(["psycopg", "asyncpg"])
         options = {"isolation_level": level, "poolclass": sqlalchemy.NullPool}
         self.trail.append(f"{level}, {driver}")
+        self.one_snapshot = way.startswith("using") and level != "READ COMMITTED"
         if way == "transaction":
             with self.db.transaction() as handle:
                 yield handle
@@ -96,6 +98,9 @@ class Client:
 
     async def step(self, handle, model, *, joined, sync, readable=True):
         allowed = [operation for operation in OPERATIONS if operation.in_transactions or not joined]
+        if joined and self.one_snapshot:
+            # erase refuses such a transaction, whose snapshot could hide a collection from it.
+            allowed = [operation for operation in allowed if operation.plan.__name__ != "erase"]
         [operation] = self.random.choices(allowed, [operation.weight for operation in allowed])
         before = dict(model)
         step = operation.plan(self, model)

@@ -205,4 +205,6 @@ def variable_surface(root):
         return {name for file in files for name in re.findall(pattern, file.read_text(encoding="utf-8"))}
 
     read = found(rf'(?:"|\$\{{)({_VARIABLE})["}}:]', "memdb/**/*.py", "docker-compose.yml")
+    # settings.bound spells a variable's name from its argument.
+    read |= {f"MEMDB_{name.upper()}" for name in found(r'\bbound\("(\w+)"', "memdb/**/*.py")}
     return {f"${name}": {"is": "variable"} for name in read & found(_VARIABLE, "README.md", "docs/**/*.md")}

@@ -44,6 +44,9 @@ def lines_of(export):
         # A fact's topic is searched with its text, so its vector may be made anew.
         for line in lines:
             line["_memdb"].pop("vector", None)
+        # Two of them have the same time, and a restore puts such records in the order of their keys.
+        whole = {"collection": lines[0]["_memdb"].pop("collection"), "records": lines[-1]["_memdb"].pop("records")}
+        return [whole, *sorted(lines, key=lambda line: line["key"])]
     return lines
 
 
@@ -77,7 +80,13 @@ def upgraded(recording, create_database):
 def test_a_released_database_is_whole(recording, upgraded, tmp_path):
     with memdb.connect(upgraded, embedder=sample.HashEmbedder()) as db:
         assert differences(load(recording, "contents.json"), sample.read_back(db)) == []
-    assert differences(load(recording, "reports.json"), sample.report_rows(upgraded)) == []
+    reports = load(recording, "reports.json")
+    # The view `usage` shows the searched text, which for a fact now starts with its topic.
+    topics = {fact["key"]: fact["topic"] for fact in reports.get("facts", []) if fact["topic"]}
+    for row in reports.get("usage", []):
+        if row["kind"] == "facts" and row["key"] in topics:
+            row["text"] = f"{topics[row['key']]}: {row['text']}"
+    assert differences(reports, sample.report_rows(upgraded)) == []
     assert export_differences(recording, upgraded, tmp_path) == []
     assert audit.faults(upgraded) == {}
     assert len(audit.hnsw_indexes(upgraded)) == 1
