@@ -2,7 +2,7 @@
 
 import socket
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +11,7 @@ import psycopg
 from psycopg.conninfo import make_conninfo
 from sqlalchemy import URL
 
-from memdb.connections.connection import Row, numbered
+from memdb.connections.connection import Row, Statement, numbered, run_joined
 from memdb.connections.holders import Holder, blockers_of, lock_holders, waits_on_workers
 
 # How long a request to cancel may take.
@@ -100,6 +100,9 @@ class Probe:
     def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
         statement, names = numbered(sql)
         return self._cursor.execute(statement, [parameters[name] for name in names]).fetchall()
+
+    def rows_of_each(self, statements: Sequence[Statement]) -> list[list[Row]]:
+        return run_joined(self.rows, statements)
 
     def atomic(self) -> Any:
         return self._cursor.connection.transaction()

@@ -324,7 +324,7 @@ def _erased(model, names):
     return sum(name == "scoped" or value[1] is not None for name, value in values)
 
 
-@operation(1)
+@operation(2)
 def erase(client, model):
     names = client.random.choice(SCOPES)
     return Step(_scope(client, names), "erase", expected=_erased(model, names))
@@ -397,7 +397,7 @@ class _Script:
         return self.run()
 
 
-@operation(2, in_transactions=False)
+@operation(6, in_transactions=False)
 def correct(client, model):
     (names, topic, past, current), text = _some_topic(client, model), _fresh(client)
     if current is None:

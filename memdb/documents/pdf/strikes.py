@@ -21,8 +21,8 @@ def struck_characters(page: pdfium.PdfPage, text: pdfium.PdfTextPage) -> set[int
     for index in range(text.count_chars() if lines else 0):
         left, bottom, right, top = text.get_charbox(index, loose=True)
         if 0 < (height := top - bottom) < page.get_height():
-            for y in range(round(bottom + _LOWEST * height), round(bottom + _HIGHEST * height) + 1):
-                characters[y].append((index, left, right, height))
+            for point in range(round(bottom + _LOWEST * height), round(bottom + _HIGHEST * height) + 1):
+                characters[point].append((index, left, right, height))
     struck: set[int] = set()
     for start, end, y in lines:
         if crossed := [box for box in characters.get(round(y), ()) if start < (box[1] + box[2]) / 2 < end]:

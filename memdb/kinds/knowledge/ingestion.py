@@ -152,7 +152,7 @@ class Ingestion:
                 before = state.document.encoding
                 if before != wanted.encoding and document == read_document(path, encoding=before):
                     wanted = wanted.model_copy(update={"encoding": before})
-            result = self._replace(wanted, document, state, earlier.document and earlier.document.source)
+            result = self._replace(wanted, document, state, earlier.document.source if earlier.document else None)
             self._renamed += [earlier.document.source] if earlier.document else []
             return result
 
