@@ -3,11 +3,8 @@
 import re
 from typing import Any
 
-from memdb.errors import InvalidInputError
+from memdb.settings import MAX_NESTING, MAX_TEXT_BYTES
 
-# Far more than any tool's schema has. It bounds the work on one that repeats or contains itself.
-_MAX_PARTS = 1_000_000
-_MAX_DEPTH = 100
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_WORD = re.compile(
     r".*(password|passwd|passphrase|secret(?!ar)|credential).*|.*token|pwd|pass|auth|authorization|bearer|cookie"
@@ -38,16 +35,25 @@ def holds_secret(name: str, value: object) -> bool:
 
 
 def without_secret_defaults(schema: Any) -> Any:
-    """A copy of a JSON Schema without the defaults that hold a secret."""
-    waiting, parts = [(schema, 0)], 0
-    while waiting:
-        part, depth = waiting.pop()
-        members = part.values() if isinstance(part, dict) else part if isinstance(part, list | tuple) else ()
-        parts += len(members)
-        if parts > _MAX_PARTS or depth > _MAX_DEPTH:
-            raise InvalidInputError("parameters is larger than the limit, or nested deeper than the limit.")
-        waiting += [(member, depth + 1) for member in members]
-    return _copy(schema, "")
+    """A copy of a JSON Schema without the defaults that hold a secret.
+
+    One that is too large or too deep to store is returned as it is, for `add` to refuse. pydantic would quote it
+    whole in an error from here.
+    """
+    sizes: dict[tuple[int, int], int] = {}
+
+    def size(part: Any, depth: int) -> int:
+        """At least how many bytes it takes as JSON. A part that repeats is measured once."""
+        if not isinstance(part, dict | list | tuple):
+            return 2
+        if depth > MAX_NESTING:
+            return MAX_TEXT_BYTES + 1
+        if (id(part), depth) not in sizes:
+            members = part.values() if isinstance(part, dict) else part
+            sizes[id(part), depth] = 1 + sum(size(member, depth + 1) for member in members)
+        return sizes[id(part), depth]
+
+    return schema if size(schema, 1) > MAX_TEXT_BYTES else _copy(schema, "")
 
 
 def _copy(schema: Any, name: str) -> Any:

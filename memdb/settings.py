@@ -2,9 +2,6 @@
 
 import os
 from contextlib import suppress
-from pathlib import Path
-
-import platformdirs
 
 from memdb.errors import InvalidInputError
 
@@ -29,11 +26,6 @@ def embedded_allowed() -> bool:
     if value not in {"1", "true", "yes", "on", "0", "false", "no", "off"}:
         raise InvalidInputError(f"MEMDB_EMBEDDED must be 0 or 1, not {value!r}.")
     return value in {"1", "true", "yes", "on"}
-
-
-def home() -> Path:
-    """The folder that holds the embedded server's programs and data."""
-    return Path(os.environ.get("MEMDB_HOME") or platformdirs.user_data_dir("memdb")).expanduser().resolve()
 
 
 def llm_model() -> str | None:

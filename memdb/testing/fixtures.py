@@ -25,12 +25,11 @@ def _memdb_url(tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
     """A migrated database for the run, on the server at MEMDB_TEST_URL or else on a temporary one."""
     import sqlalchemy
 
-    from memdb import settings
-    from memdb.embedded import Server
+    from memdb.embedded import Server, default_server
 
     with ExitStack() as stack:
         if not (given := os.environ.get("MEMDB_TEST_URL")):
-            folder, programs = tmp_path_factory.mktemp("memdb"), settings.home() / "programs"
+            folder, programs = tmp_path_factory.mktemp("memdb"), default_server().home / "programs"
             server = Server(folder, programs=programs, settings={"fsync": "off", "shared_buffers": "64MB"})
             stack.callback(server.stop)
             given = server.start()

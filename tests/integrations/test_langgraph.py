@@ -26,7 +26,7 @@ FILTERS = [
     {"n": {"$lt": 2}, "tag": "x"},
     {"tag": None},
     {"tag": {"$ne": None}},
-    {"tag": {"$ne": "x"}},
+    {"tag": {"$ne": ["x", "y"]}},
     {"tag": {"$eq": ["x", "y"]}},
     {"tag": ["x", "y"]},
     {"a.b": "dotted"},
@@ -100,6 +100,12 @@ def test_random_batches_give_what_the_in_memory_store_gives(scope, seed):
             assert comparable(op, got) == comparable(op, expected), op
             answered |= {(type(op), bool(getattr(op, "query", None)))} if got else set()
     assert answered == {(GetOp, False), (SearchOp, False), (SearchOp, True), (ListNamespacesOp, False)}
+
+
+def test_a_list_that_holds_the_value_fails_ne(store):
+    for key, tags in [("hidden", ["secret", "hr"]), ("shown", ["hr"])]:
+        store.put(ALICE, key, {"tags": tags})
+    assert keys(store.search(ALICE, filter={"tags": {"$ne": "secret"}})) == ["shown"]
 
 
 class State(TypedDict):
