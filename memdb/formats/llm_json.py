@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from memdb.errors import InvalidInputError
+from memdb.errors import BadReplyError, InvalidInputError
 from memdb.formats.strict_json import parse_json
 
 Form = TypeVar("Form", bound=BaseModel)
@@ -16,7 +16,7 @@ _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]|\\.)*"?|[{}]', re.DOTALL)
 
 
 class InvalidReplyError(BadReplyError):
-    """The LLM answered, but not as it was asked to. Unlike an LLM that is down, this may be due to the prompt."""
+    """The LLM answered, but not as it was asked to."""
 
     def __init__(self, problem: str) -> None:
         super().__init__(f"The LLM's reply is not valid: {problem[:200]}. Nothing was written from it.")

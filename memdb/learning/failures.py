@@ -3,14 +3,11 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from memdb.errors import EmbedderMismatchError, InvalidInputError, MemdbError, ModelError
-from memdb.formats.llm_json import InvalidReplyError
+from memdb.errors import BadReplyError, EmbedderMismatchError, InvalidInputError, MemdbError, ModelError
 from memdb.inference.retries import says_too_large, status_of
 
 # With these, the endpoint refuses the prompt itself.
 _REFUSALS = {400, 413, 422}
-# How the errors of `LLM.ask` begin when a reply came, but is cut off, empty or a refusal.
-_BAD_REPLIES = ("The LLM's reply", "The LLM refused")
 
 
 class Fault(Enum):
@@ -31,7 +28,7 @@ class Failure(NamedTuple):
 
 
 def failure_of(error: MemdbError, *, in_llm: bool) -> Failure:
-    if isinstance(error, InvalidReplyError) or str(error).startswith(_BAD_REPLIES):
+    if isinstance(error, BadReplyError):
         return Failure(Fault.SESSION, "The LLM's reply was cut short, a refusal, or not the JSON that was asked for.")
     if isinstance(error, InvalidInputError):
         return Failure(Fault.SESSION, "What the LLM stated cannot be stored.")

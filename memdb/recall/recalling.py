@@ -40,7 +40,7 @@ class RecallHit(Hit[Any]):
     # The record as the recalled text has it, without the date.
     text: str
     # Why it is in the text, or was left out.
-    reason: str
+    reason: str = ""
     collection: Collection[Any] = Field(exclude=True)
 
 
