@@ -19,7 +19,7 @@ CORE := tests/admin tests/backup tests/cli tests/connections tests/documents tes
 OLDER ?= 15 16 17
 FLOORS_VENV := .venv-floors
 
-.PHONY: revision demo lint test test-system test-older test-citus test-floors soak test-newest test-metagpt lock bench
+.PHONY: revision demo lint test test-system test-older test-citus test-floors test-browser soak test-newest test-metagpt lock bench
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/assistant.py
@@ -50,6 +50,10 @@ test-older: $(VENV)/.installed-dev
 test-citus: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.support.citus
 	$(PYTEST) -m "not system" $(addprefix --ignore=,$(NO_DATABASE))
+
+# The page of `memdb web`, in the Chromium on PATH, or in the browser that CHROMIUM names.
+test-browser: $(VENV)/.installed-dev
+	$(BIN)/pytest tests/web/browser
 
 # Tries the oldest versions that pyproject.toml allows.
 test-floors: $(FLOORS_VENV)/.installed

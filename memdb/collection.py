@@ -34,9 +34,10 @@ from memdb.errors import InvalidInputError
 from memdb.formats.files import File
 from memdb.records import Hit, Page, R, Usage
 from memdb.settings import MAX_K
+from memdb.tracing import Traced
 
 
-class Collection(Generic[R]):
+class Collection(Traced, Generic[R]):
     """Records of one kind under one name. Each write is atomic, and each verb has an `a`-prefixed async twin."""
 
     kind: ClassVar[Kind[Any]]

@@ -89,6 +89,7 @@ from memdb.records import (
     Usage,
 )
 from memdb.reports.report import Report
+from memdb.tokens import Token, Tokens
 
 __all__ = [
     "DEFAULT_SIMILARITY_TOP_K",
@@ -175,6 +176,8 @@ __all__ = [
     "Text",
     "TextNode",
     "Texts",
+    "Token",
+    "Tokens",
     "Trajectory",
     "Usage",
     "Where",

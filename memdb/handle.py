@@ -47,6 +47,8 @@ from memdb.recall.recalling import Recall, recall
 from memdb.records import CollectionInfo, R
 from memdb.reports.figures import Selection
 from memdb.reports.report import Report, read_report
+from memdb.tokens import Tokens
+from memdb.tracing import Traced
 
 if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession
@@ -54,7 +56,7 @@ if TYPE_CHECKING:
 C = TypeVar("C", bound=Collection[Any])
 
 
-class Handle:
+class Handle(Traced):
     """Gives the collections of one scope. Nothing done through it reaches outside that scope and those below it."""
 
     def __init__(self, pool: Pool, provider: Provider, choice: EmbedderChoice, scope: Scope, zone: tzinfo) -> None:
@@ -177,14 +179,25 @@ class Handle:
         """This scope's own collections, by kind and name."""
         return self._provider.read(lambda connection: list_collections(connection, self._scope))
 
-    def scopes(self) -> Iterator[tuple[str, ...]]:
-        """The scopes below this one that have a collection, in order, each as the names that `scope` takes."""
-        return iter(self._provider.read(lambda connection: scopes.list_scopes(connection, self._scope)))
+    def scopes(self, *, containing: str = "", after: Sequence[str] = (), limit: int | None = None) -> Iterator[Scope]:
+        """The scopes below this one that have a collection, in order, each as the names that `scope` takes.
 
-    async def ascopes(self) -> AsyncIterator[tuple[str, ...]]:
+        `containing` is a part of those names, joined by slashes, in any letter case. `after` is the last one seen.
+        """
+        return iter(self._provider.read(lambda c: scopes.list_scopes(c, self._scope, containing, after, limit)))
+
+    async def ascopes(
+        self, *, containing: str = "", after: Sequence[str] = (), limit: int | None = None
+    ) -> AsyncIterator[Scope]:
         """`scopes`, for `async for`."""
-        for names in await offload(self._provider, self.scopes):
+        for names in await offload(
+            self._provider, lambda: self.scopes(containing=containing, after=after, limit=limit)
+        ):
             yield names
+
+    def tokens(self) -> Tokens:
+        """The tokens with which a request to `memdb web` reaches this scope, or one below it."""
+        return Tokens(self._provider, self._scope)
 
     def erase(self) -> int:
         """Remove this scope and those below it, all at once. Returns how many records they had."""

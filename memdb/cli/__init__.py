@@ -56,6 +56,8 @@ COMMANDS = {
     "scopes": "scopes:scopes",
     "sweep": "scopes:sweep",
     "server": "server:server",
+    "token": "token:token",
+    "web": "web:web",
 }
 
 

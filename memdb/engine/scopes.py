@@ -28,12 +28,20 @@ def named(names: Sequence[str]) -> Scope:
     return below((), listed) if listed else ()
 
 
-def list_scopes(connection: Connection, scope: Scope) -> list[Scope]:
+def list_scopes(
+    connection: Connection, scope: Scope, containing: str, after: Sequence[str], limit: int | None
+) -> list[Scope]:
     """Those below `scope` that have a collection, by the names that lead there from it."""
     rows = connection.rows(
         """select distinct scope from memdb.collections
-           where id = any (memdb.collections_in(:scope::text[], true)) and scope <> :scope::text[] order by 1""",
+           where id = any (memdb.collections_in(:scope::text[], true)) and scope > :after::text[]
+             and strpos(lower(array_to_string(scope[cardinality(:scope::text[]) + 1:], '/') collate "default"),
+                        lower(:part::text)) > 0
+           order by 1 limit :most::bigint""",
         scope=list(scope),
+        after=list(scope + named(after)),
+        part=values.clean_text(containing, "containing"),
+        most=None if limit is None else values.clean_integer(limit, "limit", 0),
     )
     return [tuple(names[len(scope) :]) for (names,) in rows]
 

@@ -94,6 +94,16 @@ reader_scopes = Table(
 )
 
 
+class TokenRow(Base):
+    __tablename__ = "tokens"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    secret_hash: Mapped[bytes] = mapped_column(unique=True)
+    scope: Mapped[list[str]] = mapped_column(ARRAY(ExactText))
+    read_only: Mapped[bool]
+    created_at: Mapped[datetime] = mapped_column(server_default=func.now())
+
+
 class ErasureRow(Base):
     __tablename__ = "erasures"
 

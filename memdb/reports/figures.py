@@ -13,6 +13,7 @@ from memdb.engine.catalog import Scope, to_info
 from memdb.errors import SchemaError
 from memdb.learning.backlog import Backlog, read_backlog
 from memdb.records import CollectionInfo
+from memdb.reports.growth import Created, read_growth
 from memdb.reports.usage import UsageSummary, read_usage
 
 K = TypeVar("K", bound=Hashable)
@@ -70,6 +71,7 @@ class TagDay:
 @dataclass(frozen=True)
 class Summary:
     collections: list[CollectionInfo]
+    growth: list[Created]
     days: list[TagDay]
     usage: UsageSummary
     learning: list[Backlog]
@@ -132,6 +134,7 @@ def read_summary(connection: Connection, selection: Selection) -> Summary:
     )
     return Summary(
         [to_info(row) for row in collections],
+        read_growth(connection, selection.condition(), selection.parameters),
         [
             TagDay(name, tag, day, _of_scopes(rows))
             for (name, tag, day), rows in itertools.groupby(days, lambda row: row[:3])

@@ -30,6 +30,7 @@ class Report:
         found = self._summary
         return {
             "collections": [info.model_dump(mode="json") for info in found.collections],
+            "growth": [{"day": day.isoformat(), "kind": kind, "count": count} for day, kind, count in found.growth],
             "total": asdict(found.total()),
             "tags": [{"collection": name, "tag": tag} | asdict(row) for (name, tag), row in found.by_tag().items()],
             "days": [

@@ -65,6 +65,7 @@ def memdb_db(
         """select pg_terminate_backend(pid) from pg_stat_activity where state <> 'idle'
              and (datname, usename) = (current_database(), current_user) and pid <> pg_backend_pid();
            delete from memdb.collections;
+           delete from memdb.tokens;
            select memdb.drop_retired_tables()""",
     )
     monkeypatch.setenv("MEMDB_URL", _memdb_url)

@@ -57,6 +57,8 @@ begin
     end if;
   end loop;
   delete from memdb.collections where id = any (doomed);
+  -- A token holds its scope's names, and would reach whoever has those names next.
+  delete from memdb.tokens t where t.scope[:cardinality(erase.scope)] = erase.scope;
   perform memdb.purge_idle_vectors(doomed);
   perform memdb.forget_old_erasures();
   delete from memdb.erasures where scope_key = memdb.scope_lock_key(scope);

@@ -22,7 +22,7 @@ from memdb.inference.llms import as_llm
 from memdb.kinds.facts import history
 from memdb.kinds.facts.applying import stored_sources
 from memdb.kinds.facts.extractor import Extractor
-from memdb.kinds.facts.identity import folded_entity
+from memdb.kinds.facts.identity import folded_entity, lineage_of_key
 from memdb.kinds.facts.kind import FactKind, clean_topic
 from memdb.kinds.facts.prompt import Prompt
 from memdb.kinds.facts.turns import by_digest
@@ -76,9 +76,16 @@ class Facts(Collection[Fact]):
             store(ref, spool, write)
         return stored
 
-    def history(self, topic: str) -> list[Fact]:
-        """Every fact of a topic, oldest first. Each has `replaced_at`, except the current one if there is one."""
-        lineage = clean_topic(topic)
+    def history(self, topic: str | None = None, *, key: str | None = None) -> list[Fact]:
+        """Every fact of a topic, oldest first. Each has `replaced_at`, except the current one if there is one.
+
+        `key` names a current fact instead, which need have no topic.
+        """
+        if (topic is None) == (key is None):
+            raise InvalidInputError("history needs a topic or a key, and not both.")
+        if key is not None and (fact := self.get(key)):
+            topic = fact.topic
+        lineage = lineage_of_key(values.clean_key(key)) if topic is None else clean_topic(topic)
         return self._provider.read(lambda connection: history.read_history(connection, self._ref.address, lineage))
 
     def about(self, name: str) -> list[Fact]:

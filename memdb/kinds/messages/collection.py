@@ -8,14 +8,17 @@ from memdb.arguments import OnConflict, Progress
 from memdb.collection import Collection
 from memdb.connections.twins import twin
 from memdb.engine import values
+from memdb.engine.cursors import from_cursor, to_cursor
 from memdb.engine.kind import TEXT, Field, Kind
 from memdb.engine.message_shapes import MessageItem, each_message, message_of, role_of
+from memdb.errors import NotFoundError
 from memdb.kinds.messages import order
 from memdb.kinds.messages.hooks import MessageHooks
 from memdb.kinds.messages.ranking import RANKING
 from memdb.kinds.messages.recalled import RecalledMessages
 from memdb.kinds.messages.tables import MessageRow
-from memdb.records import Message
+from memdb.records import Message, Page
+from memdb.settings import MAX_K
 
 
 @dataclass(frozen=True)
@@ -83,8 +86,10 @@ class Messages(Collection[Message]):
             given = (_InSession(item, name) for item in given)
         return super().add(given, vectors=vectors, on_conflict=on_conflict, ttl=ttl, progress=progress)
 
-    def history(self, session: str = "default", *, limit: int | None = None, exact: bool = False) -> list[Message]:
-        """A session's messages, or its last `limit`, in the order of adding.
+    def history(
+        self, session: str = "default", *, limit: int | None = None, exact: bool = False, before: str | None = None
+    ) -> list[Message]:
+        """A session's messages, or its last `limit`, in the order of adding. `before` is the key of one of them.
 
         Unless `exact`, it starts after any tool result whose call the limit cuts off, since a model would reject that.
         """
@@ -92,9 +97,21 @@ class Messages(Collection[Message]):
         limit = None if limit is None else values.clean_integer(limit, "limit", 0)
         # One more than the limit shows whether anything is cut off.
         most = None if limit is None else min(limit + 1, sys.maxsize)
-        rows = ref.provider.read(lambda c: order.latest(c, ref.kind, ref.address, session, most))
+        before = None if before is None else values.clean_key(before, "before")
+        rows = ref.provider.read(lambda c: order.latest(c, ref.kind, ref.address, session, most, before))
+        if not rows and before is not None and self.get(before) is None:
+            raise NotFoundError(f"{self.label} has no key {before!r}. Read the session from its end again.")
         messages = [ref.kind.to_record(row) for row in reversed(rows[:limit])]
         return messages if exact or len(messages) == len(rows) else order.after_cut_calls(messages)
+
+    def latest(self, *, limit: int = 100, after: str | None = None) -> Page[Message]:
+        """The last message of each session, newest first, from where the page that gave `after` ended."""
+        ref, limit = self._ref, values.clean_integer(limit, "limit", 1, MAX_K)
+        query = ref.address.lookup, "latest"
+        position = None if after is None else from_cursor(after, query)
+        rows = ref.provider.read(lambda c: order.last_of_each(c, ref.kind, ref.address, limit + 1, position))
+        following = to_cursor(rows[limit - 1][-1], query) if len(rows) > limit else None
+        return Page(items=[ref.kind.to_record(row) for row in rows[:limit]], after=following)
 
     def sessions(self) -> list[str]:
         """The names of the sessions that have a message, sorted."""
@@ -108,5 +125,6 @@ class Messages(Collection[Message]):
     _aadd = twin(add)  # apart, or type checkers would give `aadd` the inherited signature, without `session`
     aadd = _aadd
     ahistory = twin(history)
+    alatest = twin(latest)
     asessions = twin(sessions)
     apop = twin(pop)

@@ -14,17 +14,34 @@ _ENTRY = f"""lateral (select * from memdb.entries e
     where (e.collection_id, e.id) = (k.collection_id, k.entry_id) and {LIVE} offset 0) e"""
 # In a payload as JSON: how each library names the call that a result answers.
 _CALL_ID = re.compile(r'"(?:(?:tool_)?call_id|tool_use_id|tool(?:Use|Call)Id)": ("[^"]+")')
+_FIRST_SESSION = f"""select k.session from memdb.messages k, {_ENTRY} where k.collection_id = {COLLECTION_ID} and {{}}
+    order by k.session limit 1"""
+# It jumps from one session to the next, so its cost does not grow with their lengths.
+_SESSIONS = f"""with recursive found(previous) as (
+    select ({_FIRST_SESSION.format("true")})
+    union all select ({_FIRST_SESSION.format("k.session > previous")}) from found where previous is not null)"""
 
 
-def latest(connection: Connection, kind: Kind[Message], address: Address, session: str, limit: int | None) -> list[Row]:
+def latest(
+    connection: Connection,
+    kind: Kind[Message],
+    address: Address,
+    session: str,
+    limit: int | None,
+    before: str | None = None,
+) -> list[Row]:
     """Newest first. With a limit that it cannot see, the planner walks the index instead of sorting the session."""
+    earlier = f"""and (k.added_at, k.entry_id + 0) < (
+        select m.added_at, m.entry_id from memdb.messages m where (m.collection_id, m.entry_id) = ({COLLECTION_ID}, (
+          select id from memdb.entries where (collection_id, key) = ({COLLECTION_ID}, :before::text))))"""
     return connection.rows(
         f"""select {kind.selection} from memdb.messages k, {_ENTRY}
-            where k.collection_id = {COLLECTION_ID} and k.session = :session::text
+            where k.collection_id = {COLLECTION_ID} and k.session = :session::text {"" if before is None else earlier}
             order by k.added_at desc, k.entry_id + 0 desc limit (select :most::bigint)""",
         **address.lookup,
         session=session,
         most=limit,
+        before=before,
     )
 
 
@@ -51,17 +68,26 @@ def after_cut_calls(messages: list[Message]) -> list[Message]:
 
 
 def session_names(connection: Connection, address: Address) -> list[str]:
-    """It jumps from one session to the next, so its cost does not grow with their lengths."""
-    first = f"""select k.session from memdb.messages k, {_ENTRY} where k.collection_id = {COLLECTION_ID} and {{}}
-                order by k.session limit 1"""
-    rows = connection.rows(
-        f"""with recursive found(previous) as (
-              select ({first.format("true")})
-              union all select ({first.format("k.session > previous")}) from found where previous is not null)
-            select previous from found where previous is not null""",
-        **address.lookup,
-    )
+    rows = connection.rows(f"{_SESSIONS} select previous from found where previous is not null", **address.lookup)
     return [name for (name,) in rows]
+
+
+def last_of_each(
+    connection: Connection, kind: Kind[Message], address: Address, limit: int, after: str | None
+) -> list[Row]:
+    """Each session's last message, newest first. A row ends with its position, which `after` takes."""
+    return connection.rows(
+        f"""{_SESSIONS} select last.* from found, lateral (
+              select {kind.selection}, e.created_at as said_at, json_build_array(e.created_at, k.session)::text
+              from memdb.messages k, {_ENTRY} where k.collection_id = {COLLECTION_ID} and k.session = previous
+              order by k.added_at desc, k.entry_id + 0 desc limit 1) last
+            where :after::text is null
+              or (said_at, previous) < ((:after::text::json ->> 0)::timestamptz, :after::text::json ->> 1)
+            order by said_at desc, previous desc limit :most::int""",
+        **address.lookup,
+        after=after,
+        most=limit,
+    )
 
 
 def pop(connection: Connection, kind: Kind[Message], address: Address, collection: int, session: str) -> Message | None:
