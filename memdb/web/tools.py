@@ -10,8 +10,8 @@ from starlette.datastructures import QueryParams
 from starlette.types import Receive, Scope, Send
 
 import memdb
-from memdb.cli.mcp_server import MemoryServer
 from memdb.formats.scope_path import parse_scope
+from memdb.integrations.mcp_server import MemoryServer
 from memdb.web.access import ACCESS, MAX_BODY_BYTES, Access
 from memdb.web.failures import log_unexpected
 

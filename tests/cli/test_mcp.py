@@ -9,7 +9,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 import memdb
-from memdb.cli.mcp_server import MemoryServer
+from memdb.integrations.mcp_server import MemoryServer
 from tests.support.commands import COMMAND, memdb_command, start_memdb
 from tests.support.waiting import auntil, lock_waiters
 
@@ -221,6 +221,6 @@ async def test_a_bad_call_says_what_to_do(scope, tool, arguments, advice):
 
 def test_without_the_sdk_it_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp.server.mcpserver", None)
-    monkeypatch.delitem(sys.modules, "memdb.cli.mcp_server")
+    monkeypatch.delitem(sys.modules, "memdb.integrations.mcp_server")
     ran = memdb_command("mcp")
     assert (ran.status, ran.out, 'extra "mcp"' in ran.err) == (1, "", True)

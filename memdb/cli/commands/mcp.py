@@ -15,7 +15,7 @@ def mcp(read_only: bool) -> None:
     The assistant starts this command itself: name it in the assistant's configuration of MCP servers.
     """
     try:
-        from memdb.cli.mcp_server import MemoryServer
+        from memdb.integrations.mcp_server import MemoryServer
     except ModuleNotFoundError as error:
         raise click.ClickException(
             f"""memdb mcp needs memdb's extra "mcp" ({error}). Install that, or run: pip install "mcp>=2.4\""""

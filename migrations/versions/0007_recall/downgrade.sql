@@ -87,6 +87,7 @@ drop function memdb.is_long(text);
 drop table memdb.later_lexemes;
 drop function memdb.length_per_tf_of(bigint);
 drop function memdb.length_per_tf(integer,integer);
+drop table memdb.tokens;
 drop index memdb.collections_scope_idx;
 drop index memdb.collections_address_idx;
 alter table memdb.past_facts drop constraint past_facts_pkey;

@@ -81,6 +81,16 @@ select id, kind_name as kind, name, scope from memdb.collections c
 where exists (select from visible where scope = '{}')
   or exists (select from visible where c.scope[:cardinality(visible.scope)] = visible.scope);
 
+-- What a request over HTTP may present. A secret is 256 random bits, so a plain hash of it cannot be searched.
+create table memdb.tokens (
+  id text primary key,
+  secret_hash bytea not null unique,
+  scope text[] collate "C" not null,
+  read_only boolean not null,
+  created_at timestamptz not null default now()
+);
+
+alter table memdb.tokens alter scope set statistics 0;
 alter table memdb.entries alter analyzer_version drop default, alter analyzer_version set not null;
 
 -- memdb sets updated_at itself. This does it for plain SQL.
@@ -1294,6 +1304,8 @@ begin
     end if;
   end loop;
   delete from memdb.collections where id = any (doomed);
+  -- A token holds its scope's names, and would reach whoever has those names next.
+  delete from memdb.tokens t where t.scope[:cardinality(erase.scope)] = erase.scope;
   perform memdb.purge_idle_vectors(doomed);
   perform memdb.forget_old_erasures();
   delete from memdb.erasures where scope_key = memdb.scope_lock_key(scope);
