@@ -70,7 +70,14 @@ async def correct_record(body: Correction, caller: Caller) -> Corrected:
     if not texts or texts.keys() - vars(record).keys():
         own = sorted(Correction.model_fields.keys() & vars(record).keys() - {"key"})
         raise memdb.InvalidInputError(f"The texts that {collection.label} can correct are: {', '.join(own) or 'none'}.")
-    await collection.aadd(record.model_copy(update=texts))
+    corrected = record.model_copy(update=texts)
+    vectors = await collection.aembed(corrected)
+    async with caller.scope(body.scope).atransaction() as transaction:
+        held = transaction.collection(body.collection)
+        # The update locks the record, so that adding it cannot undo a delete or an erase.
+        if not await held.aupdate([body.key], set={"metadata": record.metadata}):
+            raise memdb.NotFoundError(f"{collection.label} has no key {body.key!r} any more.")
+        await held.aadd(corrected, vectors=vectors)
     return Corrected(item=await collection.aget(body.key))
 
 
