@@ -37,7 +37,7 @@ _OTHER_LANGUAGES = """
     Tetangga meminjam tangga lagi. | Mengoleksi kartu pos lama | Rapat dipindahkan ke lantai dua.
     Сосед опять взял лестницу. | Собирает старые открытки | Музей закрыт на ремонт.
     邻居又把梯子借走了。 | 喜欢收集旧明信片 | 博物馆正在装修。
-"""  # noqa: RUF001
+"""
 _IN_EACH_LANGUAGE = 3
 # An embedder may give all these sentences one vector. Differences below this are rounding.
 _LEAST_DEVIATION = 0.01

@@ -18,11 +18,14 @@ from memdb.inference.embedders import Embedder, token_window
 from memdb.recall.background import background_of
 from memdb.recall.wording import Wording
 
-# One unrelated text in fifty gets the first by chance, and the best of ten times as many gets one point more.
-# Past the second, a text is on the query's subject however many others there are.
-_BAR, _HIGHEST_BAR = 2.5, 5.5
-# A long text has a chance in each run of about this many characters.
-_SENTENCE = 100
+# One unrelated sentence in fifty gets this many points by chance, and the best of ten times as many gets one more.
+_BAR = 2.5
+# The bar stops rising at a thousand sentences: a text that near is on the query's subject, however many there are.
+_MOST_TENFOLDS = 3
+# A long query touches on many things. Among that many sentences, each doubling of its words raises the bar by one.
+_USUAL_WORDS, _MOST_DOUBLINGS = 6, 2
+# About this many characters make a sentence, and hold one word that is not grammar.
+_SENTENCE, _CHARACTERS_FOR_A_WORD = 100, 15
 # What is enough once another hit has shown that the collection knows the subject.
 _BESIDE = 2.0
 # For all the query's words: on top of the meaning's points, or instead. A third of the words stays under the bar.
@@ -69,12 +72,9 @@ def judge(search: Search, candidates: Sequence[Candidate[Any]], min_similarity: 
     standings = _standings(search, embedder, wording, candidates, whole=whole)
     cases = [_case(search, wording, *each) for each in zip(candidates, standings, strict=True)]
 
-    rivals = (len(found) if whole else search.catalog.entries) * fmean(max(1, len(c.text) / _SENTENCE) for c in found)
-    bar = min(_HIGHEST_BAR, _BAR + math.log10(max(1, rivals)))
-    if embedder:
-        bar, beside = bar - _PERSONAL * wording.is_personal, _BESIDE
-    else:
-        bar, beside = _PERSONAL_BAR_OF_WORDS if wording.is_personal else min(bar, _BAR_OF_WORDS), 0
+    texts = len(found) if whole else search.catalog.entries
+    bar = _bar(texts * fmean(max(1, len(each.text) / _SENTENCE) for each in found), wording, by_meaning=bool(embedder))
+    beside = _BESIDE if embedder else 0
     if wording.are_names_in(text, *(each.text for each in found)) and any(c.points >= _WORDS_ALONE for c in cases):
         # To an embedder one name is much like another, so it adds little to the texts that hold the name.
         bar = beside = _WORDS_ALONE - 1
@@ -120,18 +120,30 @@ def _standings(
 def _case(search: Search, wording: Wording, candidate: Candidate[Any], standing: float | None) -> _Case:
     share, rare = wording.share_in(candidate.text)
     points, reason = _WORDS_ALONE * share, f"it holds {share:.0%} of the query's words"
-    if standing is not None and (standing + _WORDS * share > points or not share):
-        points, reason = standing + _WORDS * share, f"its meaning stands out ({standing:.1f} deviations)"
+    if standing is not None:
+        # A short text has no room for all the words of a long query.
+        room = max(_USUAL_WORDS, len(candidate.text) / _CHARACTERS_FOR_A_WORD)
+        both = standing + _WORDS * min(1, share * max(1, wording.words / room))
+        if both > points or not share:
+            points, reason = both, f"its meaning stands out ({standing:.1f} deviations)"
     if standing is None and candidate.signals.get("repeated_query", 0) >= _REPEATED:
         points, reason = max(points, _WORDS_ALONE), "it has helped with a query like this one"
     if rare:
-        points, reason = max(points, _HIGHEST_BAR), f'it holds the rare word "{rare}"'
+        points, reason = max(points, _BAR + _MOST_TENFOLDS), f'it holds the rare word "{rare}"'
     speaker = bool(search.query.reading.parameters.get("speakers")) and candidate.signals.get("speaker", 0) > 0
     # "What did I buy today?" asks about what was said today, and "What is the weather today?" does not.
     time = wording.is_personal and candidate.signals.get("time", 0) > 0
     if (speaker or time) and points < _BAR:
         reason = f"it is of the {'speaker' if speaker else 'time'} that is named"
     return _Case(points, reason, speaker or time, rare is not None)
+
+
+def _bar(sentences: float, wording: Wording, *, by_meaning: bool) -> float:
+    tenfolds = min(_MOST_TENFOLDS, math.log10(max(1, sentences)))
+    if not by_meaning:
+        return _PERSONAL_BAR_OF_WORDS if wording.is_personal else min(_BAR + tenfolds, _BAR_OF_WORDS)
+    doublings = min(_MOST_DOUBLINGS, math.log2(max(1, wording.words / _USUAL_WORDS)))
+    return _BAR + tenfolds * (1 + doublings / _MOST_TENFOLDS) - _PERSONAL * wording.is_personal
 
 
 def _is_enough(case: _Case, wording: Wording) -> bool:

@@ -25,7 +25,7 @@ _ACCENT = re.compile(r"[\u0300-\u036f]")
 # Such as 88213, A-17 or v1.2, but not a small or round number, a price, a year, or 3rd.
 _IDENTIFIER = re.compile(r"(?!(?:19|20)\d\ds?$|[\d./-]{1,3}$|\d+\.\d\d?$|\d+00$|\d{1,3}[a-z]+$).*\d")
 # What inflection adds to a word in the languages of Europe. Only a few unrelated words differ by one of these alone.
-_ENDINGS = "ing|ies|ied|ed|es|en|er|st|as|os|[aeiosty]|[аеиуыюя]|е[тм]|ит|о[ийм]"  # noqa: RUF001
+_ENDINGS = "ing|ies|ied|ed|es|en|er|st|as|os|[aeiosty]|[аеиуыюя]|е[тм]|ит|о[ийм]"
 _ENDING = re.compile(rf"(?<=\w{{3}})(?:{_ENDINGS})$")
 _INFLECTED_END, _END = re.compile(f"(?:{_ENDINGS})?s?(?!{_LETTER})"), re.compile(f"(?!{_LETTER})")
 _ENGLISH = re.compile(r"\b(?:the|what|which|who|where|when|why|how|my|you|did|does|(?:do|am|can) i|and|with)\b")
