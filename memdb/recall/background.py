@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from memdb.engine.vectors.embedding import Vector, embed_texts
+from memdb.engine.vectors.embedding import Vector
 from memdb.inference.embedders import Embedder
+from memdb.inference.failures import model_errors
 
 _ENGLISH = """
     The meeting was moved to the second floor. | Keeps spare keys in a drawer | Thanks, that sounds good to me!
@@ -68,13 +69,23 @@ def background_of(embedder: Embedder, dimensions: int) -> Background:
     """Its first use in a process embeds one batch of 64 short sentences."""
     if (key := (type(embedder), embedder.name, dimensions)) not in _made:
         english, others = _sentences(_ENGLISH), _sentences(_OTHER_LANGUAGES)
-        own, rest = np.split(np.array(embed_texts(embedder, english + others, dimensions)), [len(english)])
+        own, rest = np.split(_embedded(embedder, english + others, dimensions), [len(english)])
         languages = rest.reshape(-1, _IN_EACH_LANGUAGE, dimensions)
         gap = np.mean([_cosines(each).mean() for each in languages]) - (rest @ own.T).mean()
-        # Some texts are a little nearer to everything. That is taken out, as `usual` takes it out for a query.
+        # Some texts are a little nearer to all others. Subtracting the mean takes that out.
         deviation = _cosines(own - own.mean(axis=0)).std()
         _made[key] = Background(own.mean(axis=0), languages.mean(axis=1), gap, max(_LEAST_DEVIATION, float(deviation)))
     return _made[key]
+
+
+def _embedded(embedder: Embedder, texts: list[str], dimensions: int) -> Vector:
+    """Unlike `embed_texts` it accepts a zero vector, which an embedder may give for words that it does not know."""
+    with model_errors(f'Embedder "{embedder.name}" failed'):
+        vectors = np.array(list(embedder.embed_documents(texts)), np.float32).reshape(len(texts), dimensions)
+    vectors = np.nan_to_num(vectors, posinf=0, neginf=0)
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    vectors /= np.where(lengths > 0, lengths, 1)
+    return vectors
 
 
 def _cosines(vectors: Vector) -> Vector:

@@ -32,11 +32,11 @@ _BESIDE = 2.0
 _WORDS, _WORDS_ALONE = 2.0, 7.0
 # A question about oneself is likelier to be about what is stored, so its bar is this much lower.
 _PERSONAL = 1.0
-# With only words to go by: the highest bar, which is over half of them, and the bar for a question about oneself.
-_BAR_OF_WORDS, _PERSONAL_BAR_OF_WORDS = 4.0, 1.0
+# The bars where there are only words to go by: over half of the query's, one in seven, and any at all.
+_HALF_THE_WORDS, _SOME_WORDS, _ANY_WORD = 4.0, 1.0, 0.1
 # Beside a speaker or a time, this many words are too few to expect a match, as in "What is Ann like?".
 _FEW_WORDS = 2
-# This part of the score comes from a kept query that has about half of the query's words.
+# A kept query that has about half of the query's words adds this much to the score.
 _REPEATED = 0.5
 
 
@@ -55,8 +55,8 @@ class _Case(NamedTuple):
     reason: str
     # Whether it is of a speaker or a time that the query names.
     named: bool
-    # Whether it is related whatever its cosine.
-    certain: bool
+    # Whether it holds a rare word of the query.
+    rare: bool
 
 
 def judge(search: Search, candidates: Sequence[Candidate[Any]], min_similarity: float | None) -> list[Verdict]:
@@ -66,31 +66,34 @@ def judge(search: Search, candidates: Sequence[Candidate[Any]], min_similarity: 
     embedder, text = _embedder(search), search.query.reading.text
     if any(each.signals.get("time") for each in found):
         text = named_times(text, datetime.now(UTC), search.ref.timezone).rest
-    window = embedder and token_window(embedder)
-    wording = Wording(text, window and window[1])
+    window = token_window(embedder) if embedder else None
+    wording = Wording(text, window[1] if window else None)
     whole = len(found) < search.query.request.k
     standings = _standings(search, embedder, wording, candidates, whole=whole)
     cases = [_case(search, wording, *each) for each in zip(candidates, standings, strict=True)]
 
     texts = len(found) if whole else search.catalog.entries
-    bar = _bar(texts * fmean(max(1, len(each.text) / _SENTENCE) for each in found), wording, by_meaning=bool(embedder))
-    beside = _BESIDE if embedder else 0
-    if wording.are_names_in(text, *(each.text for each in found)) and any(c.points >= _WORDS_ALONE for c in cases):
-        # To an embedder one name is much like another, so it adds little to the texts that hold the name.
-        bar = beside = _WORDS_ALONE - 1
-    clear = [case.certain or case.points >= bar or (case.named and _is_enough(case, wording)) for case in cases]
+    sentences = texts * fmean(max(1, len(each.text) / _SENTENCE) for each in found)
+    bar, beside = _bars(sentences, wording, by_meaning=embedder is not None)
+    best = max(case.points for case in cases)
+    scale = _scale(found, best - bar)
+    if wording.is_a_name([each.text for each in found]):
+        # To an embedder one name is much like another, so it can add little to the texts that hold the name.
+        bar = beside = _BAR + _MOST_TENFOLDS
+    terse = wording.words <= _FEW_WORDS
+    known = best >= bar or any(case.rare or (case.named and (terse or case.points >= beside)) for case in cases)
+    needed = min(bar, beside) if known else bar
 
-    scale, opened = _scale(found, max(case.points for case in cases) - bar), any(clear)
     verdicts = []
-    for each, case, standing, is_clear in zip(candidates, cases, standings, clear, strict=True):
-        related, reason = is_clear or (opened and (case.named or case.points > beside)), case.reason
+    for each, case, standing in zip(candidates, cases, standings, strict=True):
+        related, reason = case.rare or case.points >= needed or (known and case.named), case.reason
         if min_similarity is not None and min_similarity <= -1:
             related, reason = True, reason if related else "min_similarity lets all through"
-        elif min_similarity is not None and standing is not None and each.similarity is not None and not case.certain:
+        elif min_similarity is not None and standing is not None and each.similarity is not None and not case.rare:
             related = each.similarity >= min_similarity
             reason = f"its similarity of {each.similarity:.2f} {'reaches' if related else 'is under'} min_similarity"
         elif not related:
-            reason = f"it does not stand out ({case.points:.1f} points of {min(bar, beside) if opened else bar:.1f})"
+            reason = f"it does not stand out ({case.points:.1f} points, where {needed:.1f} are needed)"
         verdicts.append(Verdict(related, scale * each.score, reason))
     return verdicts
 
@@ -138,16 +141,13 @@ def _case(search: Search, wording: Wording, candidate: Candidate[Any], standing:
     return _Case(points, reason, speaker or time, rare is not None)
 
 
-def _bar(sentences: float, wording: Wording, *, by_meaning: bool) -> float:
+def _bars(sentences: float, wording: Wording, *, by_meaning: bool) -> tuple[float, float]:
+    """The points that one hit needs to show that the collection knows the subject, and those that others then need."""
     tenfolds = min(_MOST_TENFOLDS, math.log10(max(1, sentences)))
     if not by_meaning:
-        return _PERSONAL_BAR_OF_WORDS if wording.is_personal else min(_BAR + tenfolds, _BAR_OF_WORDS)
+        return _SOME_WORDS if wording.is_personal else min(_BAR + tenfolds, _HALF_THE_WORDS), _ANY_WORD
     doublings = min(_MOST_DOUBLINGS, math.log2(max(1, wording.words / _USUAL_WORDS)))
-    return _BAR + tenfolds * (1 + doublings / _MOST_TENFOLDS) - _PERSONAL * wording.is_personal
-
-
-def _is_enough(case: _Case, wording: Wording) -> bool:
-    return wording.words <= _FEW_WORDS or case.points >= _PERSONAL_BAR_OF_WORDS
+    return _BAR + tenfolds * (1 + doublings / _MOST_TENFOLDS) - _PERSONAL * wording.is_personal, _BESIDE
 
 
 def _scale(found: list[Candidate[Any]], over_the_bar: float) -> float:

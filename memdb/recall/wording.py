@@ -41,7 +41,7 @@ _GRAMMAR = frozenset(
     she should so some someone something such t than that the their them then there these they this those to too up us
     ve very was we were what when where which while who whom whose why with would you your
     ask asked discuss discussed happen happened know mention mentioned recall remember remind said say talk talked tell
-    told summarize summarise explain describe
+    told summarize summarise explain describe thank thanks hello hi hey
     auf aus bei bin das dem den der des die du ein eine einem einen einer es fur gegen gibt habe haben ich im ist kann
     mein meine meinem meinen meiner mich mir mit nach nicht sich sie sind und viele von wann warum welche welchem
     welchen welcher welches wer wie wir wird wo woher zu zum zur
@@ -69,7 +69,7 @@ class Wording:
     """`count_tokens` is the embedder's tokenizer, which tells the words that it does not know."""
 
     def __init__(self, query: str, count_tokens: Callable[[str], int] | None) -> None:
-        folded = _folded(query)
+        self._query, folded = query, _folded(query)
         words = [word for word in dict.fromkeys(_WORD.findall(folded)) if word not in _GRAMMAR]
         # In a script without spaces, each pair of characters stands for a word.
         runs = _RUN.findall(_UNSPACED_GRAMMAR.sub(" ", folded))
@@ -88,12 +88,18 @@ class Wording:
         held = [stem for stem in self._stems if stem in folded and _holds(folded, stem, _INFLECTED_END)]
         unknown = filter(self._is_unknown, map(self._stems.__getitem__, held))
         rare = next((word for word in (*self._codes, *unknown) if _holds(folded, word)), None)
-        return (_weight(held) + sum(pair in folded for pair in self._pairs)) / (self.words or 1), rare
+        return (_weight(held) + sum(pair in folded for pair in self._pairs)) / max(1, self.words), rare
 
-    def are_names_in(self, *texts: str) -> bool:
-        """Whether the query has only one or two words, and one of the texts writes them with capitals."""
-        names = [word.title() for word in self._stems.values()]
-        return 0 < len(names) == self.words <= 2 and any(all(_holds(text, name) for name in names) for text in texts)
+    def is_a_name(self, texts: list[str]) -> bool:
+        """Whether the query is about one name of one or two words, which some of the texts hold."""
+        words = list(self._stems.values())
+        if not 0 < len(words) == self.words <= 2:
+            return False
+        # A capital in a text may only start a sentence, so no other text may do without it.
+        capital = all(_holds(self._query, word.title()) for word in words)
+        return any(all(_holds(text, word.title()) for word in words) for text in texts) and (
+            capital or not any(_holds(text, word) for text in texts for word in words)
+        )
 
     def _is_unknown(self, word: str) -> bool:
         count = self._count

@@ -52,6 +52,18 @@ class Topics:
         return [self.embed_query(text) for text in texts]
 
 
+class FewWords:
+    """It knows three words, and gives any other text a zero vector."""
+
+    name, dimensions = "few words", 3
+
+    def embed_query(self, text):
+        return [word in text.lower() for word in ("live", "peanut", "work")] * np.ones(3)
+
+    def embed_documents(self, texts):
+        return [self.embed_query(text) for text in texts]
+
+
 @pytest.fixture
 def scope(shared_db, own_name):
     return shared_db.scope(own_name)
@@ -80,6 +92,10 @@ def test_a_question_finds_its_fact_and_an_unrelated_one_finds_none(scope, embedd
     facts = filled(scope.facts(embedder=embedder), FACTS)
     assert recalled(scope, facts, "Where do I live?") == ["Lives in Lisbon"]
     assert [query for query in UNRELATED if recalled(scope, facts, query)] == []
+
+
+def test_an_embedder_need_not_know_the_sentences_that_calibrate_it(scope):
+    assert recalled(scope, filled(scope.facts(embedder=FewWords()), FACTS), "Any peanuts?") == [FACTS[1]]
 
 
 @pytest.mark.parametrize("embedder", [DEFAULT_MODEL, Crowded(), Topics()])
@@ -118,12 +134,10 @@ def test_sharing_a_language_does_not_make_texts_related(scope, texts, related, u
 
 
 def test_a_task_finds_the_only_skill(scope):
-    scope.skills(embedder=DEFAULT_MODEL).add(Skill(name="forecast", desc="Tell the weather for the coming days"))
-    skills = [scope.skills(embedder=DEFAULT_MODEL)]
-    assert [bool(scope.recall(q, collections=skills)) for q in ("Do I need an umbrella?", UNRELATED[0])] == [
-        True,
-        False,
-    ]
+    skill = Skill(name="forecast", desc="Tell the weather for the coming days")
+    given = [filled(scope.skills(embedder=DEFAULT_MODEL), skill)]
+    assert [hit.key for hit in scope.recall("Do I need an umbrella?", collections=given).hits] == ["forecast"]
+    assert not scope.recall(UNRELATED[0], collections=given)
 
 
 @pytest.mark.parametrize(
