@@ -20,8 +20,8 @@ from memdb.recall.wording import Wording
 
 # One unrelated sentence in fifty gets this many points by chance, and the best of ten times as many gets one more.
 _BAR = 2.5
-# The bar stops rising at a thousand sentences: a text that near is on the query's subject, however many there are.
-_MOST_TENFOLDS = 3
+# The bar stops rising at 3,000 sentences: a text that near is on the query's subject, however many there are.
+_MOST_TENFOLDS = 3.5
 # A long query touches on many things. Among that many sentences, each doubling of its words raises the bar by one.
 _USUAL_WORDS, _MOST_DOUBLINGS = 6, 2
 # About this many characters make a sentence, and hold one word that is not grammar.
@@ -30,7 +30,7 @@ _SENTENCE, _CHARACTERS_FOR_A_WORD = 100, 15
 _BESIDE = 2.0
 # For all the query's words: on top of the meaning's points, or instead. A third of the words stays under the bar.
 _WORDS, _WORDS_ALONE = 2.0, 7.0
-# A question about oneself is likelier to be about what is stored, so its bar is this much lower.
+# A question about oneself is likelier to be about what is stored, so its bar is lower by this, or by half its rise.
 _PERSONAL = 1.0
 # The bars where there are only words to go by: over half of the query's, one in seven, and any at all.
 _HALF_THE_WORDS, _SOME_WORDS, _ANY_WORD = 4.0, 1.0, 0.1
@@ -80,8 +80,8 @@ def judge(search: Search, candidates: Sequence[Candidate[Any]], min_similarity: 
     if wording.is_a_name([each.text for each in found]):
         # To an embedder one name is much like another, so it can add little to the texts that hold the name.
         bar = beside = _BAR + _MOST_TENFOLDS
-    terse = wording.words <= _FEW_WORDS
-    known = best >= bar or any(case.rare or (case.named and (terse or case.points >= beside)) for case in cases)
+    name_is_enough = wording.words <= _FEW_WORDS or best >= beside
+    known = best >= bar or any(case.rare or (case.named and name_is_enough) for case in cases)
     needed = min(bar, beside) if known else bar
 
     verdicts = []
@@ -147,7 +147,8 @@ def _bars(sentences: float, wording: Wording, *, by_meaning: bool) -> tuple[floa
     if not by_meaning:
         return _SOME_WORDS if wording.is_personal else min(_BAR + tenfolds, _HALF_THE_WORDS), _ANY_WORD
     doublings = min(_MOST_DOUBLINGS, math.log2(max(1, wording.words / _USUAL_WORDS)))
-    return _BAR + tenfolds * (1 + doublings / _MOST_TENFOLDS) - _PERSONAL * wording.is_personal, _BESIDE
+    lowered = max(_PERSONAL, tenfolds / 2) if wording.is_personal else 0
+    return _BAR + tenfolds * (1 + doublings / _MOST_TENFOLDS) - lowered, _BESIDE
 
 
 def _scale(found: list[Candidate[Any]], over_the_bar: float) -> float:

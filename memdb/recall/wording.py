@@ -29,8 +29,10 @@ _ENDINGS = "ing|ies|ied|ed|es|en|er|st|as|os|[aeiosty]|[аеиуыюя]|е[тм]
 _ENDING = re.compile(rf"(?<=\w{{3}})(?:{_ENDINGS})$")
 _INFLECTED_END, _END = re.compile(f"(?:{_ENDINGS})?s?(?!{_LETTER})"), re.compile(f"(?!{_LETTER})")
 _ENGLISH = re.compile(r"\b(?:the|what|which|who|where|when|why|how|my|you|did|does|(?:do|am|can) i|and|with)\b")
-# The "I" of "How do I solder a pipe?" is anybody.
-_PERSONAL = re.compile(r"\b(?:(?<!how do )(?<!how can )i|(?<!tell )me|my|we|our|you (?:said|told)|did you)\b")
+# The "I" of "How do I solder a pipe?" is anybody. What to recommend depends on who asks.
+_PERSONAL = re.compile(
+    r"\b(?:(?<!how do )(?<!how can )i|(?<!tell )me|my|we|our|you (?:said|told)|did you|recommend|suggest)\b"
+)
 
 # Pronouns, particles and question words, without accents. None is also a common English noun or name.
 _GRAMMAR = frozenset(
