@@ -131,6 +131,8 @@ def _case(search: Search, wording: Wording, candidate: Candidate[Any], standing:
             points, reason = both, f"its meaning stands out ({standing:.1f} deviations)"
     if standing is None and candidate.signals.get("repeated_query", 0) >= _REPEATED:
         points, reason = max(points, _WORDS_ALONE), "it has helped with a query like this one"
+    if search.query.vector is None and candidate.signals.get("neighbours", 0) > 0 and not points:
+        points, reason = _ANY_WORD, "it is next to a text that holds the query's words"
     if rare:
         points, reason = max(points, _BAR + _MOST_TENFOLDS), f'it holds the rare word "{rare}"'
     speaker = bool(search.query.reading.parameters.get("speakers")) and candidate.signals.get("speaker", 0) > 0
