@@ -61,7 +61,7 @@ def _join(earlier: Memory, later: Memory) -> None:
     """Say how two turns in a row depend on each other."""
     # In a script without spaces, two characters are about a word.
     words = max(len(later.text[: _SHORT + 1].split()), (len(later.text.encode()) - len(later.text)) // 4)
-    if earlier.lead != later.lead and _ASKS.search(earlier.text[-_SHORT:]):
+    if (earlier.lead != later.lead or _YES_OR_NO.match(later.text)) and _ASKS.search(earlier.text[-_SHORT:]):
         later.follows.append(earlier.candidate.entry_id)
         if words <= _BARE_REPLY or (len(later.text) <= _SHORT and _YES_OR_NO.match(later.text)):
             later.needs.append(earlier.candidate.entry_id)
