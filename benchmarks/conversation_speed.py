@@ -44,8 +44,8 @@ def fill(messages: memdb.Messages, rows: list[dict[str, Any]], size: int) -> Non
 
 def measure(messages: memdb.Messages, questions: list[str]) -> list[float]:
     """Medians of interleaved calls: plain and conversation search, the same with the vector given, and an append."""
-    # Without its kind's rescoring, this is the search that texts have, and the rows need loading only once.
-    plain = patch.object(messages.kind.hooks, "rescoring", lambda *_: None)
+    # Without its kind's ranking, this is the search that texts have, and the rows need loading only once.
+    plain = patch.object(messages.kind, "ranking", None)
     rounds = []
     for number, (question, vector) in enumerate(zip(questions, messages.embed(questions) or [], strict=True)):
         times = {}

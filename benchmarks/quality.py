@@ -1,10 +1,9 @@
-"""Prints nDCG@10 for each search mode, or the recall of conversations, through the public API and with its defaults.
+"""Prints nDCG@10 for each search mode, through the public API and with its defaults.
 
 FOLDER is one data set in the BEIR layout (corpus.jsonl, queries.jsonl, qrels.tsv), or a folder of them. Each is stored
 in the collection texts/quality-NAME of MEMDB_URL or the embedded server, and is dropped again unless --keep is given.
 
 With --feedback, a seeded half of the queries is given as feedback, and hybrid search is scored on the other half.
-A FOLDER with messages.jsonl is a set of conversations, as conversations.py describes it.
 """
 
 import argparse
@@ -20,8 +19,6 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
-
-import conversations
 
 import memdb
 
@@ -126,13 +123,6 @@ def main() -> None:
     parser.add_argument("--feedback", action="store_true", help="measure what feedback gains, and what it costs others")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0], help="with --feedback, the splits to average over")
     options = parser.parse_args()
-    if (options.folder / "messages.jsonl").exists():
-        rows, questions = (list(json_lines(options.folder / f"{name}.jsonl")) for name in ("messages", "questions"))
-        with memdb.connect() as db:
-            recall = conversations.measure(db, options.folder.resolve().name, rows, questions, keep=options.keep)
-        print("| recall | of the evidence |\n|---|--:|")
-        print(*(f"| {name} | {value:.4f} |" for name, value in recall.items()), sep="\n")
-        return
     folders = sorted(path.parent for pattern in ("", "*/") for path in options.folder.glob(pattern + "corpus.jsonl"))
     if not folders:
         parser.error(f"there is no corpus.jsonl in {options.folder}, or in a folder directly under it")

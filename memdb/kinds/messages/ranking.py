@@ -12,20 +12,23 @@ _TOLD = "on_topic * (:role::text is distinct from 'assistant')::int"
 # stages/turn.sql describes the columns. No value is negative, since feedback and age multiply the sum.
 SIGNALS = (
     # Words take over the weight of meaning as far as the embedder cannot be trusted with the query, or there is none.
-    Signal("words", 1, "words * (4 - 3 * :trust::float8)"),
-    Signal("all_words", 2, "coverage ^ 2"),
+    Signal("words", 1.5, "words * (4 - 3 * :trust::float8)"),
+    Signal("rare_word", 3, "words * rarity"),
     Signal("meaning", 2, ":trust::float8 * meaning"),
-    Signal("whole_meaning", 1, ":trust::float8 * whole_meaning"),
-    Signal("neighbours", 1, "context"),
-    Signal("session", 2, "session_match"),
+    Signal("whole_meaning", 2, ":trust::float8 * whole_meaning"),
+    Signal("neighbours", 3, "context"),
+    Signal("session", 3, "session_match"),
     Signal("speaker", 3, "(speaker = any (:speakers::text[]))::int"),
     Signal("role", 2, "on_topic * (role = :role::text)::int"),
     # If the query names nothing but a time, that outweighs all the rest.
-    Signal("time", 3, "(:periods::text::tstzmultirange @> said_at)::int * (1 + 5 * :only_time::boolean::int)"),
+    Signal("time", 5, "((select :periods::text::tstzmultirange) @> said_at)::int * (1 + 5 * :only_time::boolean::int)"),
     # People tell of an event in the days after it.
-    Signal("week_after", 2.5, "(:week_after::text::tstzmultirange - :periods::text::tstzmultirange @> said_at)::int"),
-    Signal("first_person", 1, f"{_TOLD} * personal::int"),
-    Signal("habit", 1, f"{_TOLD} * habitual::int"),
+    Signal(
+        "week_after", 3, "((select :week_after::text::tstzmultirange - :periods::text::tstzmultirange) @> said_at)::int"
+    ),
+    Signal("first_person", 1.5, f"{_TOLD} * personal::int"),
+    # A taste or a rule bears on a request of the user's own, more than on a question about somebody who is named.
+    Signal("habit", 4, f"{_TOLD} * (habitual and :role::text is not null)::int"),
     Signal("new_words", 0.5, f"{_TOLD} * ln(1 + new_words::float8)"),
 )
 

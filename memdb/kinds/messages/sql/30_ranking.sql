@@ -29,23 +29,30 @@ begin
   return (select greatest(0, sum(entries)) from memdb.counts where collection_id = collection and lexeme = '');
 end $$;
 
+-- The unexpired turns, with the columns that order and find them.
+create view memdb.turns as
+select m.collection_id, m.entry_id, m.session, m.added_at, m.role, m.speaker, e.key, e.length, e.created_at, e.text
+from memdb.messages m, lateral (
+  select key, length, created_at, text from memdb.entries where (collection_id, id) = (m.collection_id, m.entry_id)
+    and (expires_at is null or expires_at > statement_timestamp()) offset 0) e;
+
 -- From 0 at `low` to 1 at `high`. It is 1 if those are equal, and null if the measure is.
 create function memdb.scaled(measure float8, low float8, high float8) returns float8 language sql immutable parallel safe
 return case when measure >= high then 1 when measure > low then (measure - low) / (high - low) when measure <= low then 0 end;
 
 -- The two turns that were spoken on each side of each of these, in its session. `step` is 1 for the next turn and -1
--- for the one before. `answers` is true of the next turn after a question.
+-- for the one before. `answers` is true of the next turn after a question. `source_length` is in words.
 create function memdb.turns_around(collection bigint, ids bigint[])
-returns table (source bigint, entry_id bigint, step int, answers boolean) language plpgsql stable rows 80
+returns table (source bigint, source_length smallint, entry_id bigint, step int, answers boolean)
+language plpgsql stable rows 80
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 #variable_conflict use_column
 begin
   return query
-  select m.entry_id, t.entry_id, t.step::int, t.step = 1 and (
-    select ending like '%?%' or ending like E'%\uff1f%' or ending like E'%\u061f%' from (
-      select right(text, 300) ending from memdb.entries where (collection_id, id) = (collection, m.entry_id) offset 0) e)
+  select m.entry_id, m.length, t.entry_id, t.step::int, t.step = 1 and asks
   from unnest(ids) id,
-    lateral (select * from memdb.messages where (collection_id, entry_id) = (collection, id) offset 0) m,
+    lateral (select entry_id, session, added_at, length, right(text, 300) collate "C" ~ E'[?\uff1f\u061f]' asks
+             from memdb.turns where (collection_id, entry_id) = (collection, id) offset 0) m,
     lateral (
       select entry_id, row_number() over () step from (
         select entry_id from memdb.spoken_turns where (collection_id, session) = (collection, m.session)
@@ -67,34 +74,34 @@ begin
 end $$;
 
 -- What ranking reads of each of these turns. Nothing of it is stored, so no edit, delete or restore can outdate it.
---   held       the sum of the weights of the query's terms that it holds
+--   rarity     1 over the number of turns that hold the rarest of the query's words in it
 --   personal   whether the user speaks in the first person
 --   habitual   whether the user has a word of liking, refusing or habit
 --   new_words  how many words the user has in it, and in no earlier one of these turns
 create function memdb.turn_measures(collection bigint, ids bigint[], query memdb.query)
 returns table (
-  entry_id bigint, session text, role text, speaker text, said_at timestamptz, held float8, personal boolean,
+  entry_id bigint, session text, role text, speaker text, said_at timestamptz, rarity float8, personal boolean,
   habitual boolean, new_words int)
-language plpgsql stable rows 120
+language plpgsql stable rows 100
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 #variable_conflict use_column
 declare
-  terms constant text[] := query.terms;
-  weight_of constant jsonb := query.weight_of;
-  -- A longer turn is mostly pasted text. This also bounds the work for a turn.
+  -- The terms are in order of rarity.
+  terms constant text[] := query.terms[:20];
+  frequencies constant bigint[] := query.frequencies[:20];
+  -- A longer turn is mostly pasted text. These also bound the work for a turn.
   most_words constant int := 100;
   most_characters constant int := 2000;
 begin
   return query
   with turns as materialized (
-    select m.entry_id, m.session, m.role, m.speaker, e.created_at,
-      row_number() over (order by e.created_at, m.added_at, m.entry_id) place, e.held, e.said, e.words
+    select m.entry_id, m.session, m.role, m.speaker, e.*, row_number() over (order by created_at, added_at, entry_id) place
     from unnest(ids) wanted,
       lateral (select * from memdb.messages where (collection_id, entry_id) = (collection, wanted) offset 0) m,
       lateral (
         select created_at,
-          (select sum((weight_of -> term)::float8)
-           from unnest(tsvector_to_array(ts_filter(setweight(lexemes, 'A', terms), '{a}'))) term) held,
+          (select min(frequencies[array_position(terms, term)])
+           from unnest(tsvector_to_array(ts_filter(setweight(lexemes, 'A', terms), '{a}'))) term) fewest,
           case when m.role = 'user' then lower(left(text, most_characters) collate "C") end said,
           case when m.role = 'user' and length <= most_words then tsvector_to_array(lexemes) end words
         from memdb.entries where (collection_id, id) = (collection, wanted) offset 0) e
@@ -102,9 +109,10 @@ begin
     select place, count(*)::int new_words
     from (select min(place) place from (select place, unnest(words) collate "C" word from turns) used group by word) f
     group by place)
-  select entry_id, session collate "default", role, speaker, created_at, coalesce(held, 0),
+  select entry_id, session collate "default", role, speaker, created_at, coalesce(1 / fewest::float8, 0),
     said ~ '\m(?:i|im|ive|me|my|we|our)\M',
     said ~ '\m(?:prefer|avoid|allerg|dislike|favou?rite|(?:hate|always|never|usually)\M|can.?t stand)',
     coalesce(new_words, 0)
-  from turns left join firsts using (place);
+  -- A full join is hashed whatever the planner guesses of the sizes.
+  from turns full join firsts using (place);
 end $$;
