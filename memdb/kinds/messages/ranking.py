@@ -8,6 +8,9 @@ from memdb.kinds.messages.question import look_up, read_question
 
 # What users tell of themselves, unless the question is about what the assistant said.
 _TOLD = "on_topic * (:role::text is distinct from 'assistant')::int"
+# The subqueries have the text parsed once, and not for each candidate.
+_NAMED_TIME = "(select :periods::text::tstzmultirange) @> said_at"
+_WEEK_AFTER = "(select :week_after::text::tstzmultirange - :periods::text::tstzmultirange) @> said_at"
 
 # stages/turn.sql describes the columns. No value is negative, since feedback and age multiply the sum.
 SIGNALS = (
@@ -21,11 +24,9 @@ SIGNALS = (
     Signal("speaker", 3, "(speaker = any (:speakers::text[]))::int"),
     Signal("role", 2, "on_topic * (role = :role::text)::int"),
     # If the query names nothing but a time, that outweighs all the rest.
-    Signal("time", 5, "((select :periods::text::tstzmultirange) @> said_at)::int * (1 + 5 * :only_time::boolean::int)"),
+    Signal("time", 5, f"({_NAMED_TIME})::int * (1 + 5 * :only_time::boolean::int)"),
     # People tell of an event in the days after it.
-    Signal(
-        "week_after", 3, "((select :week_after::text::tstzmultirange - :periods::text::tstzmultirange) @> said_at)::int"
-    ),
+    Signal("week_after", 3, f"({_WEEK_AFTER})::int"),
     Signal("first_person", 1.5, f"{_TOLD} * personal::int"),
     # A taste or a rule bears on a request of the user's own, more than on a question about somebody who is named.
     Signal("habit", 4, f"{_TOLD} * (habitual and :role::text is not null)::int"),
