@@ -24,6 +24,7 @@ from memdb.errors import (
     ServerError,
 )
 from memdb.handle import Handle
+from memdb.importing.storing import ImportReport
 from memdb.inference.embedders import Embedder
 from memdb.inference.rerankers import LLMReranker, Reranker
 from memdb.kinds.experiences.collection import Experiences
@@ -37,6 +38,7 @@ from memdb.kinds.search_space.claims import Claim
 from memdb.kinds.search_space.collection import Nodes
 from memdb.kinds.skills.collection import Skills
 from memdb.kinds.texts.collection import Texts
+from memdb.learning.learner import Learned
 from memdb.managers.cache.context_builders import (
     ActionNodeContextBuilder,
     BaseContextBuilder,
@@ -123,11 +125,13 @@ __all__ = [
     "Finding",
     "Handle",
     "Hit",
+    "ImportReport",
     "IngestFailure",
     "IngestReport",
     "InvalidInputError",
     "Knowledge",
     "LLMReranker",
+    "Learned",
     "MemdbError",
     "MemdbRetriever",
     "Message",

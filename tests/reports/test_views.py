@@ -27,6 +27,8 @@ PROMISED = {
     "score int8, score_reason text, time_cost float8, money_cost float8, plan text, action text, observation text, "
     "reward numeric, metadata jsonb, created_at timestamptz, day date, "
     "updated_at timestamptz, expires_at timestamptz, scope _text",
+    "lessons": "collection text, key text, applies_when text, advice text, tag text, sources jsonb, helped int8, "
+    "failed int8, utility float8, keeps_failing bool, created_at timestamptz, updated_at timestamptz, scope _text",
     "experience_stats": "collection text, tag text, day date, count int8, successes int8, failures int8, "
     "insights int8, success_rate float8, scored int8, mean_score float8, timed int8, mean_time_cost float8, "
     "total_time_cost float8, priced int8, mean_money_cost float8, total_money_cost float8, scope _text",
@@ -42,7 +44,9 @@ PROMISED = {
     "pages_without_text int4, is_file bool, content_hash text, metadata jsonb, created_at timestamptz, "
     "updated_at timestamptz, scope _text",
     "facts": "collection text, key text, text text, topic text, sources jsonb, metadata jsonb, created_at timestamptz, "
-    "updated_at timestamptz, expires_at timestamptz, scope _text, pinned bool",
+    "updated_at timestamptz, expires_at timestamptz, scope _text, pinned bool, entities jsonb",
+    "learning": "collection text, kind text, session text, waiting int8, oldest_at timestamptz, state text, "
+    "failures int4, failed_at timestamptz, error text, scope _text",
     "past_facts": "collection text, key text, text text, topic text, sources jsonb, metadata jsonb, "
     "created_at timestamptz, replaced_at timestamptz, expires_at timestamptz, scope _text",
     "texts": "collection text, key text, text text, metadata jsonb, created_at timestamptz, "

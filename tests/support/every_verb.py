@@ -39,6 +39,8 @@ def use_every_verb(db, kinds=tuple(RECORDS), repeats=1):
             _use_graph(db.search_space("graph"), repeats)
         if "knowledge" in kinds:
             _use_documents(db.knowledge("documents"), repeats)
+        if "facts" in kinds:
+            _use_learning(db.scope("learner"))
 
 
 def _use_collection(db, kind, repeats):
@@ -66,6 +68,11 @@ def _use_collection(db, kind, repeats):
             assert getattr(tx, kind)("every").add([extra]) == 1
             assert getattr(tx, kind)("every").delete([key(ROWS)]) == 1
         assert collection.count() == ROWS
+    assert collection.add(records(kind, [ROWS])) == 1
+    if kind == "experiences":
+        [lesson] = collection.reflect(lambda prompt: '{"lessons": [{"when": "w7", "do": "note it", "from": [1]}]}')
+        assert db.forget([(collection.label, lesson.uuid)])
+    assert db.forget([(collection.label, key(ROWS))]) == [(collection.label, key(ROWS))]
     assert (kind, "every", ROWS) in [(info.kind, info.name, info.count) for info in db.collections()]
     collection.optimize()
     collection.reindex()
@@ -73,6 +80,14 @@ def _use_collection(db, kind, repeats):
     assert collection.search("w7", k=1, mode="vector")[0].item.metadata == {"n": 7}
     assert collection.clear() == ROWS
     collection.drop()
+
+
+def _use_learning(user):
+    user.messages().add("Tom rows")
+    reply = '{"add": [{"text": "Tom rows", "entities": ["Tom"]}]}'
+    assert user.learn(llm=lambda prompt: "no").failed == 1
+    assert user.learn(llm=lambda prompt: reply, retry=True).facts == len(user.facts().about("tom")) == 1
+    user.erase()
 
 
 def _use_documents(knowledge, repeats):
