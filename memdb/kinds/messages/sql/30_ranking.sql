@@ -29,13 +29,6 @@ begin
   return (select greatest(0, sum(entries)) from memdb.counts where collection_id = collection and lexeme = '');
 end $$;
 
--- The unexpired turns, with the columns that order and find them.
-create view memdb.turns as
-select m.collection_id, m.entry_id, m.session, m.added_at, m.role, m.speaker, e.key, e.length, e.created_at, e.text
-from memdb.messages m, lateral (
-  select key, length, created_at, text from memdb.entries where (collection_id, id) = (m.collection_id, m.entry_id)
-    and (expires_at is null or expires_at > statement_timestamp()) offset 0) e;
-
 -- From 0 at `low` to 1 at `high`. It is 1 if those are equal, and null if the measure is.
 create function memdb.scaled(measure float8, low float8, high float8) returns float8 language sql immutable parallel safe
 return case when measure >= high then 1 when measure > low then (measure - low) / (high - low) when measure <= low then 0 end;
@@ -49,10 +42,11 @@ set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force
 #variable_conflict use_column
 begin
   return query
-  select m.entry_id, m.length, t.entry_id, t.step::int, t.step = 1 and asks
-  from unnest(ids) id,
-    lateral (select entry_id, session, added_at, length, right(text, 300) collate "C" ~ E'[?\uff1f\u061f]' asks
-             from memdb.turns where (collection_id, entry_id) = (collection, id) offset 0) m,
+  select m.entry_id, e.length, t.entry_id, t.step::int, t.step = 1 and asks
+  from unnest(ids) wanted,
+    lateral (select * from memdb.messages where (collection_id, entry_id) = (collection, wanted) offset 0) m,
+    lateral (select length, right(text, 300) collate "C" ~ E'[?\uff1f\u061f]' asks
+             from memdb.entries where (collection_id, id) = (collection, wanted) offset 0) e,
     lateral (
       select entry_id, row_number() over () step from (
         select entry_id from memdb.spoken_turns where (collection_id, session) = (collection, m.session)
