@@ -15,10 +15,12 @@ _WEEK_AFTER = "(select :week_after::text::tstzmultirange - :periods::text::tstzm
 # stages/turn.sql describes the columns. No value is negative, since feedback and age multiply the sum.
 SIGNALS = (
     # Words take over the weight of meaning as far as the embedder cannot be trusted with the query, or there is none.
-    Signal("words", 1.5, "words * (4 - 3 * :trust::float8)"),
+    Signal("words", 1, "words * (5 - 4 * :trust::float8)"),
     Signal("rare_word", 3, "words * rarity"),
     Signal("meaning", 2, ":trust::float8 * meaning"),
-    Signal("whole_meaning", 2, ":trust::float8 * whole_meaning"),
+    Signal("whole_meaning", 1, ":trust::float8 * whole_meaning"),
+    # Like "rare_word", it lifts only a turn or two: so a clear match is above statements that are merely on the topic.
+    Signal("stands_out", 5, ":trust::float8 * margin"),
     Signal("neighbours", 3, "context"),
     Signal("session", 3, "session_match"),
     Signal("speaker", 3, "(speaker = any (:speakers::text[]))::int"),
@@ -29,8 +31,8 @@ SIGNALS = (
     Signal("week_after", 3, f"({_WEEK_AFTER})::int"),
     Signal("first_person", 1.5, f"{_TOLD} * personal::int"),
     # A taste or a rule bears on a request of the user's own, more than on a question about somebody who is named.
-    Signal("habit", 4, f"{_TOLD} * (habitual and :role::text is not null)::int"),
-    Signal("new_words", 0.5, f"{_TOLD} * ln(1 + new_words::float8)"),
+    Signal("habit", 3, f"{_TOLD} * (habitual and :role::text is not null)::int"),
+    Signal("new_words", 0.75, f"{_TOLD} * ln(1 + new_words::float8)"),
 )
 
 

@@ -79,6 +79,23 @@ def test_a_short_text_is_one_piece_and_a_blank_one_none():
     assert [piece_spans(text) for text in ("Yes, thanks!", " \n")] == [[(0, 12)], []]
 
 
+def test_a_few_lines_are_cut_into_sentences_and_tiny_ones_are_joined():
+    sentences = [
+        "Hi! That is a good idea, and thank you for it.",
+        "Dr. Okafor says that I should avoid penicillin in future.",
+        "could you put that in my notes for the next visit?",
+        "The pharmacy on the corner has asked about it twice. Thanks!",
+    ]
+    text = f" {' '.join(sentences)}\n"
+    assert [text[start:stop] for start, stop in piece_spans(text)] == sentences
+
+
+def test_pieces_grow_with_the_text_and_its_last_sentence_stands_alone():
+    line, last = "The boiler was serviced in May of last year. ", "My daughter is allergic to penicillin."
+    assert [len(piece_spans(line * count + last)) for count in (4, 40, 400)] == [5, 15, 51]
+    assert piece_spans(line * 40 + last)[-1][0] == len(line * 40)
+
+
 def test_the_end_of_a_long_message_is_found_by_meaning(url):
     filler = "We spent the morning planning the garden, and then we compared prices for paving stones. " * 20
     with memdb.connect(url) as db:
