@@ -11,7 +11,7 @@ from memdb.engine import reads, values
 from memdb.engine.catalog import COLLECTION_ID, Catalog
 from memdb.engine.filters import compile_filter
 from memdb.engine.kind import LIVE
-from memdb.engine.openai_format import MessageItem
+from memdb.engine.message_shapes import MessageItem
 from memdb.engine.search.searching import RerankerArgument
 from memdb.engine.writing import entries
 from memdb.engine.writing.adding import store, write_spool
@@ -55,14 +55,15 @@ class Facts(Collection[Fact]):
         A pinned fact is recalled whatever the query. Repeating or replacing it keeps the pin, which `update` removes.
         `entities` names the people, places and things that it is about.
         """
-        fields: dict[str, Any] = {
+        fields = {
             "text": text,
             "topic": topic,
             "pinned": pinned,
             "metadata": {} if metadata is None else metadata,
+            "entities": [] if entities is None else entities,
+            "created_at": None if at is None else values.clean_time(at, "at"),
         }
-        fields["entities"] = [] if entities is None else entities
-        fact = self.kind.validated(fields | {"created_at": None if at is None else values.clean_time(at, "at")})
+        fact = self.kind.validated(fields)
         ref, stored = self._ref, fact
 
         def write(connection: Connection, catalog: Catalog) -> int:
