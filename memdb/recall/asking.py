@@ -12,6 +12,8 @@ from memdb.engine.search.periods import asks_about_past, has_subject, named_time
 
 # Past this many characters a query is more than a question, and one vector of it all resembles none of its parts.
 _LONG = 400
+# Past this many, most of it is likely to be pasted.
+_PASTED = 1000
 # A follow-up takes its subject from this many turns, and from this many characters of each.
 _TURNS, _OF_A_TURN = 2, 300
 _REFERS_BACK = re.compile(
@@ -48,8 +50,10 @@ def _requests_in(text: str) -> list[str]:
     """People put their request before or after what they paste: the first and last sentences, and a question there."""
     head, tail = _sentences(text[: 2 * _LONG]), _sentences(text[-2 * _LONG :])
     questions = [sentence for sentence in (*tail[::-1], *head) if sentence.endswith(("?", "\uff1f"))]
-    # Pasted text may run into the request with no full stop, so a long sentence gives only its outer words.
-    ends = [*(_last_clause(each) for each in (*questions[:1], *tail[-1:])), *(each[: _LONG // 2] for each in head[:1])]
+    ends = [_last_clause(question) for question in questions[:1]]
+    # A shorter text is mostly the request itself, and its first sentence is often only "I need your help".
+    if len(text) > _PASTED:
+        ends += [*map(_last_clause, tail[-1:]), *(first[: _LONG // 2] for first in head[:1])]
     return [each for each in ends if has_subject(each)]
 
 
@@ -59,6 +63,7 @@ def _sentences(text: str) -> list[str]:
 
 
 def _last_clause(sentence: str) -> str:
+    """Pasted text may run into the request with no full stop, so a long sentence gives only its last words."""
     if len(sentence) <= _LONG // 2:
         return sentence
     tail = sentence[-_LONG // 4 :]
