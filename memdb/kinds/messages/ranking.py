@@ -14,9 +14,9 @@ _WEEK_AFTER = "(select :week_after::text::tstzmultirange - :periods::text::tstzm
 
 # stages/turn.sql describes the columns. No value is negative, since feedback and age multiply the sum.
 SIGNALS = (
-    # Words take over the weight of meaning as far as the embedder cannot be trusted with the query, or there is none.
+    # These two take over from meaning as far as the embedder cannot read the query, or there is none.
     Signal("words", 1, "words * (5 - 4 * :trust::float8)"),
-    Signal("rare_word", 3, "words * rarity"),
+    Signal("rare_word", 3, "words * rarity * (3 - 2 * :trust::float8)"),
     Signal("meaning", 2, ":trust::float8 * meaning"),
     Signal("whole_meaning", 1, ":trust::float8 * whole_meaning"),
     # Like "rare_word", it lifts only a turn or two: so a clear match is above statements that are merely on the topic.
@@ -31,7 +31,7 @@ SIGNALS = (
     Signal("week_after", 3, f"({_WEEK_AFTER})::int"),
     Signal("first_person", 1.5, f"{_TOLD} * personal::int"),
     # A taste or a rule bears on a request of the user's own, more than on a question about somebody who is named.
-    Signal("habit", 3, f"{_TOLD} * (habitual and :role::text is not null)::int"),
+    Signal("habit", 4, f"{_TOLD} * (habitual and :role::text is not null)::int"),
     Signal("new_words", 0.75, f"{_TOLD} * ln(1 + new_words::float8)"),
 )
 
