@@ -20,7 +20,7 @@ end $$;
 -- the characters of its best piece, and how many pieces it has. A text of one piece has no start and stop.
 create function memdb.vector_scores(collection bigint, vector_set bigint, numbers real[], ids bigint[])
 returns table (entry_id bigint, score float8, whole float8, piece_start int, piece_stop int, pieces int)
-language plpgsql stable
+language plpgsql stable rows 100
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off
 set max_parallel_workers_per_gather = 0 as $$
 declare
@@ -168,7 +168,7 @@ create function memdb.vector_hits(
   collection bigint, vector_set bigint, numbers real[], wanted int, effort int, filter memdb.filter,
   shortlist bigint[] = null)
 returns table (entry_id bigint, score float8, whole float8, piece_start int, piece_stop int, pieces int)
-language plpgsql stable set jit = off as $$
+language plpgsql stable rows 100 set jit = off as $$
 declare
   ids bigint[] := filter.ids;
   reach int;
