@@ -16,21 +16,14 @@ from benchmarks.speed import WORK
 Vectors = NDArray[np.float32]
 
 PASSAGES, VECTORS = WORK / "passages.json", WORK / "vectors.npy"
-GCIDE = Path("/usr/share/dictd")
-BASE64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+GCIDE = Path("/usr/share/dictd/gcide.dict.dz")
 FULL_ROWS = 100_000
 DIMENSIONS = 384
-SHORTEST, LONGEST = 12, 120
-# Whole entries come to nine million tokens, much of it markup, which two cores need over twenty minutes to embed.
+PASSAGE_WORDS, QUERY_WORDS = 40, (8, 40)
+# Whole passages come to ten million tokens, much of it markup, which two cores need over twenty minutes to embed.
 EMBEDDED_WORDS = 20
 MARKUP = re.compile(r"\\[^\\]*\\|\([^()]*\[[^()]*\)|\[[^\]]*\]")
 SAVE_EVERY = 5_000
-
-METHOD = (
-    f"The passages are entries of the GCIDE dictionary with {SHORTEST} words or more, cut at {LONGEST}. Each one's "
-    f"vector is the default model's for its first {EMBEDDED_WORDS} words, without pronunciations and bracketed notes. "
-    "A query is a seeded span of a passage."
-)
 
 
 @dataclass(frozen=True)
@@ -42,21 +35,12 @@ class Query:
 
 
 def read_gcide() -> list[str]:
-    """Return the dictionary's distinct entries, shuffled so that any prefix is a fair sample."""
-    if not (GCIDE / "gcide.index").exists():
-        raise SystemExit(
-            f"The corpus is the GCIDE dictionary, and {GCIDE / 'gcide.index'} is missing.\n"
-            "On Debian or Ubuntu, run: sudo apt-get install dict-gcide\n"
-            f"Elsewhere, copy gcide.index and gcide.dict.dz from that package into {GCIDE}."
-        )
-    body = gzip.decompress((GCIDE / "gcide.dict.dz").read_bytes())
-    spans = set()
-    for line in (GCIDE / "gcide.index").read_text("utf-8", "replace").splitlines():
-        headword, *span = line.split("\t")
-        if not headword.startswith("00-"):
-            spans.add(tuple(sum(BASE64.index(c) * 64**i for i, c in enumerate(reversed(n))) for n in span))
-    entries = (body[start : start + size].decode("utf-8", "replace").split() for start, size in sorted(spans))
-    passages = list(dict.fromkeys(" ".join(words[:LONGEST]) for words in entries if len(words) >= SHORTEST))
+    """Return distinct passages of the dictionary, shuffled so that any prefix is a fair sample."""
+    if not GCIDE.exists():
+        raise SystemExit(f"The corpus is the GCIDE dictionary, and {GCIDE} is missing. Install Debian's dict-gcide.")
+    words = gzip.decompress(GCIDE.read_bytes()).decode("utf-8", "replace").split()
+    ends = range(PASSAGE_WORDS, len(words), PASSAGE_WORDS)
+    passages = list(dict.fromkeys(" ".join(words[end - PASSAGE_WORDS : end]) for end in ends))
     random.Random(0).shuffle(passages)
     return passages[:FULL_ROWS]
 
@@ -77,8 +61,7 @@ def prepare(rows: int) -> tuple[list[str], Vectors]:
     WORK.mkdir(exist_ok=True)
     draft = WORK / "draft.npy"
     if not PASSAGES.exists():
-        # One passage to a line, so that a loader can stream the file.
-        draft.write_text(json.dumps(read_gcide(), indent=0))
+        draft.write_text(json.dumps(read_gcide()))
         draft.replace(PASSAGES)
     passages = json.loads(PASSAGES.read_text())[:rows]
     vectors = np.load(VECTORS) if VECTORS.exists() else np.empty((0, DIMENSIONS), np.float32)
@@ -93,7 +76,7 @@ def prepare(rows: int) -> tuple[list[str], Vectors]:
 def make_queries(passages: list[str], words: int, count: int) -> list[Query]:
     """Cut spans of `words` words from passages, the same ones on every run."""
     rng = random.Random(words)
-    sources = rng.choices([row for row, text in enumerate(passages) if text.count(" ") + 1 >= words], k=count)
+    sources = rng.sample(range(len(passages)), count)
     texts = []
     for row in sources:
         parts = passages[row].split()

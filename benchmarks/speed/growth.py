@@ -6,15 +6,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property, partial
-from pathlib import Path
 from statistics import fmean
 
-from benchmarks.speed import WORK, corpus
 from benchmarks.speed.corpus import FULL_ROWS, Query, prepare
 from benchmarks.speed.places import Place, running_server
-from benchmarks.speed.results import Results, Table
+from benchmarks.speed.results import Table
 from benchmarks.speed.rows import batches
-from benchmarks.speed.searches import SOURCE
 from benchmarks.speed.stores.memdb import Adapter
 from benchmarks.speed.subjects import TURNS, UNFILTERED, Material, Search, Subject, compare
 from benchmarks.speed.timing import WARM_UP, interleave
@@ -23,12 +20,6 @@ SMALL_ROWS, NEIGHBOUR_ROWS = 1_000, 20
 FILTERED: list[Search] = [
     (mode, 8, share) for mode in ("keyword", "vector", "hybrid") for share in ("0.1%", "1%", "50%")
 ]
-METHOD = (
-    f"{corpus.METHOD} Each row here joins the first half of one passage to the second half of another, and its "
-    "vector is the normalised mean of theirs, not the model's. Vector search is judged against exact cosine, keyword "
-    "search against exact BM25, and hybrid search against the exact fusion. A large `add` analyzes, indexes "
-    "and vacuums by itself; the benchmark does none of that to the collections under test."
-)
 
 
 class Growth:
@@ -77,7 +68,7 @@ class Growth:
         print(f"Adding {self.neighbours:,} collections", file=sys.stderr)
         rows = (self.material.row(number, 2) for number in range(self.neighbours * NEIGHBOUR_ROWS))
         for number, batch in enumerate(batches(rows, NEIGHBOUR_ROWS)):
-            among.store.beside(f"neighbour {number}").add_all(batch)
+            among.store.beside(f"neighbour {number}").load(batch)
         title = f"{SMALL_ROWS:,} rows among other collections, of {NEIGHBOUR_ROWS} rows each"
         yield compare(title, {"alone": self.alone, f"among {self.neighbours:,}": among}, at_most=1.5)
 
@@ -101,10 +92,10 @@ class Growth:
             return compare(f"{subject.size:,} rows, {state}", {"optimised": best, state: subject}, at_most=2)
 
         yield against_best("just loaded")
-        subject.store.add_all(subject.next_edition(0))
+        subject.store.load(subject.next_edition(0))
         yield against_best("half replaced in one add")
         for batch in batches(subject.next_edition(1), subject.size // 100):
-            subject.store.add_all(batch)
+            subject.store.load(batch)
         yield against_best("half replaced in 50 adds")
 
 
@@ -118,7 +109,7 @@ def _exact_lookups(subjects: dict[str, Subject]) -> Table:
         calls[name] = partial(look_up, subject.store, [Query(row.text, row.vector, row.id) for row in rows])
     timings = interleave(calls, TURNS)
     table = Table(
-        "Exact lookup", {name: t.figures() | {SOURCE: fmean(t.answers.values())} for name, t in timings.items()}
+        "Exact lookup", {name: t.figures() | {"source found": fmean(t.answers.values())} for name, t in timings.items()}
     )
     smaller, larger = subjects
     table.expect_ratio(larger, smaller, at_most=3)
@@ -145,19 +136,16 @@ def main() -> None:
     parser.add_argument("--neighbours", type=int, default=5_000, help=f"collections of {NEIGHBOUR_ROWS} rows")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the measurements to make")
     parser.add_argument("--keep", action="store_true", help="leave the databases, and reuse the two large ones if left")
-    parser.add_argument("--output", type=Path, default=WORK / "growth.json", help="the JSON file to write")
     arguments = parser.parse_args()
     if arguments.rows < 10 * SMALL_ROWS:
         parser.error(f"--rows must be at least {10 * SMALL_ROWS}")
 
     with running_server() as server, ExitStack() as cleanup:
         growth = Growth(server, cleanup, arguments.rows, arguments.neighbours, keep=arguments.keep)
-        results = Results(arguments.output, server, METHOD)
         for name, part in PARTS.items():
             if name in arguments.only:
                 for table in part(growth):
-                    results.add(table)
-    print(results.summary())
+                    print(table, flush=True)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import psycopg
+
 from benchmarks.speed import WORK
 
 SERVER_HOME = WORK / "server"
@@ -29,9 +31,6 @@ def running_server() -> Iterator[str]:
 
 def execute(url: str, *statements: str) -> list[Any]:
     """Run statements in turn, and return the rows of the last."""
-    # Imported here, or the peers that need no PostgreSQL would be charged its start-up time and memory.
-    import psycopg
-
     with psycopg.connect(url, autocommit=True) as connection:
         for statement in statements:
             cursor = connection.execute(statement)
@@ -49,7 +48,7 @@ class Place:
 
     @property
     def url(self) -> str:
-        return re.sub(r"/\w+\?", f"/{self.name}?", self.server, count=1)
+        return re.sub(r"/\w+(?=\?|$)", f"/{self.name}", self.server, count=1)
 
     def url_for(self, driver: str) -> str:
         return self.url.replace("postgresql", f"postgresql+{driver}", 1)
@@ -63,6 +62,14 @@ class Place:
         self.folder.mkdir(parents=True)
         # The checkpoint keeps one store from paying for the writes of the one before.
         execute(self.server, f'create database "{self.name}"', "checkpoint")
+
+    @contextmanager
+    def fresh(self) -> Iterator["Place"]:
+        self.renew()
+        try:
+            yield self
+        finally:
+            self.remove()
 
     def disk_bytes(self) -> int:
         """The folder's files, and the database's own tables with their indexes. The write-ahead log is left out."""

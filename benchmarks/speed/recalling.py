@@ -1,27 +1,21 @@
-"""`recall` from a question to the text for a prompt, beside the same job put together from Chroma."""
+"""What an assistant waits for, with the model's time: `recall` beside Chroma, and a whole turn beside mem0."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from itertools import islice
 from uuid import UUID
 
 import memdb
-from benchmarks.speed.corpus import Query, make_queries, prepare
+from benchmarks.speed.corpus import QUERY_WORDS, make_queries, prepare
 from benchmarks.speed.places import Place
-from benchmarks.speed.results import Table
-from benchmarks.speed.rows import Row, stream_corpus
-from benchmarks.speed.run import WORDS
-from benchmarks.speed.searches import with_source
-from benchmarks.speed.stores import K, open_tenants
-from benchmarks.speed.timing import P50, WARM_UP, interleave
+from benchmarks.speed.rows import Row, rows_of
+from benchmarks.speed.stores import K
+from benchmarks.speed.timing import TURNS, Pair, in_turns
 from memdb.inference.embedders import DEFAULT_MODEL, load_embedder
 
 COLLECTIONS = {"messages": 1_800, "texts": 800, "experiences": 300, "facts": 100}
 MAX_TOKENS, CHARACTERS_PER_TOKEN = 1_000, 4
-PEER, RATIO = "the same model + Chroma", "p50 ÷ the peer's"
-
-# Writes the text for the query of a turn, and returns the rows that are in it.
-Recaller = Callable[[int], list[int]]
+MESSAGES, MESSAGE_WORDS = 1_000, 20
+USER = "ann"
 
 
 def _record(collection: str, row: Row) -> memdb.Record:
@@ -32,32 +26,40 @@ def _record(collection: str, row: Row) -> memdb.Record:
     return record(key=str(key), text=row.text)
 
 
-@contextmanager
-def _memdb(place: Place, collections: dict[str, list[Row]], queries: list[Query]) -> Iterator[Recaller]:
-    with memdb.connect(place.url) as db:
-        db.migrate()
-        scope = db.scope("tenant")
-        for name, rows in collections.items():
-            getattr(scope, name)().add([_record(name, row) for row in rows], vectors=[row.vector for row in rows])
-
-        def recall(turn: int) -> list[int]:
-            recalled = scope.recall(queries[turn].text, max_tokens=MAX_TOKENS)
-            return [UUID(hit.key).int for hit in recalled.hits] if recalled.text else []
-
-        yield recall
+def _filled_scope(server: str, collections: dict[str, list[Row]], cleanup: ExitStack) -> memdb.Handle:
+    place = cleanup.enter_context(Place(server, "recall_memdb").fresh())
+    db = cleanup.enter_context(memdb.connect(place.url))
+    db.migrate()
+    scope = db.scope(USER)
+    for name, rows in collections.items():
+        getattr(scope, name)().add([_record(name, row) for row in rows], vectors=[row.vector for row in rows])
+    return scope
 
 
-@contextmanager
-def _chroma(place: Place, collections: dict[str, list[Row]], queries: list[Query]) -> Iterator[Recaller]:
+def _recalled(scope: memdb.Handle, question: str) -> list[int]:
+    recalled = scope.recall(question, max_tokens=MAX_TOKENS)
+    return [UUID(hit.key).int for hit in recalled.hits] if recalled.text else []
+
+
+def recall(server: str) -> Pair:
+    """The peer asks each collection for its nearest rows, and joins the nearest of all that fit."""
+    from benchmarks.speed.stores.chroma import Adapter
+
+    passages, vectors = prepare(sum(COLLECTIONS.values()))
+    queries, rows = make_queries(passages, QUERY_WORDS[0], TURNS), rows_of(passages, vectors)
+    collections = {name: list(islice(rows, count)) for name, count in COLLECTIONS.items()}
     embedder = load_embedder(DEFAULT_MODEL)
-    with closing(open_tenants("chroma", place)) as store:
-        store.load(collections.items())
-        opened = [store.open(name).collection for name in collections]
+    with ExitStack() as cleanup:
+        scope = _filled_scope(server, collections, cleanup)
+        place = cleanup.enter_context(Place(server, "recall_chroma").fresh())
+        stores = {name: cleanup.enter_context(closing(Adapter(place, name))) for name in collections}
+        for name, store in stores.items():
+            store.load(collections[name])
 
-        def recall(turn: int) -> list[int]:
+        def theirs(turn: int) -> list[int]:
             vector, hits = embedder.embed_query(queries[turn].text), []
-            for collection in opened:
-                found = collection.query(query_embeddings=[vector], n_results=K)
+            for store in stores.values():
+                found = store.collection.query(query_embeddings=[vector], n_results=K)
                 hits += zip(found["distances"][0], found["ids"][0], found["documents"][0], strict=True)
             text, kept = "", []
             for _, key, document in sorted(hits):
@@ -66,29 +68,47 @@ def _chroma(place: Place, collections: dict[str, list[Row]], queries: list[Query
                     kept.append(int(key))
             return kept
 
-        yield recall
+        return in_turns(
+            "`recall`, from question to text",
+            len(passages),
+            "the same model, and Chroma",
+            (lambda turn: _recalled(scope, queries[turn].text), theirs),
+            "source found",
+            lambda turn, found: queries[turn].source in found,
+        )
 
 
-def measure(server: str, stores: list[str], turns: int) -> Table:
-    total = sum(COLLECTIONS.values())
-    passages, _ = prepare(total)
-    queries, rows = make_queries(passages, WORDS[0], WARM_UP + turns), stream_corpus(total)
-    collections = {name: list(islice(rows, count)) for name, count in COLLECTIONS.items()}
-    with ExitStack() as stack:
-        calls = {}
-        for name, title, loaded in (("memdb", "memdb", _memdb), ("chroma", PEER, _chroma)):
-            if name in stores:
-                place = Place(server, f"recall_{name}")
-                place.renew()
-                calls[title] = stack.enter_context(loaded(place, collections, queries))
-        lines = with_source(interleave(calls, turns), lambda turn: queries[turn].source)
-    if "memdb" in lines and PEER in lines:
-        lines["memdb"][RATIO] = lines["memdb"][P50] / lines[PEER][P50]
-    note = (
-        f"One scope holds {', '.join(f'{count:,} {name}' for name, count in COLLECTIONS.items())}. A query of "
-        f"{WORDS[0]} words goes in, and a text of at most {MAX_TOKENS:,} tokens comes out. The peer embeds the query "
-        f"with the same ONNX model, asks each of {len(COLLECTIONS)} Chroma collections for its {K} nearest, and joins "
-        f"the nearest that fit, at {CHARACTERS_PER_TOKEN} characters a token. memdb does more: its searches are "
-        "hybrid, and it leaves out what is unrelated."
-    )
-    return Table("Recall, from a question to a prompt's text", lines, note, chart=P50)
+def whole_turn(server: str) -> Pair:
+    """Each recalls for a user's message, and then stores that message."""
+    from benchmarks.speed.stores.mem0 import memory
+
+    passages, vectors = prepare(MESSAGES)
+    queries, rows = make_queries(passages, MESSAGE_WORDS, TURNS), list(rows_of(passages, vectors))
+    embedder, given = load_embedder(DEFAULT_MODEL), dict(zip(passages, vectors, strict=True))
+    with ExitStack() as cleanup:
+        scope = _filled_scope(server, {"messages": rows}, cleanup)
+        place = cleanup.enter_context(Place(server, "recall_mem0").fresh())
+        peer = cleanup.enter_context(
+            memory(place.url, lambda t: given[t] if t in given else embedder.embed_query(t), place.folder / "history")
+        )
+        for row in rows:
+            peer.add(row.text, user_id=USER, metadata={"row": row.id}, infer=False)
+
+        def ours(turn: int) -> list[int]:
+            found = _recalled(scope, queries[turn].text)
+            scope.messages().add(queries[turn].text)
+            return found
+
+        def theirs(turn: int) -> list[int]:
+            found = peer.search(queries[turn].text, filters={"user_id": USER})["results"]
+            peer.add(queries[turn].text, user_id=USER, infer=False)
+            return [(hit.get("metadata") or {}).get("row") for hit in found]
+
+        return in_turns(
+            "a turn: recall, then add",
+            MESSAGES,
+            "mem0, with the same model",
+            (ours, theirs),
+            "source found",
+            lambda turn, found: queries[turn].source in found,
+        )

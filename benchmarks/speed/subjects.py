@@ -7,13 +7,12 @@ from statistics import fmean
 
 import numpy as np
 
-from benchmarks.speed.corpus import Query, Vectors, make_queries
+from benchmarks.speed.corpus import QUERY_WORDS, Query, Vectors, make_queries
 from benchmarks.speed.places import Place
 from benchmarks.speed.results import Table
 from benchmarks.speed.rows import Filter, Row, batches, make_filter, recombine
-from benchmarks.speed.run import WORDS
 from benchmarks.speed.stores import BATCH
-from benchmarks.speed.stores.memdb import Adapter, migrate
+from benchmarks.speed.stores.memdb import Adapter
 from benchmarks.speed.timing import WARM_UP, interleave
 from benchmarks.speed.truth import Truth
 
@@ -25,7 +24,7 @@ WARMING_QUERIES, WARMING_WORDS = 1500, 20
 QUALITY = "recall@10 or overlap"
 # A mode, the words of its queries, and the name of its filter.
 Search = tuple[str, int, str | None]
-UNFILTERED: list[Search] = [(mode, words, None) for mode in ("keyword", "vector", "hybrid") for words in WORDS]
+UNFILTERED: list[Search] = [(mode, words, None) for mode in ("keyword", "vector", "hybrid") for words in QUERY_WORDS]
 
 
 class Material:
@@ -33,8 +32,8 @@ class Material:
 
     def __init__(self, passages: list[str], vectors: Vectors) -> None:
         self.row = partial(recombine, passages, vectors)
-        self.queries = {words: make_queries(passages, words, WARM_UP + TURNS) for words in WORDS}
-        self.warming = make_queries(passages, WARMING_WORDS, WARMING_QUERIES)
+        self.queries = {words: make_queries(passages, words, WARM_UP + TURNS) for words in QUERY_WORDS}
+        self.warming = make_queries(passages, WARMING_WORDS, min(WARMING_QUERIES, len(passages)))
 
 
 class Subject:
@@ -48,7 +47,6 @@ class Subject:
 
     def load(self) -> None:
         print(f"Loading {self.size:,} rows into {self.store.place.name}", file=sys.stderr)
-        migrate(self.store.place)
         self.store.load(map(self.row, range(self.size)))
 
     def row(self, number: int) -> Row:
@@ -69,7 +67,7 @@ class Subject:
     def truth(self) -> Truth:
         rows = map(self.row, range(self.size))
         vectors = (np.array([row.vector for row in batch]) for batch in batches(rows, BATCH))
-        queries = [query for words in WORDS for query in self.material.queries[words]]
+        queries = [query for words in QUERY_WORDS for query in self.material.queries[words]]
         return Truth(self.store.place.url, self.store.collection, queries, vectors)
 
 

@@ -15,8 +15,7 @@ from benchmarks.speed.rows import Row
 
 def tune(place: Place) -> None:
     """Follow pgvector's advice, which these peers leave to their user. It holds for connections made afterwards."""
-    settings = ["maintenance_work_mem = '1GB'", "hnsw.ef_search = 100"]
-    execute(place.url, "create extension vector", *(f'alter database "{place.name}" set {s}' for s in settings))
+    execute(place.url, "create extension vector", f"alter database {place.name} set maintenance_work_mem = '1GB'")
 
 
 def fill(place: Place, rows: Iterable[Row], insert: str) -> None:

@@ -1,4 +1,4 @@
-"""langchain-postgres's PGVectorStore, with HNSW, a stored tsvector under GIN, and reciprocal rank fusion."""
+"""langchain-postgres's PGVectorStore, with HNSW and a stored tsvector under GIN."""
 
 import asyncio
 from collections.abc import Iterable
@@ -6,23 +6,20 @@ from functools import cached_property
 
 from langchain_core.embeddings import FakeEmbeddings
 from langchain_postgres import Column, PGEngine, PGVectorStore
-from langchain_postgres.v2.hybrid_search_config import HybridSearchConfig, reciprocal_rank_fusion
+from langchain_postgres.v2.hybrid_search_config import HybridSearchConfig
 from langchain_postgres.v2.indexes import HNSWIndex
 
-from benchmarks.speed.corpus import DIMENSIONS, Query
+from benchmarks.speed.corpus import DIMENSIONS
 from benchmarks.speed.places import Place, execute
-from benchmarks.speed.rows import EXTRA, Filter, Row
-from benchmarks.speed.stores import K
+from benchmarks.speed.rows import Row
 from benchmarks.speed.stores.filling import fill, tune
 
 INSERT = """insert into passages (langchain_id, content, embedding, lexemes, langchain_metadata)
     select id, body, embedding, to_tsvector('english', body), metadata from staged"""
 
 
-def _hybrid(text: str = "") -> HybridSearchConfig:
-    return HybridSearchConfig(
-        tsv_column="lexemes", fts_query=text, fusion_function=reciprocal_rank_fusion, primary_top_k=K, secondary_top_k=K
-    )
+def _hybrid() -> HybridSearchConfig:
+    return HybridSearchConfig(tsv_column="lexemes")
 
 
 class Adapter:
@@ -48,14 +45,6 @@ class Adapter:
 
     def add(self, row: Row) -> None:
         self.store.add_embeddings([row.text], [row.vector.tolist()], [row.metadata], [str(row.id)])
-
-    def remove_extras(self) -> None:
-        execute(self.place.url, f"delete from passages where langchain_metadata->>'author' = '{EXTRA}'")
-
-    def search(self, mode: str, query: Query, where: Filter | None = None) -> list[int]:
-        hybrid = _hybrid(query.text) if mode == "hybrid" else None
-        found = self.store.similarity_search_by_vector(query.vector.tolist(), K, hybrid_search_config=hybrid)
-        return [int(document.id) for document in found]
 
     def close(self) -> None:
         asyncio.run(self.engine.close())

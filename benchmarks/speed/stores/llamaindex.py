@@ -5,14 +5,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from llama_index.core.schema import TextNode
-from llama_index.core.vector_stores.types import VectorStoreQuery, VectorStoreQueryMode
 from llama_index.core.vector_stores.utils import node_to_metadata_dict
 from llama_index.vector_stores.postgres import PGVectorStore
 
-from benchmarks.speed.corpus import DIMENSIONS, Query
+from benchmarks.speed.corpus import DIMENSIONS
 from benchmarks.speed.places import Place, execute
-from benchmarks.speed.rows import EXTRA, Filter, Row
-from benchmarks.speed.stores import K
+from benchmarks.speed.rows import Row
 from benchmarks.speed.stores.filling import fill, tune
 
 INSERT = """insert into data_passages (node_id, text, embedding, metadata_)
@@ -56,15 +54,6 @@ class Adapter:
 
     def add(self, row: Row) -> None:
         self.store.add([_node(row)])
-
-    def remove_extras(self) -> None:
-        execute(self.place.url, f"delete from data_passages where metadata_->>'author' = '{EXTRA}'")
-
-    def search(self, mode: str, query: Query, where: Filter | None = None) -> list[int]:
-        # Its hybrid mode joins two lists without fusing them, so each is asked for half of the hits.
-        k, kind = (K // 2, VectorStoreQueryMode.HYBRID) if mode == "hybrid" else (K, VectorStoreQueryMode.DEFAULT)
-        request = VectorStoreQuery(query.vector.tolist(), k, query_str=query.text, mode=kind, sparse_top_k=k)
-        return [int(key) for key in self.store.query(request).ids]
 
     def close(self) -> None:
         asyncio.run(self.store.close())
