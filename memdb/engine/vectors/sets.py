@@ -1,12 +1,14 @@
 """Storing and reading vectors, and removing those that no entry has."""
 
 import itertools
-from collections.abc import Iterable
+import random
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 import numpy as np
 import numpy.typing as npt
 
-from memdb.connections.connection import Connection
+from memdb.connections.connection import Connection, Statement
 from memdb.engine.catalog import Catalog
 from memdb.engine.kind import LIVE
 from memdb.engine.reads import ENTRIES_BY_KEY
@@ -18,40 +20,66 @@ INDEX_FROM_ROWS = 10_000
 MAX_INDEXED_DIMENSIONS = 4_000
 # One statement stores about 8 MiB of vectors.
 _NUMBERS_AT_ONCE = 2**21
+# Counting reads the whole set, so chance has small adds do it about this many times while a set grows to its index.
+_COUNTS = 100
+IDS_OF_KEYS = "memdb.ids_of_keys(:collection::bigint, :keys::text[])"
+
+Owner = TypeVar("Owner", int, str)
 
 
 def store_vectors(
+    connection: Connection, collection: int, vector_set: int, vectors: Iterable[tuple[int, TextVector]]
+) -> None:
+    """Store vectors for the entries with these ids, that of a whole text before those of its pieces."""
+    for sql, parameters in _storing(collection, vector_set, vectors, deferred=False):
+        connection.rows(sql, **parameters)
+
+
+def send_vectors(
     connection: Connection,
     collection: int,
     vector_set: int,
-    vectors: Iterable[tuple[int, TextVector]],
+    vectors: Iterable[tuple[str, TextVector]],
+    counted: Callable[[int], object],
     *,
-    deferred: bool = False,
-) -> int:
-    """Store vectors for the entries with these ids, that of a whole text before those of its pieces.
+    deferred: bool,
+) -> None:
+    """The same by keys, with `Connection.send`.
 
-    If there are pieces and the set has no index, returns about how many vectors it has. Otherwise it returns 0.
+    If there are pieces and the set has no index, `counted` may be told about how many vectors it has, and else gets 0.
     """
-    counted = 0
+    for number, statement in enumerate(_storing(collection, vector_set, vectors, deferred=deferred)):
+        if number:
+            connection.flush()  # or all of them would be in memory at once
+        connection.send(statement, lambda rows: counted(rows[0][0]))
+
+
+def _storing(
+    collection: int, vector_set: int, vectors: Iterable[tuple[Owner, TextVector]], *, deferred: bool
+) -> Iterator[Statement]:
     rest = iter(vectors)
     for first in rest:
         batch = [first, *itertools.islice(rest, _NUMBERS_AT_ONCE // len(first[1].vector))]
-        [(count,)] = connection.rows(
-            """select memdb.store_vectors(:collection::bigint, :vector_set::bigint, :ids::bigint[], :hashes::bytea[],
-                 :starts::int[], :stops::int[], :pieces::int[], :numbers::real[], :deferred::boolean, :most::int)""",
-            collection=collection,
-            vector_set=vector_set,
-            ids=[id_ for id_, _ in batch],
-            hashes=[each.text_hash for _, each in batch],
-            starts=[each.span[0] for _, each in batch],
-            stops=[each.span[1] for _, each in batch],
-            pieces=[each.pieces for _, each in batch],
-            numbers=np.concatenate([each.vector for _, each in batch]),
-            deferred=deferred,
-            most=2 * INDEX_FROM_ROWS,
+        name, ids = ("keys", IDS_OF_KEYS) if isinstance(first[0], str) else ("ids", ":ids::bigint[]")
+        counts = len(batch) * _COUNTS > INDEX_FROM_ROWS * random.SystemRandom().random()
+        # The set may be gone if the statement travels with the lock, whose answer then undoes the transaction.
+        yield Statement(
+            f"""select memdb.store_vectors(:collection::bigint, id, {ids}, :hashes::bytea[], :starts::int[],
+                  :stops::int[], :pieces::int[], :numbers::real[], :deferred::boolean, :most::int)
+                from memdb.vector_sets where (collection_id, id) = (:collection::bigint, :vector_set::bigint)""",
+            {
+                "collection": collection,
+                "vector_set": vector_set,
+                name: [owner for owner, _ in batch],
+                "hashes": [each.text_hash for _, each in batch],
+                "starts": [each.span[0] for _, each in batch],
+                "stops": [each.span[1] for _, each in batch],
+                "pieces": [each.pieces for _, each in batch],
+                "numbers": np.concatenate([each.vector for _, each in batch]),
+                "deferred": deferred,
+                "most": 2 * INDEX_FROM_ROWS if counts else 0,
+            },
         )
-        counted = max(counted, count)
-    return counted
 
 
 def stored_texts(connection: Connection, catalog: Catalog, keys: list[str]) -> dict[str, bytes | None]:

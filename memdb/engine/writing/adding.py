@@ -3,17 +3,19 @@
 import itertools
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 from memdb.arguments import Progress, no_progress
-from memdb.connections.connection import Connection
+from memdb.connections.connection import Connection, Row
+from memdb.connections.long_calls import seconds_running
 from memdb.engine import expiry
-from memdb.engine.catalog import Catalog
+from memdb.engine.catalog import Catalog, locking, to_locked
 from memdb.engine.reference import Reference, StaleCatalog
 from memdb.engine.upkeep import packing, tasks
 from memdb.engine.vectors import sets
-from memdb.engine.writing.embedding import embed_spool
-from memdb.engine.writing.inserting import upsert_entries
+from memdb.engine.writing.embedding import embed_spool, read_catalog
+from memdb.engine.writing.inserting import send_entries
 from memdb.engine.writing.spool import Spool
 from memdb.retrying import after, retry
 
@@ -47,14 +49,21 @@ def store(
     def attempt(number: int) -> tuple[Catalog, int]:
         # Given vectors need no model, so they are checked under the lock, which saves reading the catalog twice.
         check_late = number == 1 and spool.supplied is not None and ref.remembered() is not None
+        seen = None
         if not check_late:
+            seen = read_catalog(ref, spool)
             # From the third attempt no stored vector is reused, since other writers keep changing these texts.
-            embed(ref, spool, ref.refresh(primary=True), number < 3, progress)
+            embed(ref, spool, seen, number < 3, progress)
         alone = exclusive or len(next(spool.batches([SHARED_ROWS]), [])) < spool.count().rows
+        # A small add is sent with its lock, and is run again in the rare case that the catalog has just changed.
+        expected = seen if number == 1 and not (write or alone) and spool.count().rows < _ANALYZE_FROM_ROWS else None
 
         def transaction(connection: Connection) -> tuple[Catalog, int]:
-            if not check_late:
-                catalog: Catalog | None = ref.lock_or_create(connection, spool.source, exclusive=alone)
+            catalog = expected
+            if expected is not None:
+                _send_lock(connection, ref, expected)
+            elif not check_late:
+                catalog = ref.lock_or_create(connection, spool.source, exclusive=alone)
             elif catalog := ref.lock(connection, exclusive=alone):
                 embed(ref, spool, catalog, True, progress)
             if catalog is None or not (catalog.source.matches(spool.source) if catalog.source else not spool.source):
@@ -70,6 +79,15 @@ def store(
         ref.provider.after_commit(task)
     expiry.sweep_after_write(ref.provider, ref.address, catalog, written)
     return written
+
+
+def _send_lock(connection: Connection, ref: Reference[Any], expected: Catalog) -> None:
+    def check(rows: list[Row]) -> None:
+        locked = to_locked(ref.address, rows)
+        if locked is None or replace(locked, entries=expected.entries, has_feedback=expected.has_feedback) != expected:
+            raise _stale(ref)
+
+    connection.send(locking(ref.address, exclusive=ref.kind.single_writer, call_seconds=seconds_running()), check)
 
 
 def write_spool(
@@ -105,17 +123,25 @@ def _write_batches(
     after_batch = ref.kind.hooks.after_restored_batch if restoring else ref.kind.hooks.after_write
     written = done = spool.tokens = spool.counted_vectors = 0
     for batch in spool.batches(itertools.chain(_FIRST_BATCHES, itertools.repeat(_BATCH))):
-        rows = [row.json for row in batch if wanted is None or wanted(row.json)]
+        stored = [row for row in batch if wanted is None or wanted(row.json)]
+        rows = [row.json for row in stored]
         if not restoring:
             ref.kind.hooks.before_write(connection, catalog.id, rows, replace=spool.replace)
         expiry.forget_expired_keys(connection, catalog, [row.key for row in batch])
-        ids, tokens = upsert_entries(connection, ref.kind, catalog, rows, replace=spool.replace, ttl=spool.ttl)
-        spool.tokens += tokens
-        stored = [row for row in batch if row.key in ids]
+        upserted = send_entries(connection, ref.kind, catalog, rows, replace=spool.replace, ttl=spool.ttl)
+        if not spool.replace:
+            connection.flush()
+            stored = [row for row in stored if row.key in upserted.ids]
         if catalog.vectors is not None:
-            vectors = ((ids[row.key], each) for row in stored for each in spool.vectors_of(row))
-            counted = sets.store_vectors(connection, catalog.id, catalog.vectors.id, vectors, deferred=deferred)
-            spool.counted_vectors = max(spool.counted_vectors, counted)
+            vectors = ((row.key, each) for row in stored for each in spool.vectors_of(row))
+            sets.send_vectors(
+                connection, catalog.id, catalog.vectors.id, vectors, spool.note_vectors, deferred=deferred
+            )
+        ref.kind.hooks.with_write(connection, catalog.id, [row.key for row in stored])
+        connection.flush()
+        ids = upserted.ids
+        spool.tokens += upserted.tokens
+        if catalog.vectors is not None:
             unchanged = [row.key for row in stored if spool.reuses_stored and row.vector is None and not row.blank]
             if unchanged and None in sets.stored_texts(connection, catalog, unchanged).values():
                 raise _stale(ref)

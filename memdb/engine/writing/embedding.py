@@ -4,12 +4,29 @@ import itertools
 from typing import Any
 
 from memdb.arguments import Progress
-from memdb.engine.catalog import Catalog, VectorSource
+from memdb.connections.connection import Statement
+from memdb.engine.catalog import Catalog, VectorSource, catalogs_of, to_listed
 from memdb.engine.reference import Reference
 from memdb.engine.vectors import sets
 from memdb.engine.vectors.embedding import EMBEDDING_BATCH, embed_with_pieces
 from memdb.engine.writing.spool import Spool, Waiting
 from memdb.errors import EmbedderMismatchError
+
+
+def read_catalog(ref: Reference[Any], spool: Spool) -> Catalog | None:
+    """The catalog as it is now. For a small add, the same round trip tells whether its keys are all new."""
+    known, spool.all_new = ref.remembered(), False
+    if known is None or known.vectors is None or spool.supplied or spool.count().rows > EMBEDDING_BATCH:
+        return ref.refresh(primary=True)
+    keys = [row.key for batch in spool.batches(itertools.repeat(EMBEDDING_BATCH)) for row in batch]
+    held = Statement(f"select 1 where 0 < any ({sets.IDS_OF_KEYS})", {"collection": known.id, "keys": keys})
+    listed, found = ref.provider.read(lambda c: c.rows_of_each([catalogs_of(ref.address), held]), primary=True)
+    if not listed:
+        return ref.refresh(primary=True)
+    _, catalog, _ = to_listed(listed[0], ref.address.scope)
+    ref.remember(catalog)
+    spool.all_new = catalog.id == known.id and not found
+    return catalog
 
 
 def embed_spool(
@@ -60,7 +77,7 @@ def embed_missing(
     spool.reuses_stored = stored is not None
     for batch in spool.batches(itertools.repeat(EMBEDDING_BATCH)):
         rows = [row for row in batch if row.vector is None and not row.blank]
-        if rows and stored is not None:
+        if rows and stored is not None and not spool.all_new:
             rows = _changed(ref, stored, rows, replace=spool.replace)
         if rows and stored is not None and by_text:
             rows = _copy_known(ref, stored, spool, rows)

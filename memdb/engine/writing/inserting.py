@@ -1,9 +1,10 @@
 """The statement that stores a batch of entries. The caller holds the collection's lock; triggers update the indexes."""
 
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from memdb.connections.connection import Connection, ahead
+from memdb.connections.connection import Connection, Row, Statement, ahead
 from memdb.engine.catalog import Catalog
 from memdb.engine.kind import Kind
 
@@ -37,7 +38,7 @@ def _upsert_sql(kind: Kind[Any], replace: bool) -> str:
         on conflict (collection_id, entry_id) {overwrite(columns)} {same_owner})"""
     # The microseconds keep a batch in the order in which it was given. Unchanged text keeps the lexemes that its
     # postings were made from, even if the server's stemmer has changed since; but not during a reindex, whose work
-    # they would overwrite.
+    # they would overwrite. The collection may be gone if this travels with the lock, and an error would log the text.
     return f"""
         with given as materialized (
           select *, statement_timestamp() + ordinality * interval '1 microsecond' moment
@@ -59,6 +60,7 @@ def _upsert_sql(kind: Kind[Any], replace: bool) -> str:
               select coalesce(indexed, memdb.entry_lexemes(
                 (select row(a.*)::memdb.anchors from memdb.anchors a where collection_id = :collection::bigint),
                 body)) lexemes offset 0) known
+          where exists (select from memdb.anchors where collection_id = :collection::bigint)
           order by key collate "C"
           on conflict (collection_id, key) {overwrite(shared) if replace else "do nothing"}
           returning key collate "default" as key, id, length
@@ -66,18 +68,25 @@ def _upsert_sql(kind: Kind[Any], replace: bool) -> str:
         select key, id, length, {refused} from stored"""
 
 
-def upsert_entries(
+@dataclass
+class Upserted:
+    """The ids of the entries that were written, by key, and their tokens. It is empty until the server has answered."""
+
+    ids: dict[str, int] = field(default_factory=dict)
+    tokens: int = 0
+
+
+def send_entries(
     connection: Connection, kind: Kind[Any], catalog: Catalog, rows: list[str], *, replace: bool, ttl: float | None
-) -> tuple[dict[str, int], int]:
-    """Store entries with distinct keys, each as `Entry.to_json` spells it. Returns their ids, and their tokens."""
-    stored = connection.rows(
-        _upsert_sql(kind, replace),
-        collection=catalog.id,
-        analyzer=catalog.analyzer,
-        rows=f"[{','.join(rows)}]",
-        count=len(rows),
-        ttl=ttl,
-    )
-    if taken := [row[0] for row in stored if row[3]]:
-        raise kind.key_taken(taken[0])
-    return {row[0]: row[1] for row in stored}, sum(row[2] for row in stored)
+) -> Upserted:
+    """Store entries with distinct keys, each as `Entry.to_json` spells it, with `Connection.send`."""
+    upserted = Upserted()
+
+    def take(stored: list[Row]) -> None:
+        if taken := [row[0] for row in stored if row[3]]:
+            raise kind.key_taken(taken[0])
+        upserted.ids, upserted.tokens = {row[0]: row[1] for row in stored}, sum(row[2] for row in stored)
+
+    given = {"collection": catalog.id, "analyzer": catalog.analyzer, "rows": f"[{','.join(rows)}]", "count": len(rows)}
+    connection.send(Statement(_upsert_sql(kind, replace), given | {"ttl": ttl}), take)
+    return upserted

@@ -71,13 +71,15 @@ class Spool:
         self.supplied: int | None = None
         # Whether some rows have no vector because the collection had one for their text.
         self.reuses_stored = False
+        # Whether the collection had none of the keys when its catalog was read.
+        self.all_new = False
         # About how many bytes the rows have, without their vectors.
         self.size = 0
         # How many tokens the rows that were last written have.
         self.tokens = 0
         # How many vectors of pieces it holds. Rows with the same text share theirs.
         self.pieces = 0
-        # What `sets.store_vectors` counted when the rows were last written.
+        # What `sets.send_vectors` counted when the rows were last written.
         self.counted_vectors = 0
         self._vector_bytes = 0
         self._counts: Counts | None = None
@@ -109,6 +111,9 @@ class Spool:
         sql = "select count(*), count(length(vector)), total(not blank and length(vector) is null) from waiting"
         self._counts = self._counts or Counts._make(map(int, self._db.execute(sql).fetchone()))
         return self._counts
+
+    def note_vectors(self, counted: int) -> None:
+        self.counted_vectors = max(self.counted_vectors, counted)
 
     def set_vectors(self, rows: list[Waiting], vectors: Iterable[TextVector]) -> list[Waiting]:
         """Take the vectors of these rows' texts and of their pieces. Returns the rows that got none."""
