@@ -38,12 +38,12 @@ def measure(server: str, sizes: list[int], works: Collection[str]) -> Iterator[P
                     yield from work(size)
             # Last, so that the searches see each store as it was loaded.
             if "add" in works:
-                times = {}
+                ratios = {}
                 for number, peer in enumerate(adders):
                     yield (pair := size.add(peer, number))
-                    times[peer] = pair.theirs
+                    ratios[peer] = pair.ratio
                 # Each takes minutes to load at full size, so only the fastest goes on.
-                adders = (min(times, key=times.__getitem__),)
+                adders = (max(ratios, key=ratios.__getitem__),)
 
 
 def main() -> None:
