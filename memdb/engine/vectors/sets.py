@@ -3,7 +3,6 @@
 import itertools
 import random
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -23,8 +22,6 @@ _NUMBERS_AT_ONCE = 2**21
 # Counting reads the whole set, so chance has small adds do it about this many times while a set grows to its index.
 _COUNTS = 100
 IDS_OF_KEYS = "memdb.ids_of_keys(:collection::bigint, :keys::text[])"
-
-Owner = TypeVar("Owner", int, str)
 
 
 def store_vectors(
@@ -55,7 +52,7 @@ def send_vectors(
 
 
 def _storing(
-    collection: int, vector_set: int, vectors: Iterable[tuple[Owner, TextVector]], *, deferred: bool
+    collection: int, vector_set: int, vectors: Iterable[tuple[int | str, TextVector]], *, deferred: bool
 ) -> Iterator[Statement]:
     rest = iter(vectors)
     for first in rest:
