@@ -1,5 +1,4 @@
 PYTHON ?= python3
-SIZE ?= full
 WORKERS ?= 2
 MINUTES ?= 5
 # Pinned, because the newest torch brings several GB of CUDA libraries that the tests do not use.
@@ -102,7 +101,7 @@ revision: $(VENV)/.installed-dev
 	$(BIN)/python -m tools.revision $(NAME)
 
 bench: .venv-bench/.installed
-	.venv-bench/bin/python -m benchmarks.speed --size $(SIZE)
+	.venv-bench/bin/python -m benchmarks.speed
 
 .venv/bin/python .venv-newest/bin/python .venv-bench/bin/python:
 	$(PYTHON) -m venv $(@:/bin/python=)

@@ -42,6 +42,17 @@ class Connection(Protocol):
     def atomic(self) -> AbstractContextManager[object]:
         """A transaction, or a savepoint inside one."""
 
+    def send(self, statement: Statement, then: Callable[[list[Row]], object] = len) -> None:
+        """Run a statement of a transaction, and call `then` with its rows: now, or with the next `rows` or `flush`.
+
+        Those that travel together have all run before any `then` is called, so each must be safe to roll back.
+        """
+        then(self.rows(statement.sql, **statement.parameters))
+
+    def flush(self) -> None:
+        """Wait for all that was given to `send`."""
+        return
+
 
 def ahead(name: str, type_: str, query: str) -> str:
     """A subquery that only Citus's coordinator can answer. There it runs first, and becomes the parameter `name`."""

@@ -18,7 +18,7 @@ from psycopg.pq import ExecStatus, Format
 from memdb.concurrency.cancellation import shielded
 from memdb.connections import failures
 from memdb.connections.bounds import Bounds, ServerTimeoutError
-from memdb.connections.connection import PARAMETER, Row, Statement, numbered, run_joined
+from memdb.connections.connection import PARAMETER, Connection, Row, Statement, numbered, run_joined
 from memdb.connections.probing import USER_SETS_LOCK_TIMEOUT, Session
 from memdb.connections.routing import ROUTING, Router
 from memdb.connections.watching import Watch
@@ -61,6 +61,14 @@ def _ended_by(commit: Callable[[], object], rollback: Callable[[], object], *, o
         raise
 
 
+@contextmanager
+def _kept_in(errors: list[psycopg.Error]) -> Iterator[None]:
+    try:
+        yield
+    except psycopg.Error as error:
+        errors.append(error)
+
+
 class PsycopgConnection:
     """SQLAlchemy's statement layer takes longer than a lookup by key does, so memdb's own pool goes around it.
 
@@ -79,6 +87,7 @@ class PsycopgConnection:
         # A cursor that runs the same statement again keeps its adapters, which saves a third of a lookup by key.
         self._cursors: dict[str, psycopg.RawCursor[Any]] = {}
         self._savepoints = itertools.count()
+        self._unsent: list[tuple[Statement, Callable[[list[Row]], object]]] = []
         [(pid, user_sets_lock_timeout, routing)] = self._rows(
             f"select pg_backend_pid(), {USER_SETS_LOCK_TIMEOUT}, {ROUTING}", {}
         )
@@ -88,9 +97,9 @@ class PsycopgConnection:
         # Behind a pooler, a prepared statement would be left on a session that the next call does not get.
         if not self._tag:
             connection.prepare_threshold = 1
-        self._begin = b"begin isolation level read committed"
+        self._begin = [Statement("begin isolation level read committed", {})]
         if not user_sets_lock_timeout:
-            self._begin += b"; set local lock_timeout = %d" % bounds.backstop_milliseconds
+            self._begin.append(Statement(f"set local lock_timeout = {bounds.backstop_milliseconds:d}", {}))
 
     def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
         if self._routing_in_doubt:
@@ -111,15 +120,51 @@ class PsycopgConnection:
         self._router = None if routing is None else Router(routing, self._bounds)
         self._routing_in_doubt = False
 
+    def send(self, statement: Statement, then: Callable[[list[Row]], object] = len) -> None:
+        # On Citus, routing a statement may take answers from the server.
+        if self._router or self._routing_in_doubt:
+            then(self.rows(statement.sql, **statement.parameters))
+        else:
+            self._unsent.append((statement, then))
+
+    def flush(self) -> None:
+        if not self._unsent:
+            return
+        cursors: list[psycopg.RawCursor[Any]] = []
+        failed: list[psycopg.Error] = []
+        sent = {"parameters": [list(statement.parameters.values()) for statement, _ in self._unsent]}
+        with Watch(self._session, self._bounds, sent):
+            unsent, self._unsent = self._unsent, []
+            # Only the first error tells the cause. If it left the pipeline's block, psycopg would log the later ones.
+            with _kept_in(failed), self._connection.pipeline(), _kept_in(failed):
+                cursors += [self._execute(*statement) for statement, _ in unsent]
+            if failed:
+                self._routing_in_doubt = failures.is_stale_statement(failed[0])
+                raise failed[0]
+        answers = [self._fetch(statement.sql, cursor) for (statement, _), cursor in zip(unsent, cursors, strict=True)]
+        for (_, then), rows in zip(unsent, answers, strict=True):
+            then(rows)
+
     def _rows(self, sql: str, parameters: dict[str, Any]) -> list[Row]:
+        if self._unsent:
+            rows: list[Row] = []
+            self._unsent.append((Statement(sql, parameters), rows.extend))
+            self.flush()
+            return rows
+        with Watch(self._session, self._bounds, parameters):
+            cursor = self._execute(sql, parameters)
+        return self._fetch(sql, cursor)
+
+    def _execute(self, sql: str, parameters: dict[str, Any]) -> psycopg.RawCursor[Any]:
         short = len(sql) <= _LONGEST_CACHED
         statement, names = (numbered if short else numbered.__wrapped__)(sql)
         values = [parameters[name] for name in names]
         cursor = self._cursors.pop(sql, None) or psycopg.RawCursor(self._connection)
-        with Watch(self._session, self._bounds, parameters):
-            cursor.execute(self._tag + statement, values, binary=True, prepare=None if short else False)
+        return cursor.execute(self._tag + statement, values, binary=True, prepare=None if short else False)
+
+    def _fetch(self, sql: str, cursor: psycopg.RawCursor[Any]) -> list[Row]:
         rows = [] if cursor.rownumber is None else cursor.fetchall()
-        if short and cursor.pgresult is not None:
+        if len(sql) <= _LONGEST_CACHED and cursor.pgresult is not None:
             # An idle connection keeps neither the rows nor the parameters.
             cursor.pgresult.clear()
             cursor._query = None
@@ -129,22 +174,24 @@ class PsycopgConnection:
         return rows
 
     def atomic(self) -> AbstractContextManager[object]:
-        if self._connection.pgconn.transaction_status:
+        if self._unsent or self._connection.pgconn.transaction_status:
             name = b"memdb_%d" % next(self._savepoints)
             self._control(b"savepoint " + name)
             keep, undo, outermost = b"release " + name, b"rollback to %s; release %s" % (name, name), False
         else:
-            self._control(self._begin)
+            self._unsent = [(statement, len) for statement in self._begin]
             keep, undo, outermost = b"commit", b"rollback", True
         return _ended_by(lambda: self._control(keep), lambda: self._roll_back(undo), outermost=outermost)
 
     def is_read_only(self) -> bool:
         """Whether the server has said so, which it does unasked."""
+        self.flush()
         status = self._connection.info.parameter_status
         return "on" in (status("in_hot_standby"), status("default_transaction_read_only"))
 
     def _control(self, commands: bytes) -> None:
-        """Several commands in one round trip, which psycopg's own transactions do not allow."""
+        """A round trip of its own, so that nothing is committed before its caller has seen the answers."""
+        self.flush()
         pgconn = self._connection.pgconn
         with Watch(self._session, self._bounds, cancellable=False):
             pgconn.send_query(self._tag + commands)
@@ -153,6 +200,9 @@ class PsycopgConnection:
                     raise psycopg.errors.error_from_result(result)
 
     def _roll_back(self, commands: bytes) -> None:
+        unsent, self._unsent = self._unsent, []
+        if unsent and not self._connection.pgconn.transaction_status:
+            return
         # Through a cursor, so that psycopg forgets the statements that it prepared for what is being undone.
         with Watch(self._session, self._bounds, cancellable=False):
             self._connection.execute(self._tag + commands, prepare=False)
@@ -164,7 +214,7 @@ def _as_text(sql: str) -> sqlalchemy.TextClause:
     return sqlalchemy.text(PARAMETER.sub(r"(:\1)", sql))
 
 
-class AlchemyConnection:
+class AlchemyConnection(Connection):
     def __init__(self, connection: sqlalchemy.Connection, bounds: Bounds, *, borrowed: bool = False) -> None:
         self._connection = connection
         self._bounds = bounds

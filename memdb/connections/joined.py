@@ -39,7 +39,7 @@ def _in_savepoint(connection: Connection, operation: Operation[T]) -> T:
         raise failures.translate(error)  # noqa: B904 (translate sets the cause)
 
 
-class Joined:
+class Joined(Connection):
     commits = False
     joined = True
 

@@ -11,7 +11,7 @@ import psycopg
 from psycopg.conninfo import make_conninfo
 from sqlalchemy import URL
 
-from memdb.connections.connection import Row, Statement, numbered, run_joined
+from memdb.connections.connection import Connection, Row, Statement, numbered, run_joined
 from memdb.connections.holders import Holder, blockers_of, lock_holders, waits_on_workers
 
 # How long a request to cancel may take.
@@ -88,7 +88,7 @@ class Activity:
     progress: str
 
 
-class Probe:
+class Probe(Connection):
     """A short-lived connection beside the pool, which may be full of the very statements that it looks at."""
 
     def __init__(self, connection: psycopg.Connection[Any]) -> None:

@@ -143,13 +143,21 @@ def lock_collection(
     Writers that share it must lock their rows in one statement, in key order. Any other write takes it alone.
     It raises `ErasedError` if the scope was erased in the last `call_seconds`.
     """
-    [row] = connection.rows(
+    sql, parameters = locking(address, exclusive=exclusive, call_seconds=call_seconds)
+    return to_locked(address, connection.rows(sql, **parameters))
+
+
+def locking(address: Address, *, exclusive: bool, call_seconds: float | None) -> Statement:
+    """The statement of `lock_collection`, whose rows are for `to_locked`."""
+    return Statement(
         f"""select erased, {_COLUMNS} from memdb.lock_catalog(:scope::text[], :kind::text, :name::text,
               :exclusive::boolean, :seconds::float8) locked, lateral (select (locked.catalog).*) c""",
-        **address.lookup,
-        exclusive=exclusive,
-        seconds=call_seconds,
+        address.lookup | {"exclusive": exclusive, "seconds": call_seconds},
     )
+
+
+def to_locked(address: Address, rows: list[Row]) -> Catalog | None:
+    [row] = rows
     if row[0]:
         # It does not name the scope, since an error ends up in logs.
         raise ErasedError(

@@ -38,6 +38,9 @@ class Hooks:
     def before_write(self, connection: Connection, collection: int, rows: list[str], *, replace: bool) -> None:
         """Runs before each batch of an add locks any entry, with its rows as JSON. A restore does not call it."""
 
+    def with_write(self, connection: Connection, collection: int, keys: list[str]) -> None:
+        """May `send` a statement that follows each batch in the same round trip. The keys are in the order given."""
+
     def after_write(self, connection: Connection, collection: int, ids: list[int]) -> None:
         """Runs after each batch of an add, with the ids of those written, in the order given."""
 

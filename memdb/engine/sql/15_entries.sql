@@ -30,3 +30,11 @@ alter table memdb.entries
   alter collection_id set statistics 0, alter key set statistics 0, alter text set statistics 0,
   alter text_hash set statistics 0, alter lexemes set statistics 0, alter metadata set statistics 0;
 alter index memdb.entries_metadata_idx alter 1 set statistics 0;
+
+-- The id of each key, in order, or null. With it, a statement need not wait for the one that writes the entries.
+create function memdb.ids_of_keys(collection bigint, keys text[]) returns bigint[] language plpgsql stable
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+begin
+  return array(
+    select (select id from memdb.entries where (collection_id, key) = (collection, wanted)) from unnest(keys) wanted);
+end $$;

@@ -52,7 +52,7 @@ end $$;
 create function memdb.store_vectors(
   collection bigint, vector_set bigint, ids bigint[], hashes bytea[], starts int[], stops int[], piece_counts int[],
   numbers real[], deferred boolean, count_to int)
-returns int language plpgsql set enable_seqscan = off set jit = off as $$
+returns int language plpgsql set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
   renewed constant bigint[] := array(select id from unnest(ids, starts) given(id, start) where start < 0);
   own text;
@@ -75,7 +75,7 @@ begin
     set text_hash = excluded.text_hash, piece_stop = excluded.piece_stop, pieces = excluded.pieces, embedding = excluded.embedding;
     if own is not null then
       execute format('delete from memdb.%I where entry_id = any ($1)', own) using renewed;
-    elsif 1 < any (piece_counts) then
+    elsif count_to > 0 and 1 < any (piece_counts) then
       return memdb.count_embeddings(collection, vector_set, count_to);
     end if;
   else

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import AwareDatetime
 
-from memdb.connections.connection import Connection
+from memdb.connections.connection import Connection, Statement
 from memdb.engine import values
 from memdb.engine.catalog import Catalog
 from memdb.engine.hooks import Attached, Attachment, Hooks, Ordering
@@ -28,10 +28,10 @@ class MessageHooks(Hooks):
                      where (collection_id, id) = (m.collection_id, m.entry_id) offset 0) e""",
     )
 
-    def after_write(self, connection: Connection, collection: int, ids: list[int]) -> None:
-        connection.rows(
-            "select 1 from memdb.place_messages(:collection::bigint, :ids::bigint[])", collection=collection, ids=ids
-        )
+    def with_write(self, connection: Connection, collection: int, keys: list[str]) -> None:
+        ids = "memdb.ids_of_keys(:collection::bigint, :keys::text[])"
+        sql = f"select 1 from memdb.place_messages(:collection::bigint, {ids})"
+        connection.send(Statement(sql, {"collection": collection, "keys": keys}))
 
     def export(self, connection: Connection, collection: int, keys: list[str]) -> dict[str, dict[str, Any]]:
         rows = connection.rows(

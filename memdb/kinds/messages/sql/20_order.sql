@@ -23,8 +23,7 @@ end $$;
 create function memdb.put_messages_back(collection bigint, keys text[], times timestamptz[]) returns void language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
-  ids constant bigint[] := array(
-    select (select id from memdb.entries where (collection_id, key) = (collection, wanted)) from unnest(keys) wanted);
+  ids constant bigint[] := memdb.ids_of_keys(collection, keys);
 begin
   update memdb.messages set added_at = times[array_position(ids, entry_id)]
   where collection_id = collection and entry_id = any (ids) and (added_at >= transaction_timestamp()) is true;
