@@ -87,6 +87,7 @@ drop function memdb.is_long(text);
 drop table memdb.later_lexemes;
 drop function memdb.length_per_tf_of(bigint);
 drop function memdb.length_per_tf(integer,integer);
+drop function memdb.ids_of_keys(bigint,text[]);
 drop table memdb.tokens;
 drop index memdb.collections_scope_idx;
 drop index memdb.collections_address_idx;
@@ -1142,6 +1143,22 @@ $function$;
 comment on view memdb_report.past_facts is 'One row for each fact that another of its topic has replaced.';
 comment on column memdb_report.past_facts.topic is 'What it is about.';
 comment on column memdb_report.past_facts.replaced_at is 'When the next fact of its topic became true.';
+
+CREATE OR REPLACE FUNCTION memdb.put_messages_back(collection bigint, keys text[], times timestamp with time zone[])
+ RETURNS void
+ LANGUAGE plpgsql
+ SET enable_seqscan TO 'off'
+ SET enable_bitmapscan TO 'off'
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET jit TO 'off'
+AS $function$
+declare
+  ids constant bigint[] := array(
+    select (select id from memdb.entries where (collection_id, key) = (collection, wanted)) from unnest(keys) wanted);
+begin
+  update memdb.messages set added_at = times[array_position(ids, entry_id)]
+  where collection_id = collection and entry_id = any (ids) and (added_at >= transaction_timestamp()) is true;
+end $function$;
 
 CREATE OR REPLACE FUNCTION memdb.conversation_scores(collection bigint, ids bigint[], scores double precision[], wanted integer, filter memdb.filter, learned boolean, speakers text[], of_role text, periods tstzmultirange, only_time boolean)
  RETURNS TABLE(entry_id bigint, key text, score double precision)

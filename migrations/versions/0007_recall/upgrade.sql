@@ -93,6 +93,14 @@ create table memdb.tokens (
 alter table memdb.tokens alter scope set statistics 0;
 alter table memdb.entries alter analyzer_version drop default, alter analyzer_version set not null;
 
+-- The id of each key, in order, or null. With it, a statement need not wait for the one that writes the entries.
+create function memdb.ids_of_keys(collection bigint, keys text[]) returns bigint[] language plpgsql stable
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+begin
+  return array(
+    select (select id from memdb.entries where (collection_id, key) = (collection, wanted)) from unnest(keys) wanted);
+end $$;
+
 -- memdb sets updated_at itself. This does it for plain SQL.
 create or replace function memdb.entry_touched() returns trigger language plpgsql as $$
 begin
@@ -491,7 +499,7 @@ end $$;
 create function memdb.store_vectors(
   collection bigint, vector_set bigint, ids bigint[], hashes bytea[], starts int[], stops int[], piece_counts int[],
   numbers real[], deferred boolean, count_to int)
-returns int language plpgsql set enable_seqscan = off set jit = off as $$
+returns int language plpgsql set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
   renewed constant bigint[] := array(select id from unnest(ids, starts) given(id, start) where start < 0);
   own text;
@@ -514,7 +522,7 @@ begin
     set text_hash = excluded.text_hash, piece_stop = excluded.piece_stop, pieces = excluded.pieces, embedding = excluded.embedding;
     if own is not null then
       execute format('delete from memdb.%I where entry_id = any ($1)', own) using renewed;
-    elsif 1 < any (piece_counts) then
+    elsif count_to > 0 and 1 < any (piece_counts) then
       return memdb.count_embeddings(collection, vector_set, count_to);
     end if;
   else
@@ -994,7 +1002,7 @@ end $$;
 
 -- The exact BM25 score of each of these entries.
 create or replace function memdb.keyword_scores(collection bigint, query memdb.query, ids bigint[])
-returns table (entry_id bigint, key text, score float8) language plpgsql stable
+returns table (entry_id bigint, key text, score float8) language plpgsql stable rows 100
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
   terms constant text[] := query.terms;
@@ -1241,7 +1249,7 @@ end $$;
 -- common; those two are measured only where one of the first two is among the best.
 create function memdb.feedback_measures(collection bigint, vector_set bigint, body text, numbers real[], ids bigint[])
 returns table (entry_id bigint, helped bigint, failed bigint, queries int, mean_cosine float8, taught_words float8,
-  nearest_query float8, shared_words float8) language plpgsql stable
+  nearest_query float8, shared_words float8) language plpgsql stable rows 100
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 #variable_conflict use_column
 declare
@@ -1896,6 +1904,16 @@ create index messages_voice_idx on memdb.messages (collection_id, memdb.voice(ro
 
 alter index memdb.messages_voice_idx alter 2 set statistics 0;
 
+-- Gives those of these messages that this transaction added the places that they had when they were exported.
+create or replace function memdb.put_messages_back(collection bigint, keys text[], times timestamptz[]) returns void language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+declare
+  ids constant bigint[] := memdb.ids_of_keys(collection, keys);
+begin
+  update memdb.messages set added_at = times[array_position(ids, entry_id)]
+  where collection_id = collection and entry_id = any (ids) and (added_at >= transaction_timestamp()) is true;
+end $$;
+
 -- The time of the newest turn, as ISO 8601.
 create function memdb.newest_turn(collection bigint) returns text language plpgsql stable
 set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
@@ -2286,7 +2304,7 @@ drop function memdb.vector_scores(bigint,bigint,real[],bigint[]);
 -- the characters of its best piece, and how many pieces it has. A text of one piece has no start and stop.
 create function memdb.vector_scores(collection bigint, vector_set bigint, numbers real[], ids bigint[])
 returns table (entry_id bigint, score float8, whole float8, piece_start int, piece_stop int, pieces int)
-language plpgsql stable
+language plpgsql stable rows 100
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off
 set max_parallel_workers_per_gather = 0 as $$
 declare
@@ -2531,7 +2549,7 @@ create function memdb.vector_hits(
   collection bigint, vector_set bigint, numbers real[], wanted int, effort int, filter memdb.filter,
   shortlist bigint[] = null)
 returns table (entry_id bigint, score float8, whole float8, piece_start int, piece_stop int, pieces int)
-language plpgsql stable set jit = off as $$
+language plpgsql stable rows 100 set jit = off as $$
 declare
   ids bigint[] := filter.ids;
   reach int;
