@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 
 from memdb.engine.recalled import Tier
+from memdb.recall.tokens import count_tokens
 from memdb.recall.weighing import Weighed
 from memdb.recall.writing import LEFT_OUT, OTHER_SEQUENCE, Line, line_of, mark_between, text_of
 
@@ -62,11 +63,12 @@ def choose(weighed: list[Weighed], max_tokens: int, count: Callable[[str], int],
         together = [each, *(other for other in each.needs if other not in page.lines and not other.memory.barred)]
         room = int(_CHARACTERS * _FOR_THE_BEST * max_tokens / max(1, rank))
         added = False
-        if most >= _SHORTEST_LINE:
+        is_best = rank == 1 and not pinned
+        if most >= _SHORTEST_LINE and (is_best or _may_fit(each, most, count)):
             rooms |= {one: _room(one, room if one is each else 0) for one in together}
             added = page.add([line_of(one, rooms[one], zone) for one in together], most)
             # The best hit is cut to whatever there is room for, and never passed over for a worse one.
-            while not added and rank == 1 and not pinned and (room := max(rooms[one] for one in together)) > _SHORTEST:
+            while not added and is_best and (room := max(rooms[one] for one in together)) > _SHORTEST:
                 rooms |= dict.fromkeys(together, min(room * 4 // 5, _CHARACTERS * 2 * most))
                 added = page.add([line_of(one, rooms[one], zone) for one in together], most)
         if not added:
@@ -74,8 +76,10 @@ def choose(weighed: list[Weighed], max_tokens: int, count: Callable[[str], int],
         for other in together[1:] * added:
             other.strength, other.reason = each.strength, "it belongs to an exchange that is related"
     page.left = max_tokens - count(text_of(page.lines.values()))
+    chosen = list(page.lines.values())
     _lengthen(page, rooms, zone)
-    lines = list(page.lines.values())
+    if (lines := list(page.lines.values())) == chosen and page.left >= 0:
+        return lines
     # A tokenizer may count the whole as more than its parts.
     while lines and count(text_of(lines)) > max_tokens:
         last = lines[-1].source
@@ -83,6 +87,15 @@ def choose(weighed: list[Weighed], max_tokens: int, count: Callable[[str], int],
             line.source.reason = "the budget has no room for it"
             lines.remove(line)
     return lines
+
+
+def _may_fit(each: Weighed, tokens: int, count: Callable[[str], int]) -> bool:
+    """Most candidates come when the page is nearly full. This rules them out without cutting and writing them."""
+    text, room = each.memory.text, each.memory.room
+    if len(text) > room * 5 // 4:
+        # An excerpt has at least this many characters.
+        return count(text[: room * 2 // 3]) <= tokens
+    return count is not count_tokens or len(text.split()) < tokens
 
 
 def _room(each: Weighed, share: int) -> int:

@@ -7,11 +7,8 @@ import re
 _ASCII_PIECE = re.compile(r"[A-Z]?[a-z]{1,7}|'[a-z]{1,2}\b|[A-Z]{1,2}|[!-~]|[\x00-\x1f]| (?=[\s\d])")
 # The most characters that `count_tokens` takes for one token: a space, a capital and seven letters.
 LONGEST_TOKEN = 9
-_OTHER = re.compile(r"[^\x00-\x7f]")
 
 
 def count_tokens(text: str) -> int:
     """It errs high. Outside ASCII a character counts as one less than its bytes: 1 in Russian, 2 in Chinese."""
-    return len(_ASCII_PIECE.findall(text)) + sum(
-        len(char.encode(errors="replace")) - 1 for char in _OTHER.findall(text)
-    )
+    return len(_ASCII_PIECE.findall(text)) + len(text.encode(errors="replace")) - len(text)

@@ -6,7 +6,7 @@ from typing import Any, Generic, NamedTuple
 from memdb.records import R
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Candidate(Generic[R]):
     """A row that a search has returned. One that `Output.choosing` added has the score 0, and no signals."""
 

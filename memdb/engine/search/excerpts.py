@@ -4,9 +4,10 @@ import re
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
+from itertools import chain
 
 from memdb.documents.sentences import sentence_ends
-from memdb.engine.vectors.pieces import Span, piece_spans
+from memdb.engine.vectors.pieces import Span, each_piece
 
 # Shorter words are mostly grammar.
 _LONG_WORD = re.compile(r"\w{4,}")
@@ -25,12 +26,20 @@ def best_piece(text: str, nearest: Span | None, query: str, terms: Mapping[str, 
     """
     if nearest and not terms:
         return nearest
-    if len(spans := piece_spans(text)) < 2:
-        return nearest or (0, len(text))
     stems = _stems(terms)
-    held = {span: _held(text[slice(*span)], stems) for span in (*filter(None, [nearest]), *spans)}
-    best = max(held, key=lambda span: sum(held[span]))
-    asked = min(_MOST_TERMS, max(len(stems), len(set(_LONG_WORD.findall(query[:1000])))))
+    asked = min(_MOST_TERMS, max(len(stems), len(set(_LONG_WORD.findall(query[:1000]))))) if nearest else 0
+    # No piece holds more than the whole text, and looking at that is much quicker than cutting it.
+    stems = _held(text, stems)
+    if nearest and 2 * len(stems) < asked:
+        return nearest
+    held = {}
+    for span in chain(filter(None, [nearest]), each_piece(text)):
+        held[span] = _held(text[slice(*span)], stems)
+        if len(held[span]) == len(stems):
+            break
+    best = max(held, key=lambda span: sum(held[span].values()), default=(0, 0))
+    if best[1] - best[0] == len(text.strip()):
+        return nearest or (0, len(text))
     return best if nearest is None or 2 * len(held[best]) >= asked else nearest
 
 
@@ -61,7 +70,7 @@ def _nearest_cut(edge: int, inner: int, *kinds_of_cut: list[int]) -> int:
 
 def _densest(text: str, piece: Span, stems: dict[str, float], width: int) -> Span:
     starts = range(piece[0], piece[1], max(1, width // 2))
-    start = max(starts, key=lambda at: sum(_held(text[at : at + width], stems)))
+    start = max(starts, key=lambda at: sum(_held(text[at : at + width], stems).values()))
     return start, min(len(text), start + width)
 
 
@@ -71,9 +80,9 @@ def _stems(terms: Mapping[str, float]) -> dict[str, float]:
     return {_folded(term.removesuffix("i") if len(term) > 3 else term): terms[term] for term in weightiest}
 
 
-def _held(text: str, stems: dict[str, float]) -> list[float]:
+def _held(text: str, stems: dict[str, float]) -> dict[str, float]:
     folded = _folded(text)
-    return [weight for stem, weight in stems.items() if stem in folded]
+    return {stem: weight for stem, weight in stems.items() if stem in folded}
 
 
 def _folded(text: str) -> str:

@@ -49,10 +49,9 @@ def run(searches: Sequence[Search]) -> list[Result | None]:
 
 
 def _shortlist(search: Search) -> copies.Shortlist | None:
-    query = search.query
-    if query.vector is None or query.request.where is not None:
+    if (query := search.query).vector is None:
         return None
-    return copies.shortlist(search.ref, search.catalog, query.vector, search.depth)
+    return copies.shortlist(search.ref, search.catalog, query.vector, search.depth, query.request.where)
 
 
 def _bound(search: Search, shortlist: copies.Shortlist | None) -> Statement:
@@ -77,9 +76,10 @@ def _bound(search: Search, shortlist: copies.Shortlist | None) -> Statement:
         "among": where and where.among,
         "arguments": where and where.arguments,
         # As text, because psycopg would prepare the statement again for each width of integer.
-        "stamp": shortlist and str(shortlist.stamp),
-        "through": shortlist and str(shortlist.through),
+        "stamp": shortlist and str(shortlist.copy.stamp),
+        "through": shortlist and str(shortlist.copy.through),
         "nearest": shortlist and _spelt(shortlist.ids),
+        "complete_from": shortlist.complete_from if shortlist else 1.0,
         "excluded": _spelt(request.excluded),
     }
     sql = statement(search.ref.kind, query.ranking, search.output)
@@ -94,10 +94,11 @@ def _result(search: Search, shortlist: copies.Shortlist | None, rows: list[Row])
     if not rows:
         return None
     width, names = len(Columns._fields), [signal.name for signal in search.query.ranking.signals]
-    read = sorted(((Columns(*row[:width]), row[width:]) for row in rows), key=lambda each: each[0].place or 0)
+    read = sorted(((Columns._make(row[:width]), row[width:]) for row in rows), key=lambda each: each[0].place or 0)
     first = read[0][0]
     if shortlist:
         shortlist.answered(first.shortlisted)
+    copies.note_share(search.ref, search.catalog, search.query.request.where, first.share)
     candidates = [
         Candidate(
             entry_id=row.entry_id,

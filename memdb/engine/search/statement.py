@@ -23,8 +23,10 @@ _ENTRY = """lateral (
 class Columns(NamedTuple):
     """The start of each row. The record's `Kind.selection` follows."""
 
-    # These four are in the first row only. If there is no hit, that row has nothing else.
+    # These five are in the first row only. If there is no hit, that row has nothing else.
     shortlisted: int | None
+    # The share of the entries that pass the filter, or 0 if the server has listed them all.
+    share: float
     terms: list[str] | None
     term_weights: list[float] | None
     about_search: str | None
@@ -44,7 +46,8 @@ def statement(kind: Kind[Any], ranking: Ranking, output: Output) -> str:
     """It returns no row at all if what the client remembered of the collection is stale."""
     steps = [f"{name} as materialized ({sql})" for name, sql in (_GIVEN, *_candidates(ranking))]
     steps += [f"{name} as ({sql})" for name, sql in (*_scoring(ranking), *output.choosing)]
-    of_search = "cardinality(shortlist)", "(query).terms", "(query).weights", f"({output.about_search})::text"
+    share = "case when (filter).ids is null then coalesce((filter).share, 1) else 0 end"
+    of_search = "cardinality(shortlist)", share, "(query).terms", "(query).weights", f"({output.about_search})::text"
     parts = ", ".join(f"part_{n} / full_score" for n in range(len(ranking.signals)))
     return f"""
         with {", ".join(steps)}

@@ -60,7 +60,7 @@ return tf / (tf + memdb.bm25_base() + memdb.bm25_slope() * length / mean_length)
 
 -- The exact BM25 score of each of these entries.
 create function memdb.keyword_scores(collection bigint, query memdb.query, ids bigint[])
-returns table (entry_id bigint, key text, score float8) language plpgsql stable
+returns table (entry_id bigint, key text, score float8) language plpgsql stable rows 100
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
   terms constant text[] := query.terms;

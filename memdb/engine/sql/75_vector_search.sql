@@ -20,7 +20,7 @@ end $$;
 -- the characters of its best piece, and how many pieces it has. A text of one piece has no start and stop.
 create function memdb.vector_scores(collection bigint, vector_set bigint, numbers real[], ids bigint[])
 returns table (entry_id bigint, score float8, whole float8, piece_start int, piece_stop int, pieces int)
-language plpgsql stable
+language plpgsql stable rows 100
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off
 set max_parallel_workers_per_gather = 0 as $$
 declare
@@ -58,9 +58,7 @@ end $$;
 -- The nearest vector of each of at least the `most` nearest entries of a set, among others and in no order: exactly from
 -- embeddings, by HNSW from its own table. An entry may be returned more than once.
 -- `effort` is the ef_search for a graph that needs no more than the usual 100.
--- With a memdb.shortlist, only those entries of embeddings are read.
-create function memdb.nearest(
-  collection bigint, vector_set bigint, numbers real[], most int, effort int, shortlist bigint[] = null)
+create function memdb.nearest(collection bigint, vector_set bigint, numbers real[], most int, effort int)
 returns table (entry_id bigint, score float8, pieces int) language plpgsql stable
 set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set enable_hashagg = off
 set plan_cache_mode = force_generic_plan set jit = off set max_parallel_workers_per_gather = 0 as $$
@@ -81,20 +79,11 @@ declare
   ignored text;
 begin
   -- Entries that tie at the cut are kept, up to a point, so that their keys decide and not the order of adding.
-  if shortlist is null then
-    return query
-    select best.entry_id, 1 - distance, best.pieces from (
-      select e.entry_id, min(memdb.distance(e.embedding, query)) distance, min(e.pieces) pieces from memdb.embeddings e
-      where (e.collection_id, e.set_id) = (collection, vector_set) group by 1 order by 2, 1 limit most + 200) best
-    order by distance fetch first (most) rows with ties;
-  else
-    return query
-    select best.entry_id, 1 - distance, best.pieces from (
-      select e.entry_id, min(memdb.distance(e.embedding, query)) distance, min(e.pieces) pieces from memdb.embeddings e
-      where (e.collection_id, e.set_id) = (collection, vector_set) and e.entry_id = any (shortlist)
-      group by 1 order by 2, 1 limit most + 200) best
-    order by distance fetch first (most) rows with ties;
-  end if;
+  return query
+  select best.entry_id, 1 - distance, best.pieces from (
+    select e.entry_id, min(memdb.distance(e.embedding, query)) distance, min(e.pieces) pieces from memdb.embeddings e
+    where (e.collection_id, e.set_id) = (collection, vector_set) group by 1 order by 2, 1 limit most + 200) best
+  order by distance fetch first (most) rows with ties;
   -- A graph that has grown since it was measured needs a longer walk for the same recall.
   select v.table_name, t.crowds, coalesce(t.effort, 100) / 100::float8 * greatest(1, (
     select sum(c.entries) from memdb.counts c where collection_id = collection and lexeme = '')::float8
@@ -164,22 +153,36 @@ begin
 end $$;
 
 -- The memdb.vector_scores of the `wanted` entries most similar to a vector, and of any that tie with the last.
+-- A memdb.shortlist has every entry whose score is `complete_from` or more. If enough of those pass, no others are read.
 create function memdb.vector_hits(
   collection bigint, vector_set bigint, numbers real[], wanted int, effort int, filter memdb.filter,
-  shortlist bigint[] = null)
+  shortlist bigint[] = null, complete_from float8 = null)
 returns table (entry_id bigint, score float8, whole float8, piece_start int, piece_stop int, pieces int)
-language plpgsql stable set jit = off as $$
+language plpgsql stable rows 100 set jit = off as $$
 declare
   ids bigint[] := filter.ids;
   reach int;
   near bigint[];
 begin
+  if shortlist is not null and ids is null then
+    if filter.every is not null then
+      shortlist := memdb.passing(collection, filter.among, filter.arguments, shortlist);
+    end if;
+    return query
+    with best as materialized (
+      select * from memdb.vector_scores(collection, vector_set, numbers, shortlist) s
+      order by s.score desc fetch first (wanted) rows with ties)
+    select * from best where (select count(*) from best b where b.score >= complete_from) >= wanted;
+    if found then
+      return;
+    end if;
+  end if;
   if filter.every is null then
     -- Only a text of several pieces is read again.
     return query
     with best as materialized (
       select n.entry_id, max(n.score) score, max(n.pieces) pieces
-      from memdb.nearest(collection, vector_set, numbers, wanted, effort, shortlist) n
+      from memdb.nearest(collection, vector_set, numbers, wanted, effort) n
       group by 1 order by 2 desc fetch first (wanted) rows with ties)
     select b.entry_id, b.score, b.score, null::int, null::int, 1 from best b where b.pieces = 1
     union all

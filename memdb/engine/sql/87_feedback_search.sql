@@ -56,7 +56,7 @@ end $$;
 -- common; those two are measured only where one of the first two is among the best.
 create function memdb.feedback_measures(collection bigint, vector_set bigint, body text, numbers real[], ids bigint[])
 returns table (entry_id bigint, helped bigint, failed bigint, queries int, mean_cosine float8, taught_words float8,
-  nearest_query float8, shared_words float8) language plpgsql stable
+  nearest_query float8, shared_words float8) language plpgsql stable rows 100
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 #variable_conflict use_column
 declare

@@ -1,4 +1,6 @@
-"""A copy of a set's vectors in the client changes no hit."""
+"""With a copy of a set's vectors in the client, the hits are those of a scan."""
+
+from functools import partial
 
 import numpy as np
 import psycopg
@@ -19,9 +21,10 @@ def fill(texts, vectors=VECTORS):
     return texts
 
 
-def hits(texts, queries=QUERIES, k=5):
+def hits(texts, queries=QUERIES, k=5, **options):
+    search = partial(texts.search, "w3", k, **options)
     return [
-        [(hit.item.key, hit.score, hit.vector_score) for hit in texts.search("w3", k, mode=mode, vector=query)]
+        [(hit.item.key, hit.score, hit.vector_score) for hit in search(mode=mode, vector=query)]
         for query in queries
         for mode in ("vector", "hybrid")
     ]
@@ -157,6 +160,82 @@ def test_what_is_rolled_back_never_shows(db, url, copied, answers):
     assert hits(copied) == before and all(answers)
 
 
+def test_a_filter_is_applied_to_a_longer_shortlist(db, copied, answers):
+    where = {"key": {"$gte": "100"}}
+    assert hits(copied, where=where) == scanned(db, where=where)
+    assert answers == [True] * 2 * len(QUERIES)
+
+
+def test_a_filter_that_rejects_the_nearest_still_gives_the_best_that_pass(db, copied, answers):
+    nearest = [hit.item.key for hit in copied.search("", 150, mode="vector", vector=QUERIES[0])]
+    # A later record is on every shortlist, however far it is.
+    copied.add([Text(key=f"far{n}", text="far") for n in range(60)], vectors=VECTORS[:60] - 9 * QUERIES[0])
+    asked = {"where": {"key": {"$nin": nearest}}, "queries": QUERIES[:1]}
+    assert hits(copied, **asked) == scanned(db, **asked)
+    assert all(answers)
+
+
+@pytest.mark.parametrize(
+    "skewed",
+    [lambda v: v + 5, lambda v: v + 30 * np.eye(24)[0], lambda v: (v > 1) + 1e-3],
+    ids=["close", "spike", "sparse"],
+)
+def test_rounding_loses_no_hit(db, answers, skewed):
+    assert hits(fill(db.texts(), skewed(VECTORS)), skewed(QUERIES)) == scanned(db, queries=skewed(QUERIES))
+    assert any(answers)
+
+
+@pytest.fixture
+def indexed(db, answers, thresholds, monkeypatch, sql):
+    """A set with a graph, whose copy is read in four parts."""
+    thresholds(index_from_rows=200)
+    monkeypatch.setattr(copies, "NUMBERS_AT_ONCE", 100 * 24)
+    texts = fill(db.texts())
+    assert sql("select count(*) from memdb.embeddings") == [(0,)]
+    hits(texts)
+    assert answers == [True] * (2 * len(QUERIES) - 4)
+    answers.clear()
+    return texts
+
+
+def nearest_keys(texts, query):
+    return [hit.item.key for hit in texts.search("", 5, mode="vector", vector=query)]
+
+
+def test_a_set_with_a_graph_is_searched_exactly(indexed, answers):
+    units = VECTORS / np.linalg.norm(VECTORS, axis=1, keepdims=True)
+    for query in QUERIES:
+        assert nearest_keys(indexed, query) == [f"{n:03}" for n in np.argsort(-units @ query)[:5]]
+    assert answers == [True] * len(QUERIES)
+
+
+def test_a_copy_takes_in_what_is_added(other, indexed, answers, monkeypatch):
+    monkeypatch.setattr(copies, "MOST_ADDED", 2)
+    for n, query in enumerate(QUERIES):
+        other.texts().add([Text(key=f"new{n}", text="w3")], vectors=[query])
+        assert nearest_keys(indexed, query)[0] == f"new{n}"
+    assert [nearest_keys(indexed, query)[0] for query in QUERIES] == [f"new{n}" for n in range(len(QUERIES))]
+    assert answers == [True] * 2 * len(QUERIES)
+    [watched] = copies._cache.watched.values()
+    assert len(watched.copy.vectors.ids) >= ROWS + len(QUERIES) - 2
+
+
+@pytest.mark.parametrize("change", ["delete", "another vector", "another text", "plain SQL"])
+def test_a_change_to_a_set_with_a_graph_is_seen_at_once(db, other, indexed, answers, sql, change):
+    CHANGES[change](other.texts(), sql)
+    assert hits(indexed, QUERIES[:1]) == scanned(db, queries=QUERIES[:1])
+    assert answers == [False]
+
+
+def test_a_change_while_a_copy_is_read_is_seen(db, other, answers, monkeypatch):
+    monkeypatch.setattr(copies, "NUMBERS_AT_ONCE", 100 * 24)
+    texts = fill(db.texts())
+    hits(texts, QUERIES[:1])
+    CHANGES["another vector"](other.texts(), None)
+    assert {nearest_keys(texts, QUERIES[0])[0] for _ in range(15)} == {"003"}
+    assert (answers[0], answers[-1]) == (False, True)
+
+
 def test_expired_records_stay_hidden(db, copied):
     copied.update(where={"key": {"$lt": "300"}}, set={"expires_at": "2020-01-01T00:00:00Z"})
     assert hits(copied) == scanned(db)
@@ -174,7 +253,7 @@ def test_ties_and_near_ties_are_ranked_as_by_a_scan(db, answers, twins):
 
 def test_the_memory_is_bounded_and_goes_to_the_sets_in_use(db, answers, monkeypatch):
     monkeypatch.setenv("MEMDB_CACHE_MB", "1")
-    wide, queries = RNG.standard_normal((ROWS, 300)), RNG.standard_normal((6, 300))
+    wide, queries = RNG.standard_normal((ROWS, 1200)), RNG.standard_normal((6, 1200))
     sets = [fill(db.texts(name), wide) for name in "abc"]
 
     def held():

@@ -2,7 +2,7 @@
 with near as materialized (
   -- The graph is walked less far than in by_meaning.sql, since the keyword side finds much of what that misses.
   select hit.* from given, memdb.vector_hits(:collection::bigint, :vector_set::bigint, :vector::real[], :depth::int,
-    :depth::int + 20, filter, shortlist) hit
+    :depth::int + 20, filter, shortlist, :complete_from::float8) hit
 ), worded as materialized (
   select entry_id, key collate "C" as key, score from given, memdb.keyword_scores(:collection::bigint, query,
     memdb.keyword_candidates(:collection::bigint, query, :depth::int, filter) || array(select entry_id from near))
