@@ -68,10 +68,8 @@ class Rounded:
 
         # These few are compared with the query as it is, which leaves only their own rounding.
         ids, steps = self.ids[rows], self.steps[rows]
-        cosines, errors = (
-            np.einsum("ij,j->i", self.codes[rows].astype(np.float32), query) * steps,
-            _STEPS * steps + slack,
-        )
+        cosines = np.einsum("ij,j->i", self.codes[rows].astype(np.float32), query) * steps
+        errors = _STEPS * steps + slack
         cut = max(cut, float(np.partition(np.maximum.reduceat(cosines - errors, _firsts(ids)), -most)[-most]))
         ids = ids[cosines + errors >= cut]
         return Nearest(ids[_firsts(ids)].tolist(), cut + float(query @ self.centre))
