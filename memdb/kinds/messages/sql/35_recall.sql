@@ -22,7 +22,7 @@ end $$;
 -- These turns, the one before each that is short, and the one after each that asks something, if those pass the filter.
 -- Each comes with the turn that was spoken before it.
 create function memdb.with_adjacent_turns(collection bigint, ids bigint[], short int, filter memdb.filter)
-returns table (entry_id bigint, previous bigint) language plpgsql stable
+returns table (entry_id bigint, previous bigint) language plpgsql stable rows 50
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 #variable_conflict use_column
 declare
