@@ -165,12 +165,12 @@ def test_the_index_is_built_by_the_number_of_vectors(db, url, thresholds, cut_at
 
 def test_a_clients_copy_has_the_pieces(db, thresholds, monkeypatch, cut_at_sentences):
     thresholds(copy_from_rows=100, scans_before_copy=1)
-    lengths, texts = [], db.texts()
-    monkeypatch.setattr(copies.Shortlist, "answered", lambda _, length: lengths.append(length))
+    lacking, texts = [], db.texts()
+    monkeypatch.setattr(copies.Shortlist, "answered", lambda self, length: lacking.append(length - len(self.ids)))
     texts.add([Text(key=str(n), text=story(f"a{n}", f"b{n}")) for n in range(60)])
     assert closest(texts, "b7") == ["7"]
     texts.add(keyed(new=story("cat", "dog")))
-    assert (closest(texts, "dog"), lengths) == (["new"], [10, 13])
+    assert (closest(texts, "dog"), lacking) == (["new"], [0, 3])
 
 
 def test_a_restore_makes_pieces_except_for_supplied_vectors(stories, db, url, tmp_path):
