@@ -120,7 +120,9 @@ def catalogs_of(selected: Scope | Address, extra: Statement | None = None) -> St
     if isinstance(selected, Address):
         condition, parameters = _AT_ADDRESS, selected.lookup
     else:
-        condition, parameters = "id = any (memdb.collections_in(:scope::text[], false))", {"scope": list(selected)}
+        # The subquery keeps the planner from calling the function, so the server can keep one plan for all scopes.
+        condition = "id = any ((select memdb.collections_in(:scope::text[], false))::bigint[])"
+        parameters = {"scope": list(selected)}
     return Statement(
         f"""select kind_name, name, {extra.sql if extra else "null"}, {_COLUMNS}
             from (select * from memdb.scoped_catalog where {condition}

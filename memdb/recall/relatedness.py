@@ -8,6 +8,7 @@ It needs more points than the best of the collection's texts would get by chance
 import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -67,7 +68,7 @@ def judge(search: Search, candidates: Sequence[Candidate[Any]], min_similarity: 
     if any(each.signals.get("time") for each in found):
         text = named_times(text, datetime.now(UTC), search.ref.timezone).rest
     window = token_window(embedder) if embedder else None
-    wording = Wording(text, window[1] if window else None)
+    wording = _wording(text, window[1] if window else None)
     whole = len(found) < search.query.request.k
     standings = _standings(search, embedder, wording, candidates, whole=whole)
     cases = [_case(search, wording, *each) for each in zip(candidates, standings, strict=True)]
@@ -96,6 +97,10 @@ def judge(search: Search, candidates: Sequence[Candidate[Any]], min_similarity: 
             reason = f"it does not stand out ({case.points:.1f} points, where {needed:.1f} are needed)"
         verdicts.append(Verdict(related, scale * each.score, reason))
     return verdicts
+
+
+# A recall's searches mostly share their text.
+_wording = lru_cache(maxsize=1)(Wording)
 
 
 def _embedder(search: Search) -> Embedder | None:

@@ -57,6 +57,7 @@ declare
   renewed constant bigint[] := array(select id from unnest(ids, starts) given(id, start) where start < 0);
   own text;
   width int;
+  change bigint;
 begin
   select table_name, dimensions into strict own, width from memdb.vector_sets
   where (collection_id, id) = (collection, vector_set);
@@ -74,7 +75,7 @@ begin
     on conflict (collection_id, set_id, entry_id, piece_start) do update
     set text_hash = excluded.text_hash, piece_stop = excluded.piece_stop, pieces = excluded.pieces, embedding = excluded.embedding;
     if own is not null then
-      execute format('delete from memdb.%I where entry_id = any ($1)', own) using renewed;
+      perform memdb.delete_own_vectors(collection, vector_set, own, renewed);
     elsif 1 < any (piece_counts) then
       return memdb.count_embeddings(collection, vector_set, count_to);
     end if;
@@ -83,15 +84,22 @@ begin
     execute format($sql$
       with obsolete as (
         delete from memdb.%1$I where entry_id = any ($9) and piece_start >= 0
-        and (entry_id, piece_start) not in (select * from unnest($2, $6)))
+        and (entry_id, piece_start) not in (select * from unnest($2, $6)) returning 1
+      ), written as (
       insert into memdb.%1$I as e (collection_id, entry_id, text_hash, piece_start, piece_stop, pieces, embedding)
       select $1, id, hash, start, stop, piece_count, memdb.as_vector((select $4[:])[(n - 1) * $5 + 1 : n * $5])
       from unnest($2, $3, $6, $7, $8) with ordinality given(id, hash, start, stop, piece_count, n)
       on conflict (entry_id, piece_start) do update
       set text_hash = excluded.text_hash, piece_stop = excluded.piece_stop, pieces = excluded.pieces, embedding = excluded.embedding
       where (e.text_hash, e.piece_stop, e.pieces) <> (excluded.text_hash, excluded.piece_stop, excluded.pieces)
-        or not memdb.same_vector(e.embedding, excluded.embedding)$sql$, own)
-    using collection, ids, hashes, numbers, width, starts, stops, piece_counts, renewed;
+        or not memdb.same_vector(e.embedding, excluded.embedding)
+      returning memdb.stamp_of(e.entry_id, e.piece_start, e.embedding) stamp)
+      select case when not exists (select from memdb.%1$I where entry_id = any ($9)) then bit_xor(stamp)
+        when count(*) > 0 or exists (select from obsolete) then memdb.random_stamp() end from written$sql$, own)
+    into change using collection, ids, hashes, numbers, width, starts, stops, piece_counts, renewed;
+    if change is not null then
+      perform memdb.change_stamp(collection, vector_set, change);
+    end if;
     delete from memdb.embeddings where (collection_id, set_id) = (collection, vector_set) and entry_id = any (renewed);
   end if;
   return 0;

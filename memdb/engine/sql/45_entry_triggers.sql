@@ -7,7 +7,7 @@ begin
   for v in select * from memdb.vector_sets where collection_id = collection loop
     delete from memdb.embeddings where (collection_id, set_id) = (collection, v.id) and entry_id = any (ids);
     if v.table_name is not null then
-      execute format('delete from memdb.%I where entry_id = any ($1)', v.table_name) using ids;
+      perform memdb.delete_own_vectors(collection, v.id, v.table_name, ids);
     end if;
   end loop;
 end $$;

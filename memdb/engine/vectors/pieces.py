@@ -4,7 +4,6 @@ import heapq
 import math
 import re
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 
 from memdb.documents.sentences import sentence_ends
 
@@ -23,7 +22,8 @@ _TINY = 25
 _LONG_SENTENCE = 320
 
 # The ends that `sentence_ends` leaves out: of a line, before lower case as in chats, and in more scripts.
-_OTHER_END = re.compile(r"\n(?![ \t]{0,80}[a-z])|(?<=\w{4})[.!?](?=\s)|[।؟۔։።။]")
+# With the marks first, the pattern is tried only where there is one.
+_OTHER_END = re.compile(r"[\n.!?।؟۔։።။](?:(?<=\n)(?![ \t]{0,80}[a-z])|(?<=\w{4}[.!?])(?=\s)|(?<![\n.!?]))")
 # Where a sentence is cut if it must be, the best first.
 _PAUSES = (re.compile(r"\n|[.!?;:](?=\s)|[；：]"), re.compile(r",(?=\s)|[，、،]"), re.compile(r"\s"))
 
@@ -33,23 +33,28 @@ def piece_spans(text: str, window: Window | None = None) -> list[Span]:
 
     `window` is how many tokens the embedder reads, and a function that counts them. No piece has more.
     """
+    return list(each_piece(text, window))
+
+
+def each_piece(text: str, window: Window | None = None) -> Iterator[Span]:
+    """The same, cut only as far as they are asked for."""
     spans = [_trimmed(text, 0, len(text))] if len(text) <= _SHORT_TEXT else _runs(text)
     fitting = spans if window is None else (part for span in spans for part in _within(window, text, *span))
-    return [(start, stop) for start, stop in fitting if start < stop]
+    return ((start, stop) for start, stop in fitting if start < stop)
 
 
-def _runs(text: str) -> list[Span]:
+def _runs(text: str) -> Iterator[Span]:
     least = min(_MOST_JOINED, _GROWTH * math.sqrt(len(text)))
-    cuts, last = [0], 0
+    cut = last = 0
     for end in _ends(text):
         if len(text) - end >= _TINY:
             last = end
-            if end - cuts[-1] >= least:
-                cuts.append(end)
+            if end - cut >= least:
+                yield _trimmed(text, cut, cut := end)
     # The last sentence is often what the writer came to say, so it stands alone.
-    if last - cuts[-1] >= _TINY:
-        cuts.append(last)
-    return [_trimmed(text, start, stop) for start, stop in pairwise([*cuts, len(text)])]
+    if last - cut >= _TINY:
+        yield _trimmed(text, cut, cut := last)
+    yield _trimmed(text, cut, len(text))
 
 
 def _ends(text: str) -> Iterator[int]:

@@ -97,6 +97,11 @@ def remove_strays(connection: Connection, collection: int) -> None:
     """The caller holds the collection's lock exclusively."""
     for strays in _stray_rows(connection, collection):
         connection.rows(f"delete from {strays}", collection=collection)
+    connection.rows(
+        """select 1 from memdb.vector_sets, memdb.change_stamp(:collection::bigint, id, memdb.random_stamp())
+           where collection_id = :collection::bigint and table_name is not null""",
+        collection=collection,
+    )
 
 
 def outdate_snapshots(connection: Connection, collection: int) -> None:

@@ -82,7 +82,7 @@ class FactKind(Kind[Fact]):
         }
 
     def fields_of(self, columns: dict[str, Any]) -> dict[str, Any]:
-        fields = {name: value for name, value in columns.items() if name in Fact.model_fields}
+        fields = {name: value for name, value in columns.items() if name in self._field_names}
         return fields | {"text": fields["text"].removeprefix(with_topic("", fields["topic"]))}
 
 
