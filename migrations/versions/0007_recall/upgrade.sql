@@ -1,5 +1,8 @@
 -- Written by `make revision`, which overwrites it.
 
+drop function memdb.vector_hits(bigint,bigint,real[],integer,integer,memdb.filter,bigint[]);
+drop function memdb.nearest(bigint,bigint,real[],integer,integer,bigint[]);
+drop function memdb.stamped_vectors(bigint,bigint,integer);
 drop function memdb.stamp_of(bigint,halfvec);
 drop function memdb.dilution_of(bigint);
 drop function memdb.conversation_scores(bigint,bigint[],double precision[],integer,memdb.filter,boolean,text[],text,tstzmultirange,boolean);
@@ -504,6 +507,7 @@ declare
   renewed constant bigint[] := array(select id from unnest(ids, starts) given(id, start) where start < 0);
   own text;
   width int;
+  change bigint;
 begin
   select table_name, dimensions into strict own, width from memdb.vector_sets
   where (collection_id, id) = (collection, vector_set);
@@ -521,7 +525,7 @@ begin
     on conflict (collection_id, set_id, entry_id, piece_start) do update
     set text_hash = excluded.text_hash, piece_stop = excluded.piece_stop, pieces = excluded.pieces, embedding = excluded.embedding;
     if own is not null then
-      execute format('delete from memdb.%I where entry_id = any ($1)', own) using renewed;
+      perform memdb.delete_own_vectors(collection, vector_set, own, renewed);
     elsif count_to > 0 and 1 < any (piece_counts) then
       return memdb.count_embeddings(collection, vector_set, count_to);
     end if;
@@ -530,15 +534,22 @@ begin
     execute format($sql$
       with obsolete as (
         delete from memdb.%1$I where entry_id = any ($9) and piece_start >= 0
-        and (entry_id, piece_start) not in (select * from unnest($2, $6)))
+        and (entry_id, piece_start) not in (select * from unnest($2, $6)) returning 1
+      ), written as (
       insert into memdb.%1$I as e (collection_id, entry_id, text_hash, piece_start, piece_stop, pieces, embedding)
       select $1, id, hash, start, stop, piece_count, memdb.as_vector((select $4[:])[(n - 1) * $5 + 1 : n * $5])
       from unnest($2, $3, $6, $7, $8) with ordinality given(id, hash, start, stop, piece_count, n)
       on conflict (entry_id, piece_start) do update
       set text_hash = excluded.text_hash, piece_stop = excluded.piece_stop, pieces = excluded.pieces, embedding = excluded.embedding
       where (e.text_hash, e.piece_stop, e.pieces) <> (excluded.text_hash, excluded.piece_stop, excluded.pieces)
-        or not memdb.same_vector(e.embedding, excluded.embedding)$sql$, own)
-    using collection, ids, hashes, numbers, width, starts, stops, piece_counts, renewed;
+        or not memdb.same_vector(e.embedding, excluded.embedding)
+      returning memdb.stamp_of(e.entry_id, e.piece_start, e.embedding) stamp)
+      select case when not exists (select from memdb.%1$I where entry_id = any ($9)) then bit_xor(stamp)
+        when count(*) > 0 or exists (select from obsolete) then memdb.random_stamp() end from written$sql$, own)
+    into change using collection, ids, hashes, numbers, width, starts, stops, piece_counts, renewed;
+    if change is not null then
+      perform memdb.change_stamp(collection, vector_set, change);
+    end if;
     delete from memdb.embeddings where (collection_id, set_id) = (collection, vector_set) and entry_id = any (renewed);
   end if;
   return 0;
@@ -604,18 +615,78 @@ begin
   return null;
 end $$;
 
+create function memdb.delete_own_vectors(collection bigint, vector_set bigint, own text, ids bigint[]) returns void
+language plpgsql as $$
+declare
+  deleted bigint;
+begin
+  execute format('delete from memdb.%I where entry_id = any ($1)', own) using ids;
+  get diagnostics deleted = row_count;
+  if deleted > 0 then
+    perform memdb.change_stamp(collection, vector_set, memdb.random_stamp());
+  end if;
+end $$;
+
+-- How many vectors a set has, or `most` if it has more.
+create function memdb.count_vectors(collection bigint, vector_set bigint, most int) returns int language plpgsql stable
+set enable_seqscan = off set jit = off set max_parallel_workers_per_gather = 0 as $$
+declare
+  stored memdb.vector_sets;
+  counted int := 0;
+begin
+  select * into stored from memdb.vector_sets where (collection_id, id) = (collection, vector_set);
+  if found then
+    execute format('select count(*) from (select from (%s) v limit $1) v', memdb.vectors_query(stored)) into counted using most;
+  end if;
+  return counted;
+end $$;
+
+-- For a client to copy: the set's stamp and its highest id, and about `most` vectors, end to end, with the entry of each.
+-- They are all the vectors of the entries that follow the id `after`.
+create function memdb.stamped_vectors(collection bigint, vector_set bigint, after bigint, most int)
+returns table (stamp bigint, through bigint, ids bytea, vectors bytea) language plpgsql stable
+set enable_seqscan = off set enable_bitmapscan = off set jit = off set max_parallel_workers_per_gather = 0 as $$
+declare
+  stored memdb.vector_sets;
+begin
+  select coalesce(bit_xor(s.stamp), 0) into stamp from memdb.stamps s where (collection_id, set_id) = (collection, vector_set);
+  select * into stored from memdb.vector_sets where (collection_id, id) = (collection, vector_set);
+  if found then
+    execute format($sql$
+      select (select max(entry_id) from (%1$s) v), string_agg(int8send(entry_id), ''), string_agg(memdb.vector_bytes(embedding), '')
+      from (select entry_id, embedding from (%1$s) v where entry_id > $1 order by entry_id fetch first ($2) rows with ties) e$sql$,
+      memdb.vectors_query(stored))
+    into through, ids, vectors using after, most;
+  end if;
+  return next;
+end $$;
+
 -- A client has found `ids` nearest in a copy that has this stamp, and whose highest id is `through`. If the set has only
 -- gained higher ids since, this returns them and `ids`, and so all that can be nearest. Otherwise it returns null.
 -- A new id comes once for each of its vectors, which tells the client how many its copy lacks.
 create or replace function memdb.shortlist(collection bigint, vector_set bigint, copied_stamp bigint, through bigint, ids bigint[])
 returns bigint[] language plpgsql stable strict
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+declare
+  -- With more new vectors than this, the copy counts as stale.
+  most constant int := 5000;
+  unexplained bigint := copied_stamp # (
+    select coalesce(bit_xor(stamp), 0) from memdb.stamps where (collection_id, set_id) = (collection, vector_set));
+  own text;
 begin
-  return (
-    select ids || array_agg(entry_id) from memdb.embeddings
-    where (collection_id, set_id) = (collection, vector_set) and entry_id > through
-    having copied_stamp # coalesce(bit_xor(memdb.stamp_of(entry_id, piece_start, embedding)), 0) = (
-      select coalesce(bit_xor(stamp), 0) from memdb.stamps where (collection_id, set_id) = (collection, vector_set)));
+  if unexplained <> 0 then
+    select ids || array_agg(entry_id), unexplained # coalesce(bit_xor(memdb.stamp_of(entry_id, piece_start, embedding)), 0)
+    into ids, unexplained from (
+      select * from memdb.embeddings where (collection_id, set_id) = (collection, vector_set) and entry_id > through limit most) e;
+    own := (select table_name from memdb.vector_sets where (collection_id, id) = (collection, vector_set));
+  end if;
+  if unexplained <> 0 and own is not null then
+    execute format($sql$
+      select $1 || array_agg(entry_id), $2 # coalesce(bit_xor(memdb.stamp_of(entry_id, piece_start, embedding)), 0)
+      from (select * from memdb.%I where entry_id > $3 order by entry_id limit $4) e$sql$, own)
+    into ids, unexplained using ids, unexplained, through, most;
+  end if;
+  return case when unexplained = 0 then ids end;
 end $$;
 
 -- Whether a set would be searched faster or better after memdb.index_vectors.
@@ -844,6 +915,20 @@ begin
   end loop;
   perform set_config('hnsw.ef_search', callers_effort, true);
   return effort;
+end $$;
+
+create or replace function memdb.forget_entries(collection bigint, ids bigint[], vectors tsvector[], lengths smallint[])
+returns void language plpgsql set enable_seqscan = off set jit = off as $$
+declare
+  v memdb.vector_sets;
+begin
+  perform memdb.index_words(collection, -1, ids, vectors, lengths);
+  for v in select * from memdb.vector_sets where collection_id = collection loop
+    delete from memdb.embeddings where (collection_id, set_id) = (collection, v.id) and entry_id = any (ids);
+    if v.table_name is not null then
+      perform memdb.delete_own_vectors(collection, v.id, v.table_name, ids);
+    end if;
+  end loop;
 end $$;
 
 -- Triggers keep the index right whoever writes, plain SQL included.
@@ -1131,6 +1216,163 @@ create type memdb.near_vector as (entry_id bigint, score float8, pieces int);
 create function memdb.count_entries(vectors memdb.near_vector[]) returns bigint language plpgsql immutable parallel safe as $$
 begin
   return (select count(distinct entry_id) from unnest(vectors));
+end $$;
+
+-- The nearest vector of each of at least the `most` nearest entries of a set, among others and in no order: exactly from
+-- embeddings, by HNSW from its own table. An entry may be returned more than once.
+-- `effort` is the ef_search for a graph that needs no more than the usual 100.
+create function memdb.nearest(collection bigint, vector_set bigint, numbers real[], most int, effort int)
+returns table (entry_id bigint, score float8, pieces int) language plpgsql stable
+set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set enable_hashagg = off
+set plan_cache_mode = force_generic_plan set jit = off set max_parallel_workers_per_gather = 0 as $$
+declare
+  query constant memdb.embeddings.embedding%type := memdb.as_vector(numbers);
+  own text;
+  crowds bytea[];
+  crowd record;
+  members memdb.near_vector[];
+  stretch float8;
+  uncrowded text;
+  walk text;
+  near memdb.near_vector[];
+  reach int := most;
+  entries bigint := 0;
+  callers_effort text;
+  callers_scan text;
+  ignored text;
+begin
+  -- Entries that tie at the cut are kept, up to a point, so that their keys decide and not the order of adding.
+  return query
+  select best.entry_id, 1 - distance, best.pieces from (
+    select e.entry_id, min(memdb.distance(e.embedding, query)) distance, min(e.pieces) pieces from memdb.embeddings e
+    where (e.collection_id, e.set_id) = (collection, vector_set) group by 1 order by 2, 1 limit most + 200) best
+  order by distance fetch first (most) rows with ties;
+  -- A graph that has grown since it was measured needs a longer walk for the same recall.
+  select v.table_name, t.crowds, coalesce(t.effort, 100) / 100::float8 * greatest(1, (
+    select sum(c.entries) from memdb.counts c where collection_id = collection and lexeme = '')::float8
+    / greatest(100000, t.measured_rows)) ^ 0.25
+  into own, crowds, stretch
+  from memdb.vector_sets v left join lateral (
+    select * from memdb.vector_tables where (collection_id, table_name) = (collection, v.table_name) offset 0) t on true
+  where (v.collection_id, v.id) = (collection, vector_set) and v.table_name is not null;
+  if own is null then
+    return;
+  end if;
+  if crowds is not null then
+    uncrowded := 'where not ' || memdb.in_crowd(crowds);
+    -- One member tells how near its crowd is, so only the nearest crowds are read.
+    for crowd in execute format($sql$
+      select hash, (select memdb.distance(embedding, $1) from memdb.%I
+                    where %s and memdb.vector_hash(embedding) = hash limit 1) distance
+      from unnest($2) hash order by 2$sql$, own, memdb.in_crowd(crowds)) using query, crowds
+    loop
+      execute format($sql$
+        select array(select distinct on (entry_id) row(entry_id, 1 - $1, pieces)::memdb.near_vector from memdb.%I
+                     where %s and memdb.vector_hash(embedding) = $2 order by entry_id limit $3)$sql$,
+        own, memdb.in_crowd(crowds))
+      into members using crowd.distance, crowd.hash, most;
+      near := near || members;
+      exit when memdb.count_entries(near) >= most;
+    end loop;
+    return query select * from unnest(near);
+  end if;
+  walk := format('select array(select row(entry_id, 1 - distance, pieces)::memdb.near_vector from (
+    select entry_id, memdb.distance(embedding, $1) distance, pieces from memdb.%I %s order by 2 limit $2) walked)',
+    own, uncrowded);
+  -- These two are set and put back by hand. With a SET clause for them, only a superuser could restore this function.
+  callers_effort := current_setting('hnsw.ef_search');
+  callers_scan := current_setting('hnsw.iterative_scan');
+  if callers_scan <> 'off' then
+    ignored := set_config('hnsw.iterative_scan', 'off', true);
+  end if;
+  -- Resetting ef_search tells what the server, database, role or connection asks for, which counts if it is more.
+  effort := least(1000, greatest(effort * stretch, set_config('hnsw.ef_search', null, true)::int));
+  ignored := set_config('hnsw.ef_search', effort::text, true);
+  -- A walk that can be resumed keeps every vector that it rejects, which takes an eighth longer.
+  if most < 1000 then
+    execute walk into near using query, most;
+    entries := memdb.count_entries(near);
+  end if;
+  while entries < most loop
+    -- Where an entry came with several of its pieces, more vectors are needed.
+    if entries > 0 and entries < cardinality(near) then
+      reach := least(2.0 * most * cardinality(near) / entries, 16 * reach);
+    end if;
+    perform set_config('hnsw.iterative_scan', 'relaxed_order', true),
+      set_config('hnsw.ef_search', least(1000, greatest(effort, reach))::text, true);
+    execute walk into near using query, reach;
+    entries := memdb.count_entries(near);
+    exit when cardinality(near) < reach;
+  end loop;
+  ignored := set_config('hnsw.ef_search', callers_effort, true);
+  ignored := set_config('hnsw.iterative_scan', callers_scan, true);
+  if entries >= most then
+    return query select * from unnest(near);
+  else
+    -- A graph with many dead or equal vectors can come up short; then nothing but reading them all will do.
+    return query execute format('select entry_id, 1 - min(memdb.distance(embedding, $1)), min(pieces) from memdb.%I
+      group by 1 order by 2 desc, 1 limit $2', own) using query, most;
+  end if;
+end $$;
+
+-- The memdb.vector_scores of the `wanted` entries most similar to a vector, and of any that tie with the last.
+-- A memdb.shortlist has every entry whose score is `complete_from` or more. If enough of those pass, no others are read.
+create function memdb.vector_hits(
+  collection bigint, vector_set bigint, numbers real[], wanted int, effort int, filter memdb.filter,
+  shortlist bigint[] = null, complete_from float8 = null)
+returns table (entry_id bigint, score float8, whole float8, piece_start int, piece_stop int, pieces int)
+language plpgsql stable rows 100 set jit = off as $$
+declare
+  ids bigint[] := filter.ids;
+  reach int;
+  near bigint[];
+begin
+  if shortlist is not null and ids is null then
+    if filter.every is not null then
+      shortlist := memdb.passing(collection, filter.among, filter.arguments, shortlist);
+    end if;
+    return query
+    with best as materialized (
+      select * from memdb.vector_scores(collection, vector_set, numbers, shortlist) s
+      order by s.score desc fetch first (wanted) rows with ties)
+    select * from best where (select count(*) from best b where b.score >= complete_from) >= wanted;
+    if found then
+      return;
+    end if;
+  end if;
+  if filter.every is null then
+    -- Only a text of several pieces is read again.
+    return query
+    with best as materialized (
+      select n.entry_id, max(n.score) score, max(n.pieces) pieces
+      from memdb.nearest(collection, vector_set, numbers, wanted, effort) n
+      group by 1 order by 2 desc fetch first (wanted) rows with ties)
+    select b.entry_id, b.score, b.score, null::int, null::int, 1 from best b where b.pieces = 1
+    union all
+    select * from memdb.vector_scores(collection, vector_set, numbers, array(select b.entry_id from best b where b.pieces > 1))
+    where exists (select from best b where b.pieces > 1)
+    order by 2 desc;
+    return;
+  end if;
+  if ids is null then
+    reach := ceil((1.3 * wanted + 10) / filter.share);
+  end if;
+  while ids is null loop
+    if reach > 5000 then  -- from here, scoring all that pass is quicker than walking the graph
+      ids := memdb.passing(collection, filter.every, filter.arguments);
+    else
+      near := array(
+        select n.entry_id from memdb.nearest(collection, vector_set, numbers, reach, greatest(160, reach + 40)) n
+        group by 1 order by max(n.score) desc fetch first (reach) rows with ties);
+      ids := memdb.passing(collection, filter.among, filter.arguments, near);
+      if cardinality(ids) < wanted and cardinality(near) >= reach then
+        ids := null;
+        reach := reach * 4;
+      end if;
+    end if;
+  end loop;
+  return query select * from memdb.vector_scores(collection, vector_set, numbers, ids) s
+  order by s.score desc fetch first (wanted) rows with ties;
 end $$;
 
 -- Kept queries say what a text answers, so they do not outlive it. The counts are the key's, and stay.
@@ -2034,7 +2276,7 @@ end $$;
 -- These turns, the one before each that is short, and the one after each that asks something, if those pass the filter.
 -- Each comes with the turn that was spoken before it.
 create function memdb.with_adjacent_turns(collection bigint, ids bigint[], short int, filter memdb.filter)
-returns table (entry_id bigint, previous bigint) language plpgsql stable
+returns table (entry_id bigint, previous bigint) language plpgsql stable rows 50
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 #variable_conflict use_column
 declare
@@ -2430,162 +2672,4 @@ begin
   end if;
   update memdb.past_facts set replaced_at = fact.created_at
   where (collection_id, lineage, created_at) = (collection, of_lineage, last.created_at) and replaced_at > fact.created_at;
-end $$;
-
-drop function memdb.nearest(bigint,bigint,real[],integer,integer,bigint[]);
-
--- The nearest vector of each of at least the `most` nearest entries of a set, among others and in no order: exactly from
--- embeddings, by HNSW from its own table. An entry may be returned more than once.
--- `effort` is the ef_search for a graph that needs no more than the usual 100.
--- With a memdb.shortlist, only those entries of embeddings are read.
-create function memdb.nearest(
-  collection bigint, vector_set bigint, numbers real[], most int, effort int, shortlist bigint[] = null)
-returns table (entry_id bigint, score float8, pieces int) language plpgsql stable
-set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set enable_hashagg = off
-set plan_cache_mode = force_generic_plan set jit = off set max_parallel_workers_per_gather = 0 as $$
-declare
-  query constant memdb.embeddings.embedding%type := memdb.as_vector(numbers);
-  own text;
-  crowds bytea[];
-  crowd record;
-  members memdb.near_vector[];
-  stretch float8;
-  uncrowded text;
-  walk text;
-  near memdb.near_vector[];
-  reach int := most;
-  entries bigint := 0;
-  callers_effort text;
-  callers_scan text;
-  ignored text;
-begin
-  -- Entries that tie at the cut are kept, up to a point, so that their keys decide and not the order of adding.
-  if shortlist is null then
-    return query
-    select best.entry_id, 1 - distance, best.pieces from (
-      select e.entry_id, min(memdb.distance(e.embedding, query)) distance, min(e.pieces) pieces from memdb.embeddings e
-      where (e.collection_id, e.set_id) = (collection, vector_set) group by 1 order by 2, 1 limit most + 200) best
-    order by distance fetch first (most) rows with ties;
-  else
-    return query
-    select best.entry_id, 1 - distance, best.pieces from (
-      select e.entry_id, min(memdb.distance(e.embedding, query)) distance, min(e.pieces) pieces from memdb.embeddings e
-      where (e.collection_id, e.set_id) = (collection, vector_set) and e.entry_id = any (shortlist)
-      group by 1 order by 2, 1 limit most + 200) best
-    order by distance fetch first (most) rows with ties;
-  end if;
-  -- A graph that has grown since it was measured needs a longer walk for the same recall.
-  select v.table_name, t.crowds, coalesce(t.effort, 100) / 100::float8 * greatest(1, (
-    select sum(c.entries) from memdb.counts c where collection_id = collection and lexeme = '')::float8
-    / greatest(100000, t.measured_rows)) ^ 0.25
-  into own, crowds, stretch
-  from memdb.vector_sets v left join lateral (
-    select * from memdb.vector_tables where (collection_id, table_name) = (collection, v.table_name) offset 0) t on true
-  where (v.collection_id, v.id) = (collection, vector_set) and v.table_name is not null;
-  if own is null then
-    return;
-  end if;
-  if crowds is not null then
-    uncrowded := 'where not ' || memdb.in_crowd(crowds);
-    -- One member tells how near its crowd is, so only the nearest crowds are read.
-    for crowd in execute format($sql$
-      select hash, (select memdb.distance(embedding, $1) from memdb.%I
-                    where %s and memdb.vector_hash(embedding) = hash limit 1) distance
-      from unnest($2) hash order by 2$sql$, own, memdb.in_crowd(crowds)) using query, crowds
-    loop
-      execute format($sql$
-        select array(select distinct on (entry_id) row(entry_id, 1 - $1, pieces)::memdb.near_vector from memdb.%I
-                     where %s and memdb.vector_hash(embedding) = $2 order by entry_id limit $3)$sql$,
-        own, memdb.in_crowd(crowds))
-      into members using crowd.distance, crowd.hash, most;
-      near := near || members;
-      exit when memdb.count_entries(near) >= most;
-    end loop;
-    return query select * from unnest(near);
-  end if;
-  walk := format('select array(select row(entry_id, 1 - distance, pieces)::memdb.near_vector from (
-    select entry_id, memdb.distance(embedding, $1) distance, pieces from memdb.%I %s order by 2 limit $2) walked)',
-    own, uncrowded);
-  -- These two are set and put back by hand. With a SET clause for them, only a superuser could restore this function.
-  callers_effort := current_setting('hnsw.ef_search');
-  callers_scan := current_setting('hnsw.iterative_scan');
-  if callers_scan <> 'off' then
-    ignored := set_config('hnsw.iterative_scan', 'off', true);
-  end if;
-  -- Resetting ef_search tells what the server, database, role or connection asks for, which counts if it is more.
-  effort := least(1000, greatest(effort * stretch, set_config('hnsw.ef_search', null, true)::int));
-  ignored := set_config('hnsw.ef_search', effort::text, true);
-  -- A walk that can be resumed keeps every vector that it rejects, which takes an eighth longer.
-  if most < 1000 then
-    execute walk into near using query, most;
-    entries := memdb.count_entries(near);
-  end if;
-  while entries < most loop
-    -- Where an entry came with several of its pieces, more vectors are needed.
-    if entries > 0 and entries < cardinality(near) then
-      reach := least(2.0 * most * cardinality(near) / entries, 16 * reach);
-    end if;
-    perform set_config('hnsw.iterative_scan', 'relaxed_order', true),
-      set_config('hnsw.ef_search', least(1000, greatest(effort, reach))::text, true);
-    execute walk into near using query, reach;
-    entries := memdb.count_entries(near);
-    exit when cardinality(near) < reach;
-  end loop;
-  ignored := set_config('hnsw.ef_search', callers_effort, true);
-  ignored := set_config('hnsw.iterative_scan', callers_scan, true);
-  if entries >= most then
-    return query select * from unnest(near);
-  else
-    -- A graph with many dead or equal vectors can come up short; then nothing but reading them all will do.
-    return query execute format('select entry_id, 1 - min(memdb.distance(embedding, $1)), min(pieces) from memdb.%I
-      group by 1 order by 2 desc, 1 limit $2', own) using query, most;
-  end if;
-end $$;
-
-drop function memdb.vector_hits(bigint,bigint,real[],integer,integer,memdb.filter,bigint[]);
-
--- The memdb.vector_scores of the `wanted` entries most similar to a vector, and of any that tie with the last.
-create function memdb.vector_hits(
-  collection bigint, vector_set bigint, numbers real[], wanted int, effort int, filter memdb.filter,
-  shortlist bigint[] = null)
-returns table (entry_id bigint, score float8, whole float8, piece_start int, piece_stop int, pieces int)
-language plpgsql stable rows 100 set jit = off as $$
-declare
-  ids bigint[] := filter.ids;
-  reach int;
-  near bigint[];
-begin
-  if filter.every is null then
-    -- Only a text of several pieces is read again.
-    return query
-    with best as materialized (
-      select n.entry_id, max(n.score) score, max(n.pieces) pieces
-      from memdb.nearest(collection, vector_set, numbers, wanted, effort, shortlist) n
-      group by 1 order by 2 desc fetch first (wanted) rows with ties)
-    select b.entry_id, b.score, b.score, null::int, null::int, 1 from best b where b.pieces = 1
-    union all
-    select * from memdb.vector_scores(collection, vector_set, numbers, array(select b.entry_id from best b where b.pieces > 1))
-    where exists (select from best b where b.pieces > 1)
-    order by 2 desc;
-    return;
-  end if;
-  if ids is null then
-    reach := ceil((1.3 * wanted + 10) / filter.share);
-  end if;
-  while ids is null loop
-    if reach > 5000 then  -- from here, scoring all that pass is quicker than walking the graph
-      ids := memdb.passing(collection, filter.every, filter.arguments);
-    else
-      near := array(
-        select n.entry_id from memdb.nearest(collection, vector_set, numbers, reach, greatest(160, reach + 40)) n
-        group by 1 order by max(n.score) desc fetch first (reach) rows with ties);
-      ids := memdb.passing(collection, filter.among, filter.arguments, near);
-      if cardinality(ids) < wanted and cardinality(near) >= reach then
-        ids := null;
-        reach := reach * 4;
-      end if;
-    end if;
-  end loop;
-  return query select * from memdb.vector_scores(collection, vector_set, numbers, ids) s
-  order by s.score desc fetch first (wanted) rows with ties;
 end $$;
