@@ -11,7 +11,7 @@ class Backlog(NamedTuple):
     collection: str
     waiting: int
     oldest_seconds: float
-    # Numbers of sessions. A collection of experiences counts as one.
+    # Numbers of sessions. A batch of experiences counts as one.
     failing: int
     set_aside: int
     last_error: str | None

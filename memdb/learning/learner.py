@@ -26,7 +26,7 @@ _WORK_FOR_A_LISTING = 10
 
 @dataclass(frozen=True)
 class Learned:
-    """How many facts and lessons were written, and how many sessions or collections of experiences failed."""
+    """How many facts and lessons were written, and how many sessions or batches of experiences failed."""
 
     facts: int = 0
     lessons: int = 0
@@ -152,6 +152,11 @@ class _Pass:
 
     def _note_failure(self, job: Job, lease: Lease, error: MemdbError, *, in_llm: bool) -> None:
         fault, reason = failure_of(error, in_llm=in_llm)
+        if fault in (Fault.SESSION, Fault.UNCLEAR) and (batch := self._steps.split(job)):
+            lease.finish({})
+            self._given_up.remove(job)
+            self._given_up.add(job := batch)
+            (lease := Lease(self._provider, job)).take()
         lease.fail(reason)
         self._failed += 1
         logger.warning("Learning from %s/%s failed. %s", job.address.kind, job.address.name, reason)

@@ -23,7 +23,7 @@ _Path = tuple[str | int, ...]
 
 @dataclass(frozen=True)
 class Job:
-    """A session with unread turns, or a collection with unread experiences, whose session is empty."""
+    """A session with unread turns, a collection's unread experiences, or a batch of those that has failed."""
 
     collection: int
     session: str

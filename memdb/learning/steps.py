@@ -1,15 +1,19 @@
 """One step of a job, which is at most one call of the LLM."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 from memdb.collection import Collection
+from memdb.connections.connection import Connection
 from memdb.connections.provider import Provider
 from memdb.engine.catalog import Address, read_catalog
 from memdb.engine.kind import LIVE, text_hash
+from memdb.engine.reads import ENTRIES_BY_KEY
 from memdb.engine.vectors.choice import EmbedderArgument
 from memdb.inference.llms import LLM
-from memdb.kinds.experiences import reflection
+from memdb.kinds.experiences import reflection, unread
 from memdb.kinds.facts.extractor import Extractor
 from memdb.kinds.facts.prompt import MOST_TURNS, Prompt
 from memdb.kinds.facts.turns import Turn, by_digest
@@ -53,15 +57,37 @@ class Steps:
 
     def calls_due(self, job: Job) -> int:
         if job.address.kind != "messages":
-            return reflection.calls_due(self._open(job.address, ..., None))
+            return reflection.calls_due(self._open(job.address, ..., None), list(self._marks(job, None)))
         extractor = Extractor(self._facts(job.address), self._prompt)
         return sum(1 for _ in self._prompt.windows(self._every_unread(job, extractor)))
 
+    def split(self, job: Job) -> Job | None:
+        """Make the batch of experiences that has just failed a job of its own, so that it holds up no later one."""
+        if job.address.kind == "messages" or job.session:
+            return None
+        among, batch = list(self._marks(job, _MOST_MARKS)), replace(job, session=uuid4().hex, failures=0, strikes=0)
+
+        def move(connection: Connection) -> object:
+            return connection.rows(
+                f"""update memdb.unlearned set session = :batch::text
+                    where (collection_id, session) = (:collection::bigint, '') and entry_id = any (array(
+                      select entry_id from memdb.unlearned where (collection_id, session) = (:collection::bigint, '')
+                      and entry_id = any (array(select e.id from {ENTRIES_BY_KEY})) for update skip locked))
+                    returning 1""",
+                collection=job.collection,
+                batch=batch.session,
+                keys=[key for copies in unread.next_batch(connection, job.address, among) for key in copies],
+            )
+
+        return batch if self._provider.write(move) else None
+
+    def _marks(self, job: Job, most: int | None) -> dict[int, str]:
+        sql = f"select entry_id, encode(text_hash, 'hex') from {_MARKS_OF_JOB} order by entry_id limit :most::int"
+        return {row[0]: row[1] for row in self._rows(job, sql, most=most)}
+
     def _reflect(self, job: Job, llm: LLM) -> Step:
-        # Read first, so that an experience which is added during the call stays marked.
-        sql = f"select entry_id, encode(text_hash, 'hex') from {_MARKS_OF_JOB} limit {_MOST_MARKS}"
-        marks = {row[0]: row[1] for row in self._rows(job, sql)}
-        done = reflection.reflect(self._open(job.address, ..., None), llm, instructions=self._instructions, max_calls=1)
+        marks, experiences = self._marks(job, _MOST_MARKS), self._open(job.address, ..., None)
+        done = reflection.reflect(experiences, llm, instructions=self._instructions, max_calls=1, among=list(marks))
         return Step(marks if done.done else {}, done.done and len(marks) < _MOST_MARKS, lessons=len(done.lessons))
 
     def _extract(self, job: Job, llm: LLM) -> Step:

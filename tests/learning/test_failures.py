@@ -48,6 +48,28 @@ def test_a_session_that_keeps_failing_is_set_aside_until_it_is_retried(scope, ou
     assert scope.learn(llm=Echo(), retry=True) == Learned(facts=1) and known(scope) == ["bad", "good"]
 
 
+@pytest.mark.parametrize("outcome", ["I cannot help", RuntimeError("filtered")])
+def test_a_batch_of_experiences_that_keeps_failing_holds_up_no_later_one(scope, outcome):
+    def llm(prompt):
+        if "poison" in prompt and isinstance(outcome, Exception):
+            raise outcome
+        return outcome if "poison" in prompt else '{"lessons": []}'
+
+    def set_aside():
+        return [(row["waiting"], row["set_aside"]) for row in scope.report().to_dict()["learning"]]
+
+    pool = scope.experiences(embedder=None)
+    for n in range(8):
+        pool.add(memdb.Experience(req=f"poison {n}" if n < 2 else f"task {n}", resp=""))
+    passes = [scope.learn(llm=llm) for _ in range(4)]
+    assert [(each.calls, each.failed) for each in passes] == [(2, 1), (1, 1), (1, 1), (0, 0)]
+    pool.add(memdb.Experience(req="later", resp=""))
+    assert (scope.learn(llm=llm).calls, set_aside()) == (1, [(6, 1)])
+    pool.delete(where={"req": {"$in": ["poison 0", "poison 1"]}})
+    assert (set_aside(), scope.learn(dry_run=True, retry=True).calls) == ([(4, 1)], 1)
+    assert (scope.learn(llm=llm, retry=True).calls, set_aside()) == (1, [])
+
+
 @pytest.mark.parametrize(("error", "calls"), [(ConnectionError(), 2), (RuntimeError("down"), 10)])
 def test_an_llm_that_is_down_ends_the_pass_and_sets_nothing_aside(scope, error, calls):
     add_sessions(scope, *map(str, range(12)))

@@ -187,6 +187,29 @@ def test_new_experiences_become_lessons_once(scope, backlog):
     assert (scope.learn(llm=llm), backlog()) == (Learned(), [])
 
 
+def test_an_experience_whose_outcome_changes_is_due_again(scope, backlog):
+    (pool := scope.experiences()).add(tried := Experience(req="deploy on Friday", resp="done"))
+    for change in ({"metadata.seen": True}, {"exp_type": "failure"}, {"score": 1}):
+        scope.learn(llm=lambda prompt: '{"lessons": []}')
+        pool.update([tried.uuid], set=change)
+        assert scope.learn(dry_run=True).calls == len(backlog()) == ("metadata.seen" not in change)
+
+
+def test_a_restored_scope_has_all_that_was_learned_and_pays_for_nothing_again(scope, tmp_path):
+    def llm(prompt):
+        fact = {"text": "Tom is allergic", "entities": ["Tom"], "pinned": True}
+        return json.dumps({"add": [fact]} if "Messages:" in prompt else {"lessons": [{"when": "a", "do": "b"}]})
+
+    old, new = scope.scope("old"), scope.scope("new")
+    old.messages().add(Message(key="m", text="Tom cannot eat shellfish"))
+    old.experiences().add(tried := Experience(req="deploy", resp="it broke"))
+    assert old.learn(llm=llm) == Learned(facts=1, lessons=1)
+    old.export(tmp_path / "export")
+    new.restore(tmp_path / "export")
+    assert new.learn(llm=llm).calls == 0 and [fact.pinned for fact in new.facts().about("TOM")] == [True]
+    assert len(new.forget([("messages", "m"), ("experiences", tried.uuid)])) == 4
+
+
 def test_bad_arguments_are_named(scope):
     for arguments, cause in [({}, "no LLM"), ({"max_calls": -1}, "max_calls"), ({"instructions": 5}, "instructions")]:
         with pytest.raises(memdb.InvalidInputError, match=cause):

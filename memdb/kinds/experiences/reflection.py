@@ -47,9 +47,17 @@ class _Overtaken(ConflictError):
 
 @long_call()
 def reflect(
-    collection: Collection[Experience], llm: object, *, instructions: str | None = None, max_calls: int | None = None
+    collection: Collection[Experience],
+    llm: object,
+    *,
+    instructions: str | None = None,
+    max_calls: int | None = None,
+    among: list[int] | None = None,
 ) -> Reflected:
-    """Each batch is written in a transaction of its own, so an error loses none of the earlier ones."""
+    """Each batch is written in a transaction of its own, so an error loses none of the earlier ones.
+
+    `among` limits it to the entries of these ids.
+    """
     ref = collection._ref
     ref.refuse_in_transaction("reflect")
     if (model := as_llm(llm)) is None:
@@ -58,7 +66,7 @@ def reflect(
     most = None if max_calls is None else values.clean_integer(max_calls, "max_calls", 0)
     written: dict[object, Experience] = {}
     calls = overtaken = 0
-    while batch := ref.provider.read(lambda c: unread.next_batch(c, ref.address), primary=True):
+    while batch := ref.provider.read(lambda c: unread.next_batch(c, ref.address, among), primary=True):
         if calls == most or overtaken == _MOST_OVERTAKEN:
             break
         try:
@@ -72,10 +80,10 @@ def reflect(
     return Reflected(list(written.values()), calls, not batch)
 
 
-def calls_due(collection: Collection[Experience]) -> int:
+def calls_due(collection: Collection[Experience], among: list[int] | None = None) -> int:
     """How many calls of the LLM `reflect` would make now. For a backlog of thousands it may be some more."""
     ref = collection._ref
-    return ref.provider.read(lambda connection: unread.count_batches(connection, ref.address), primary=True)
+    return ref.provider.read(lambda connection: unread.count_batches(connection, ref.address, among), primary=True)
 
 
 def _read(collection: Collection[Experience], batch: list[list[str]]) -> Reading:

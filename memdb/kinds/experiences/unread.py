@@ -16,7 +16,7 @@ BATCH = 6
 _RESTORE_BATCH = 1000
 # A batch is chosen among this many of the oldest, so that it costs no more in a long backlog.
 _LOOKED_AT = 1000
-# SQL for the oldest `:most` unread experiences, one row for all that are identical.
+# SQL for the oldest `:most` unread experiences, of the ids `:among` or of all. One row has all that are identical.
 # `audience` is what `audience_of` gives.
 _UNREAD = f"""
     select tag, audience, min(id) first, array_agg(key order by id desc) keys from (
@@ -24,7 +24,10 @@ _UNREAD = f"""
         case when jsonb_typeof(e.metadata -> '{ORIGIN}') = 'object'
           then e.metadata #- '{{{ORIGIN},call}}' #- '{{{ORIGIN},form}}' else '{{}}' end audience
       from (select * from memdb.experiences where collection_id = {COLLECTION_ID}
-            and not reflected and exp_type <> 'insight' order by entry_id offset 0) k,
+            and not reflected and exp_type <> 'insight'
+            and (:among::bigint[] is null or entry_id in (select unnest(:among::bigint[])))
+            and entry_id <= coalesce((select max(id) from unnest(:among::bigint[]) id), {2**63 - 1})
+            order by entry_id offset 0) k,
         lateral (select * from memdb.entries where (collection_id, id) = (k.collection_id, k.entry_id) offset 0) e
       where {LIVE} limit :most::int) unread
     group by tag, audience, text_hash, answer, exp_type, score"""
@@ -37,7 +40,7 @@ def audience_of(exp: Experience) -> dict[str, Any]:
     return exp.metadata | {ORIGIN: {name: value for name, value in origin.items() if name not in {"call", "form"}}}
 
 
-def next_batch(connection: Connection, address: Address) -> list[list[str]]:
+def next_batch(connection: Connection, address: Address, among: list[int] | None) -> list[list[str]]:
     """The oldest unread experiences of one tag and audience. Each is the keys of its copies, newest first."""
     rows = connection.rows(
         f"""select keys from (
@@ -46,16 +49,18 @@ def next_batch(connection: Connection, address: Address) -> list[list[str]]:
             where turn = 1 order by first limit {BATCH}""",
         **address.lookup,
         most=_LOOKED_AT,
+        among=among,
     )
     return [list(keys) for (keys,) in rows]
 
 
-def count_batches(connection: Connection, address: Address) -> int:
+def count_batches(connection: Connection, address: Address, among: list[int] | None) -> int:
     [(batches,)] = connection.rows(
         f"""select coalesce(sum(batches), 0)::bigint from (
               select (count(*) + {BATCH - 1}) / {BATCH} batches from ({_UNREAD}) copies group by tag, audience) each""",
         **address.lookup,
         most=None,
+        among=among,
     )
     return int(batches)
 

@@ -4,7 +4,7 @@
 -- writer waits for another, or for a lease.
 create table memdb.unlearned (
   collection_id bigint,
-  session text collate "C",  -- empty for experiences
+  session text collate "C",  -- empty for experiences, but a batch of them that has failed gets a random one
   entry_id bigint,
   text_hash bytea not null,  -- a learner removes the mark only if this is still the text that it read
   dated_at timestamptz not null,  -- the record's created_at, by which a collection's sessions are read in order
@@ -107,11 +107,17 @@ end $$;
 create trigger unlearned_edited after update on memdb.entries for each row
   when (new.text_hash <> old.text_hash) execute function memdb.text_to_learn();
 
-create function memdb.experiences_to_learn() returns trigger language plpgsql set jit = off as $$
+create function memdb.experiences_to_learn() returns trigger language plpgsql
+set enable_seqscan = off set jit = off as $$
 declare
   part record;
 begin
-  if tg_op = 'INSERT' then
+  if tg_op = 'UPDATE' then
+    perform memdb.mark_unlearned(new.collection_id, array[''], array[new.entry_id]);
+    -- Its text is the same, so a learner that has just read the earlier outcome would remove the mark.
+    update memdb.unlearned set text_hash = uuid_send(gen_random_uuid())
+    where (collection_id, session, entry_id) = (new.collection_id, '', new.entry_id);
+  elsif tg_op = 'INSERT' then
     for part in
       select collection_id, array_agg(''::text) sessions, array_agg(entry_id) ids from new_rows
       where exp_type <> 'insight' group by 1
@@ -120,7 +126,8 @@ begin
     end loop;
   else
     for part in select collection_id, array_agg(entry_id) ids from old_rows group by 1 loop
-      perform memdb.unmark(part.collection_id, '', part.ids);
+      perform memdb.unmark(part.collection_id, each_session, part.ids) from unnest(''::text || array(
+        select distinct session from memdb.unlearned where collection_id = part.collection_id and session > '')) each_session;
     end loop;
   end if;
   return null;
@@ -130,6 +137,9 @@ create trigger unlearned_added after insert on memdb.experiences referencing new
   for each statement execute function memdb.experiences_to_learn();
 create trigger unlearned_removed after delete on memdb.experiences referencing old table as old_rows
   for each statement execute function memdb.experiences_to_learn();
+create trigger unlearned_again after update on memdb.experiences for each row
+  when (not new.reflected and new.exp_type <> 'insight' and (old.reflected or old.exp_type = 'insight'))
+  execute function memdb.experiences_to_learn();
 
 create function memdb.learning_removed() returns trigger language plpgsql set enable_seqscan = off as $$
 begin

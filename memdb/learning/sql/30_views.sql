@@ -6,12 +6,13 @@ select c.name as collection, c.kind, case when c.kind = 'messages' then u.sessio
 from memdb.readable_collections c
 cross join lateral (
   select m.session, count(*) as waiting, min(m.marked_at) as oldest_at from memdb.unlearned m
-  where m.collection_id = c.id and exists (
-    select from memdb.live_entries e where (e.collection_id, e.id) = (m.collection_id, m.entry_id) offset 0)
+  -- The first test saves a look-up for each mark.
+  where m.collection_id = c.id and (not exists (select from memdb.expired x where x.collection_id = c.id) or exists (
+    select from memdb.live_entries e where (e.collection_id, e.id) = (m.collection_id, m.entry_id) offset 0))
   group by m.session) u
 left join memdb.learning_leases l on (l.collection_id, l.session) = (c.id, u.session);
 
-comment on view memdb_report.learning is 'One row for each session, or collection of experiences, that learn has work on.';
+comment on view memdb_report.learning is 'One row for each session, collection of experiences, or failed batch of those, that learn has work on.';
 comment on column memdb_report.learning.collection is 'The name of the collection.';
 comment on column memdb_report.learning.kind is 'messages or experiences.';
 comment on column memdb_report.learning.session is 'The conversation. NULL for experiences.';
