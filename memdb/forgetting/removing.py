@@ -10,7 +10,8 @@ from memdb.engine.learning import queries
 from memdb.engine.upkeep import keyword_index
 from memdb.engine.values import is_blank
 from memdb.engine.writing.entries import delete_entries, lock_entries
-from memdb.forgetting.tracing import FACTS, Ids, Traced
+from memdb.forgetting.tracing import FACTS, MESSAGES, Ids, Traced
+from memdb.importing.forgotten import note_forgotten
 from memdb.kinds import KINDS
 from memdb.kinds.experiences.lessons import SOURCES
 
@@ -47,7 +48,7 @@ def _delete_records(
     rows = connection.rows(
         """select id, text, tsvector_to_array(lexemes) || array(
                   select unnest(tsvector_to_array(l.lexemes)) from memdb.later_lexemes l
-                  where (l.collection_id, l.entry_id) = (e.collection_id, e.id))
+                  where (l.collection_id, l.entry_id) = (e.collection_id, e.id)), key, jsonb_exists(metadata, 'source')
            from memdb.entries e where collection_id = :collection::bigint and key = any (:keys::text[])
            order by key for update""",
         collection=collection,
@@ -65,6 +66,8 @@ def _delete_records(
             ids=entries,
         )
     delete_entries(connection, collection, entries)
+    if address.kind in (FACTS, MESSAGES) and (imported := [key for *_, key, has_source in rows if has_source]):
+        note_forgotten(connection, collection, imported)
     # BM25's statistics would keep a word whose several rows add up to zero.
     sql = "select 1 from memdb.merge_counts(:collection::bigint, :lexemes::text[])"
     connection.rows(sql, collection=collection, lexemes=list({word for row in rows for word in row[2]}))

@@ -22,6 +22,7 @@ class LeftOut(StrEnum):
     SUBAGENTS = "messages of subagents"
     NO_TEXT = "messages with no text"
     EMPTY = "empty conversations"
+    FORGOTTEN = "records that were forgotten"
     EXPIRED = "expired memories"
     DAMAGED = "damaged or unknown items"
     REFUSED = "items that are too large or invalid"

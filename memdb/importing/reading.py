@@ -35,6 +35,8 @@ class Part(NamedTuple):
     records: list[dict[str, Any]]
     # The keys of messages that an earlier export may have had on its kept branch.
     abandoned: list[str]
+    # The session, if this is all of it.
+    whole: str = ""
 
 
 def read_export(path: Path, sieve: Sieve, progress: Progress) -> Iterator[Part]:
@@ -114,7 +116,8 @@ def _part_of(chat: Chat, sieve: Sieve) -> Part:
         own = {"key": prefix + turn.id, "role": turn.role, "text": turn.text, "created_at": time}
         messages.append(Message.model_validate(own | {"session": session, "metadata": metadata}))
     abandoned = [prefix + name for name in chat.abandoned if _is_key(prefix + name)]
-    return Part(chat.source, chat.user, _checked(Messages.kind, messages, chat.user, sieve), abandoned)
+    records = _checked(Messages.kind, messages, chat.user, sieve)
+    return Part(chat.source, chat.user, records, abandoned, "" if chat.global_ids else session)
 
 
 def _is_key(name: str) -> bool:

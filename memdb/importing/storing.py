@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,6 +14,7 @@ from memdb.errors import InvalidInputError
 from memdb.formats.files import temporary_rows
 from memdb.importing import mem0
 from memdb.importing.chats import LeftOut, Sieve
+from memdb.importing.forgotten import forgotten_keys
 from memdb.importing.reading import Part, read_export
 from memdb.kinds.facts.collection import Facts
 from memdb.kinds.messages.collection import Messages
@@ -69,14 +71,12 @@ def import_history(
         for batch in _batches(map(Part._make, waiting)):
             # An administrator's export of Open WebUI has the chats of all users, which must not mix.
             for (are_facts, user), parts in _grouped(batch, by_user=len(chatting) > 1).items():
-                records = [record for part in parts for record in part.records]
                 users.add(user)
                 if are_facts:
-                    _store_facts(facts_in(user), records, report, on_embedding)
+                    _store_facts(facts_in(user), parts, report, sieve, on_embedding)
                 else:
-                    abandoned = [key for part in parts for key in part.abandoned]
-                    _store_messages(messages_in(user), records, abandoned, report, on_embedding)
-                done += len(records)
+                    _store_messages(messages_in(user), parts, report, sieve, on_embedding)
+                done += sum(len(part.records) for part in parts)
                 progress("storing", done, total)
     report.users = sorted(users - {""})
     report.left_out = {reason.value: count for reason in LeftOut if (count := sieve.left_out[reason])}
@@ -84,14 +84,18 @@ def import_history(
 
 
 def _batches(parts: Iterable[Part]) -> Iterator[list[Part]]:
-    batch, records, characters = [], 0, 0
+    batch: list[Part] = []
+    sessions: set[str] = set()
+    records = characters = 0
     for part in parts:
+        # A folder may hold two exports of one chat, and the second must be compared with the first as it is stored.
+        if records >= _BATCH_RECORDS or characters >= _BATCH_CHARACTERS or (part.whole and part.whole in sessions):
+            yield batch
+            batch, sessions, records, characters = [], set(), 0, 0
         batch.append(part)
+        sessions.add(part.whole)
         records += len(part.records)
         characters += sum(len(record["text"]) for record in part.records)
-        if records >= _BATCH_RECORDS or characters >= _BATCH_CHARACTERS:
-            yield batch
-            batch, records, characters = [], 0, 0
     yield batch
 
 
@@ -104,27 +108,48 @@ def _grouped(parts: list[Part], *, by_user: bool) -> dict[tuple[bool, str], list
     return groups
 
 
+def _outdated(messages: Messages, parts: list[Part]) -> set[str]:
+    """The sessions for which an earlier import has stored a later message than these parts end with."""
+    chats = {part.whole: part for part in parts if part.whole}
+    times = {name: [record["created_at"] for record in part.records] for name, part in chats.items()}
+    ends = {name: max(map(datetime.fromisoformat, each)) for name, each in times.items() if all(each)}
+    outdated: set[str] = set()
+    if ends:
+        known = {key for part in parts for key in (*part.abandoned, *(record["key"] for record in part.records))}
+        for stored in messages.scan({"session": {"$in": list(ends)}, "created_at": {"$gte": min(ends.values())}}):
+            end, time = ends[stored.session], stored.created_at
+            is_later = time and (time > end or (time == end and stored.key not in known))
+            if is_later and stored.key.startswith(f"{stored.session}/") and "source" in stored.metadata:
+                outdated.add(stored.session)
+    return outdated
+
+
 def _store_messages(
-    messages: Messages, records: list[dict[str, Any]], abandoned: list[str], report: ImportReport, progress: Progress
+    messages: Messages, parts: list[Part], report: ImportReport, sieve: Sieve, progress: Progress
 ) -> None:
     def differs(given: Message, stored: Message) -> bool:
         # A copy in a resumed session has that session's title, and changes nothing.
         same = given.text == stored.text and given.metadata.items() <= stored.metadata.items()
         return given.session == stored.session and not same
 
-    new, changed = _compared(messages, [Message(**record) for record in records], differs)
+    outdated = _outdated(messages, parts)
+    records = [Message(**record) for record in _not_forgotten(messages, parts, sieve)]
+    new, changed = _compared(messages, records, differs)
+    sieve.leave(LeftOut.BRANCHES, superseded := sum(message.session in outdated for message in new))
+    new, changed = ([message for message in each if message.session not in outdated] for each in (new, changed))
     messages.add([*new, *changed], progress=progress)
     report.messages += len(new)
     report.updated += len(changed)
-    report.unchanged += len(records) - len(new) - len(changed)
-    if abandoned:
+    report.unchanged += len(records) - len(new) - len(changed) - superseded
+    if abandoned := [key for part in parts if part.whole not in outdated for key in part.abandoned]:
         report.removed += messages.delete(abandoned)
 
 
-def _store_facts(facts: Facts, records: list[dict[str, Any]], report: ImportReport, progress: Progress) -> None:
+def _store_facts(facts: Facts, parts: list[Part], report: ImportReport, sieve: Sieve, progress: Progress) -> None:
     def differs(given: Fact, stored: Fact) -> bool:
         return given.text != stored.text and mem0.is_newer(given, stored)
 
+    records = _not_forgotten(facts, parts, sieve)
     new, changed = _compared(facts, [Fact(**record) for record in records], differs)
     facts.add([*changed, *new], progress=progress)
     # One that repeats a stored text is merged into that fact, and its own key is not stored.
@@ -132,6 +157,14 @@ def _store_facts(facts: Facts, records: list[dict[str, Any]], report: ImportRepo
     report.facts += added
     report.updated += len(changed)
     report.unchanged += len(records) - added - len(changed)
+
+
+def _not_forgotten(collection: Collection[Stored], parts: list[Part], sieve: Sieve) -> list[dict[str, Any]]:
+    ref, records = collection._ref, [record for part in parts for record in part.records]
+    keys = [record["key"] for record in records]
+    gone = ref.provider.read(lambda connection: forgotten_keys(connection, ref.address, keys), primary=True)
+    sieve.leave(LeftOut.FORGOTTEN, sum(key in gone for key in keys))
+    return [record for record in records if record["key"] not in gone]
 
 
 def _compared(

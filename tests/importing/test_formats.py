@@ -1,6 +1,8 @@
 import json
 from datetime import UTC, datetime
 
+import pytest
+
 import memdb
 from tests.support.chat_exports import START, chatgpt, exchange, node
 
@@ -65,6 +67,33 @@ def test_a_newer_export_brings_a_session_up_to_date(scope, load, said):
     assert (newer.messages, newer.updated, newer.removed) == (4, 1, 1)
     assert (said(), said("c2")) == ([TALK[0], ("assistant", "Where?"), ("user", "Leeds")], TALK)
     assert scope.messages().get("c1/q").metadata == {"source": "ChatGPT", "title": "Hives", "mine": 1}
+
+
+@pytest.mark.parametrize("later", [0, 60])
+@pytest.mark.parametrize("together", [False, True])
+def test_an_older_export_removes_and_changes_nothing(scope, load, said, later, together):
+    both = node("q", "root", "user", "I keep bees"), node("a", "q", "assistant", "?"), node("b", "q", "assistant", "Hm")
+    older = chatgpt(*both, current_node="a")
+    newer = chatgpt(*both, node("q2", "b", "user", "Leeds", create_time=START + 0.5 + later), title="Hives")
+    report = load([newer, older]) if together else (load([newer]), load([older]))[1]
+    assert (report.removed, report.updated, report.unchanged) == (0, 0, 1)
+    assert said() == [TALK[0], ("assistant", "Hm"), ("user", "Leeds")]
+    assert {message.metadata["title"] for message in scope.messages().scan()} == {"Hives"}
+
+
+def test_a_turn_that_was_added_to_an_imported_chat_does_not_make_its_exports_old(scope, load):
+    load([chatgpt(node("q", "root", "user", "I keep bees"))])
+    scope.messages().add("And wasps", session="c1")
+    assert load([exchange()]).messages == 1
+
+
+def test_what_was_forgotten_is_not_imported_again(scope, load, said):
+    export = [exchange(), {"id": "m1", "memory": "Keeps bees"}]
+    load(export)
+    scope.forget([("messages", "c1/q"), ("facts", "m1")])
+    scope.messages().delete(["c1/a"])
+    assert load(export).left_out == {"records that were forgotten": 2}
+    assert (said(), scope.facts().count()) == (TALK[1:], 0)
 
 
 def claude(name, sender, text, second=0, **fields):

@@ -112,6 +112,7 @@ create trigger history_moved after update on memdb.facts referencing old table a
   for each statement execute function memdb.move_histories();
 
 -- A hash of each message that `extract` has read. It outlives the facts, so that a deleted one is not drawn again.
+-- `forget` adds one for each imported fact or message, so that it is not imported again.
 create table memdb.extracted (
   collection_id bigint references memdb.anchors on delete cascade,
   digest text collate "C",
