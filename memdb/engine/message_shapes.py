@@ -150,6 +150,8 @@ def _role_and_content(message: Mapping[str, Any]) -> tuple[Any, object]:
     content = next((message[name] for name in _CONTENT if message.get(name) is not None), None)
     if content is None and isinstance(audio := message.get("audio"), Mapping):
         content = audio.get("transcript")
+    if not content and isinstance(text := message.get("text"), str):
+        content = text
     if _is_responses_item(message):
         if str(type_).endswith("_output") or message.get("output") is not None:
             return "tool", message.get("output")

@@ -101,6 +101,11 @@ def test_each_spelling_of_a_role_is_one_role(chat):
     assert chat.count(where={"role": "user"}) == 12
 
 
+def test_a_text_beside_an_empty_content_is_kept(chat):
+    chat.add([{"role": "user", "content": empty, "text": "I keep bees"} for empty in (None, "", [])])
+    assert said(chat) == [("user", "I keep bees")] * 3
+
+
 def test_pairs_are_messages_also_alone(chat):
     chat.add([("human", "I keep bees"), ["ai", "How many?"]])
     chat.add(("user", "Two hives"), session="default")
