@@ -11,7 +11,7 @@ def test_the_database_agrees_with_the_model(url, thresholds):
     thresholds(**SMALL)
     tally = run_clients(url, seed=1, turns=lambda: range(70))
     assert {"alone", "transaction", "atransaction", "using", "using async", "cancelled", "add"} <= tally.keys()
-    assert {"extract", "correct", "overtaken_extract", "erase"} <= tally.keys()
+    assert {"extract", "correct", "overtaken_extract", "erase", "learn", "forget"} <= tally.keys()
 
 
 def test_the_model_notices_a_write_that_is_lost(url, monkeypatch):

@@ -15,7 +15,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from memdb import ConflictError, ErasedError, Fact, Message, Node, ServerError, Text
+from memdb import ConflictError, ErasedError, Fact, Learned, Message, Node, ServerError, Text
+from tests.learning.readers import Echo
 
 ANYTHING = object()
 OPERATIONS, READERS = [], {}
@@ -253,6 +254,47 @@ def delete_fact(client, model):
     topic = client.random.choice(_topics(client))
     had = model.pop(("facts", topic), None) is not None
     return Step(lambda handle: handle.facts(), "delete", (), {"where": {"topic": topic}}, int(had))
+
+
+def _noting(client):
+    return lambda handle: handle.scope("notes", client.name)
+
+
+@reader
+def notes(client, handle):
+    """By a turn's key, which is its text too: whether a fact has been drawn from it."""
+    scope = _noting(client)(handle)
+    drawn = {fact.text: True for fact in scope.facts().scan()}
+    turns = {message.key: False for message in scope.messages().scan()}
+    assert drawn.keys() <= turns.keys()
+    return turns | drawn
+
+
+@operation(3)
+def say(client, model):
+    model["notes", text := _fresh(client)] = False
+    return Step(lambda handle: _noting(client)(handle).messages(), "add", (Message(key=text, text=text),), {}, 1)
+
+
+@operation(3, in_transactions=False)
+def learn(client, model):
+    """A script, since a cancelled learner may keep its lease. In an outage it may do any part of its work."""
+    if client.outages:
+        return Step(_noting(client), "learn", (), {"dry_run": True})
+    unread = [key for key, drawn in part(model, "notes").items() if not drawn]
+    model.update({("notes", key): True for key in unread})
+    return Step(
+        lambda handle: _Script(partial(_noting(client)(handle).learn, llm=Echo())),
+        "run",
+        expected=Learned(facts=len(unread)),
+    )
+
+
+@operation(2)
+def forget(client, model):
+    key = client.random.choice([*sorted(part(model, "notes")), "none"])
+    gone = {None: 0, False: 1, True: 2}[model.pop(("notes", key), None)]
+    return Step(_noting(client), "forget", ([("messages", key)],), {}, gone, len)
 
 
 def _scope(client, names):
