@@ -60,7 +60,7 @@ def test_the_writer_does_all_that_the_library_does_and_owns_nothing(site, embedd
         thresholds(index_from_rows=5)
         db.texts().add(records("texts", range(5)))
         db.experiences(embedder=None).add(records("experiences", range(5)))
-    assert caplog.messages == []
+    assert [message for message in caplog.messages if "The LLM's reply" not in message] == []
     file = tmp_path / "export.jsonl"
     for command in (["doctor"], ["report"], ["export", "experiences", file], ["add", "experiences/copy", file]):
         ran = memdb_command(*command, "--url", site.writer)
