@@ -8,6 +8,7 @@ drop function memdb.few_collections_in(text[],integer);
 drop trigger learning_truncated on memdb.anchors;
 drop trigger learning_removed on memdb.anchors;
 drop function memdb.learning_removed();
+drop trigger unlearned_again on memdb.experiences;
 drop trigger unlearned_removed on memdb.experiences;
 drop trigger unlearned_added on memdb.experiences;
 drop function memdb.experiences_to_learn();

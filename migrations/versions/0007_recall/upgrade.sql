@@ -2308,7 +2308,7 @@ end $$;
 -- writer waits for another, or for a lease.
 create table memdb.unlearned (
   collection_id bigint,
-  session text collate "C",  -- empty for experiences
+  session text collate "C",  -- empty for experiences, but a batch of them that has failed gets a random one
   entry_id bigint,
   text_hash bytea not null,  -- a learner removes the mark only if this is still the text that it read
   dated_at timestamptz not null,  -- the record's created_at, by which a collection's sessions are read in order
@@ -2418,11 +2418,17 @@ end $$;
 create trigger unlearned_edited after update on memdb.entries for each row
   when (new.text_hash <> old.text_hash) execute function memdb.text_to_learn();
 
-create function memdb.experiences_to_learn() returns trigger language plpgsql set jit = off as $$
+create function memdb.experiences_to_learn() returns trigger language plpgsql
+set enable_seqscan = off set jit = off as $$
 declare
   part record;
 begin
-  if tg_op = 'INSERT' then
+  if tg_op = 'UPDATE' then
+    perform memdb.mark_unlearned(new.collection_id, array[''], array[new.entry_id]);
+    -- Its text is the same, so a learner that has just read the earlier outcome would remove the mark.
+    update memdb.unlearned set text_hash = uuid_send(gen_random_uuid())
+    where (collection_id, session, entry_id) = (new.collection_id, '', new.entry_id);
+  elsif tg_op = 'INSERT' then
     for part in
       select collection_id, array_agg(''::text) sessions, array_agg(entry_id) ids from new_rows
       where exp_type <> 'insight' group by 1
@@ -2431,7 +2437,8 @@ begin
     end loop;
   else
     for part in select collection_id, array_agg(entry_id) ids from old_rows group by 1 loop
-      perform memdb.unmark(part.collection_id, '', part.ids);
+      perform memdb.unmark(part.collection_id, each_session, part.ids) from unnest(''::text || array(
+        select distinct session from memdb.unlearned where collection_id = part.collection_id and session > '')) each_session;
     end loop;
   end if;
   return null;
@@ -2442,6 +2449,10 @@ create trigger unlearned_added after insert on memdb.experiences referencing new
 
 create trigger unlearned_removed after delete on memdb.experiences referencing old table as old_rows
   for each statement execute function memdb.experiences_to_learn();
+
+create trigger unlearned_again after update on memdb.experiences for each row
+  when (not new.reflected and new.exp_type <> 'insight' and (old.reflected or old.exp_type = 'insight'))
+  execute function memdb.experiences_to_learn();
 
 create function memdb.learning_removed() returns trigger language plpgsql set enable_seqscan = off as $$
 begin
@@ -2524,12 +2535,13 @@ select c.name as collection, c.kind, case when c.kind = 'messages' then u.sessio
 from memdb.readable_collections c
 cross join lateral (
   select m.session, count(*) as waiting, min(m.marked_at) as oldest_at from memdb.unlearned m
-  where m.collection_id = c.id and exists (
-    select from memdb.live_entries e where (e.collection_id, e.id) = (m.collection_id, m.entry_id) offset 0)
+  -- The first test saves a look-up for each mark.
+  where m.collection_id = c.id and (not exists (select from memdb.expired x where x.collection_id = c.id) or exists (
+    select from memdb.live_entries e where (e.collection_id, e.id) = (m.collection_id, m.entry_id) offset 0))
   group by m.session) u
 left join memdb.learning_leases l on (l.collection_id, l.session) = (c.id, u.session);
 
-comment on view memdb_report.learning is 'One row for each session, or collection of experiences, that learn has work on.';
+comment on view memdb_report.learning is 'One row for each session, collection of experiences, or failed batch of those, that learn has work on.';
 comment on column memdb_report.learning.collection is 'The name of the collection.';
 comment on column memdb_report.learning.kind is 'messages or experiences.';
 comment on column memdb_report.learning.session is 'The conversation. NULL for experiences.';
