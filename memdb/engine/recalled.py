@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import tzinfo
+from datetime import date, datetime, tzinfo
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -28,6 +28,16 @@ class Question:
     # Not empty if the query names a time and nothing else, as "What happened yesterday?" does.
     only_periods: list[Period]
     about_past: bool
+    # Whether it asks for whatever came last, as "What did we talk about last time?" does.
+    about_latest: bool = False
+
+
+def day_in(zone: tzinfo, time: datetime) -> date:
+    try:
+        return time.astimezone(zone).date()
+    except OverflowError:
+        # In that zone it would fall outside the years 1 to 9999.
+        return time.date()
 
 
 class Tier(IntEnum):
@@ -79,14 +89,16 @@ class Memory:
     follows: list[int] = field(default_factory=list)
     # It would mislead without these entries, which are printed with it.
     needs: list[int] = field(default_factory=list)
+    # It is clearer with these entries, which are printed if there is room left.
+    wants: list[int] = field(default_factory=list)
     # It repeats another memory that is printed alike only if this is equal too.
     context: str = ""
     # It comes before the other memories of its collection, under no day.
     leads: bool = False
     # Why it must not be printed, if so.
     barred: str = ""
-    # What it shows to be no longer true, by the key of the record that says so.
-    outdates: dict[str, str] = field(default_factory=dict)
+    # What it shows to be no longer true, each after the key of the record of its scope that says so.
+    outdates: set[tuple[str, str]] = field(default_factory=set)
 
 
 class Recalled:

@@ -1,17 +1,19 @@
 """Reading what a recall is asked: its arguments, and the texts to search for."""
 
 import re
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import pairwise
 
 from memdb.arguments import Where
 from memdb.documents.sentences import sentence_ends
 from memdb.engine import values
 from memdb.engine.recalled import Question
-from memdb.engine.search.periods import asks_about_past, has_subject, named_times
+from memdb.engine.search.periods import Period, asks_about_past, has_subject, named_times
 
 # Past this many characters a query is more than a question, and one vector of it all resembles none of its parts.
 _LONG = 400
+# A question is drowned by a text of this many times its length.
+_DROWNED = 8
 # Past this many, most of it is likely to be pasted.
 _PASTED = 1000
 # A follow-up takes its subject from this many turns, and from this many characters of each.
@@ -21,6 +23,12 @@ _REFERS_BACK = re.compile(
     r"|\b(?:there|then|one|else|more)\W*$|[他她它那呢]",
     re.IGNORECASE,
 )
+_LATEST = re.compile(
+    r"\b(?:(?P<recent>recent(?:ly)?|lately)|(?:last|previous) (?:time|chat|conversation|session)|leave off|left off)\b",
+    re.IGNORECASE,
+)
+_RECENT = timedelta(days=30)
+_REQUEST = re.compile(r"[?\uff1f]$|^(?:please |now )?(?:tell|remind) me\b", re.IGNORECASE)
 # A follow-up's own words still count, but less than together with its subject.
 _WITHOUT_SUBJECT = 0.7
 
@@ -28,7 +36,12 @@ _WITHOUT_SUBJECT = 0.7
 def read_question(query: str, session: str | None, where: Where | None, zone: tzinfo) -> Question:
     text = values.clean_text(query, "query")
     session = None if session is None else values.clean_key(session, "session")
-    times = named_times(text, datetime.now(UTC), zone) if len(text) <= _LONG else None
+    now = datetime.now(UTC)
+    times = named_times(text, now, zone) if len(text) <= _LONG else None
+    if times and not times.periods and (latest := _LATEST.search(text)) and not has_subject(_LATEST.sub("", text)):
+        start = now - _RECENT if latest["recent"] else datetime.min.replace(tzinfo=UTC)
+        period = Period(start, now + timedelta(days=1))
+        return Question(text, session, where, zone, [period], about_past=False, about_latest=True)
     periods = times.periods if times and times.only_time else []
     return Question(text, session, where, zone, periods, asks_about_past(text[-_LONG:]))
 
@@ -43,13 +56,15 @@ def readings(question: Question, said_before: list[str]) -> dict[str, float]:
     if said_before and (_REFERS_BACK.search(text) or (text.isascii() and len(text.split()) <= 3)):
         in_context = " ".join([*(turn[:_OF_A_TURN] for turn in said_before[-_TURNS:]), text])
         return {in_context: 1.0} | ({text: _WITHOUT_SUBJECT} if has_subject(text) else {})
-    return {text: 1.0}
+    # A short question after a few pasted lines is drowned by them too.
+    drowned = [each for each in _requests_in(text) if len(text) > max(_LONG // 2, _DROWNED * len(each))]
+    return {text: 1.0} | dict.fromkeys(drowned, _WITHOUT_SUBJECT)
 
 
 def _requests_in(text: str) -> list[str]:
     """People put their request before or after what they paste: the first and last sentences, and a question there."""
     head, tail = _sentences(text[: 2 * _LONG]), _sentences(text[-2 * _LONG :])
-    questions = [sentence for sentence in (*tail[::-1], *head) if sentence.endswith(("?", "\uff1f"))]
+    questions = [sentence for sentence in (*tail[::-1], *head) if _REQUEST.search(sentence)]
     ends = [_last_clause(question) for question in questions[:1]]
     # A shorter text is mostly the request itself, and its first sentence is often only "I need your help".
     if len(text) > _PASTED:

@@ -51,14 +51,16 @@ class _Page:
 
 def choose(weighed: list[Weighed], max_tokens: int, count: Callable[[str], int], zone: tzinfo) -> list[Line]:
     """The lines for as many of the related as fit, in their order. Each of the others gets the reason why not."""
-    page, rank = _Page(count, max_tokens), 0
+    page, rank, unpinned = _Page(count, max_tokens), 0, (max_tokens + 1) // 2
     # The characters that each text is given.
     rooms: dict[Weighed, int] = {}
     for each in weighed:
         if not each.related or each in page.lines:
             continue
         pinned = each.tier is Tier.PINNED
-        most = page.left - (max_tokens + 1) // 2 if pinned else page.left
+        if not (pinned or rank):
+            _lengthen(page, rooms, zone, pinned=True, spared=unpinned)
+        most = page.left - unpinned if pinned else page.left
         rank += not pinned
         together = [each, *(other for other in each.needs if other not in page.lines and not other.memory.barred)]
         room = int(_CHARACTERS * _FOR_THE_BEST * max_tokens / max(1, rank))
@@ -75,9 +77,12 @@ def choose(weighed: list[Weighed], max_tokens: int, count: Callable[[str], int],
             each.reason = "pinned ones have half of the budget" if pinned else "the budget has no room for it"
         for other in together[1:] * added:
             other.strength, other.reason = each.strength, "it belongs to an exchange that is related"
+    if not rank:
+        _lengthen(page, rooms, zone, pinned=True, spared=unpinned)
+    _add_wanted(page, rooms, zone)
     page.left = max_tokens - count(text_of(page.lines.values()))
     chosen = list(page.lines.values())
-    _lengthen(page, rooms, zone)
+    _lengthen(page, rooms, zone, pinned=False)
     if (lines := list(page.lines.values())) == chosen and page.left >= 0:
         return lines
     # A tokenizer may count the whole as more than its parts.
@@ -106,13 +111,23 @@ def _room(each: Weighed, share: int) -> int:
     return max(room, each.piece[1] - each.piece[0])
 
 
-def _lengthen(page: _Page, rooms: dict[Weighed, int], zone: tzinfo) -> None:
-    """What is left of the budget goes to the excerpts, best first."""
+def _add_wanted(page: _Page, rooms: dict[Weighed, int], zone: tzinfo) -> None:
+    for each in list(page.lines):
+        for other in each.wants:
+            if other in page.lines or other.memory.barred or other.repeats or set(other.needs) - page.lines.keys():
+                continue
+            rooms[other] = _room(other, 0)
+            if page.left >= _SHORTEST_LINE and page.add([line_of(other, rooms[other], zone)], page.left):
+                other.strength, other.reason = min(other.strength, each.strength), "a hit refers to it"
+
+
+def _lengthen(page: _Page, rooms: dict[Weighed, int], zone: tzinfo, *, pinned: bool, spared: int = 0) -> None:
+    """What is left of the budget, but for `spared` tokens, goes to the pinned excerpts or the others, best first."""
     for each, line in page.lines.items():
-        more = _CHARACTERS * page.left
-        while not line.is_whole and each.tier is not Tier.PINNED and more >= _SHORTEST:
+        more = _CHARACTERS * (page.left - spared)
+        while not line.is_whole and (each.tier is Tier.PINNED) == pinned and more >= _SHORTEST:
             longer = line_of(each, rooms[each] + more, zone)
-            if (cost := page.count(longer.printed) - page.count(line.printed)) <= page.left:
+            if (cost := page.count(longer.printed) - page.count(line.printed)) <= page.left - spared:
                 page.lines[each], page.left = longer, page.left - cost
                 break
             more = more * 2 // 3

@@ -144,7 +144,8 @@ def _plan(
             return
         parameters = {**wanted.parameters, "most_rows": _WITH_ADDED * k}
         request = partial(Request, k=k, where=where, excluded=wanted.excluded)
-        if listing := wanted.listing or (signals.LISTED if question.only_periods else None):
+        by_time = signals.LATEST if question.about_latest else signals.LISTED if question.only_periods else None
+        if listing := wanted.listing or by_time:
             listed = Query(request("", mode="keyword"), listing, Reading("", {}))
             search = Search(ref, catalog, listed, wanted.output, parameters | {"depth": _LISTED * k})
             yield Planned(source, search, wanted.tier, None)

@@ -62,8 +62,8 @@ class _Case(NamedTuple):
 
 def judge(search: Search, candidates: Sequence[Candidate[Any]], min_similarity: float | None) -> list[Verdict]:
     """A candidate with no signals was not searched for, but added beside the hits."""
-    if not (found := [each for each in candidates if each.signals]):
-        return [Verdict(False, 0, "it was not searched for") for _ in candidates]
+    if not (found := [each for each in candidates if each.signals] or list(candidates)):
+        return []
     embedder, text = _embedder(search), search.query.reading.text
     if any(each.signals.get("time") for each in found):
         text = named_times(text, datetime.now(UTC), search.ref.timezone).rest

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from memdb.collection import Collection
+from memdb.engine.catalog import Scope
 from memdb.engine.recalled import Memory, Question, Tier
 from memdb.engine.search.candidates import Result
 from memdb.engine.search.excerpts import best_piece
@@ -38,6 +39,7 @@ class Weighed:
     query: str
     terms: dict[str, float]
     needs: list["Weighed"] = field(default_factory=list)
+    wants: list["Weighed"] = field(default_factory=list)
     # What it says that is no longer true.
     outdated: str = ""
     repeats: bool = False
@@ -78,10 +80,10 @@ def weigh(answered: Iterable[tuple[Planned, Result]], question: Question, floor:
         for each in _of_one_search(plan, result, question, floor):
             identity = each.collection, each.memory.candidate.entry_id
             best[identity] = _merged(best[identity], each) if identity in best else each
-    outdated = {key: text for each in best.values() for key, text in each.memory.outdates.items()}
     for each in best.values():
         each.needs = [best[each.collection, entry_id] for entry_id in each.memory.needs]
-        each.outdated = outdated.get(each.key, "") if outdated and each.memory.place else ""
+        each.wants = [best[each.collection, entry_id] for entry_id in each.memory.wants]
+    _mark_outdated(list(best.values()))
     _mark_repeats(sorted((each for each in best.values() if each.related), key=_precedence))
     _lift_leaders([each for each in best.values() if each.related])
     return sorted(best.values(), key=_precedence)
@@ -115,8 +117,26 @@ def _merged(one: Weighed, other: Weighed) -> Weighed:
     if worse.tier < better.tier:
         better.tier, better.related, better.reason = worse.tier, worse.related, worse.reason
     better.memory.needs = list(dict.fromkeys(better.memory.needs + worse.memory.needs))
+    better.memory.wants = list(dict.fromkeys(better.memory.wants + worse.memory.wants))
     better.memory.outdates |= worse.memory.outdates
     return better
+
+
+def _mark_outdated(weighed: list[Weighed]) -> None:
+    """A key is unique only in its collection. If several of a scope hold it, it means the one of the same name."""
+    notes: dict[Weighed, set[str]] = {}
+    holders: dict[tuple[Scope, str], list[Weighed]] = {}
+    for each in weighed:
+        if each.memory.place:
+            holders.setdefault((each.collection._ref.address.scope, each.key), []).append(each)
+    for each in weighed:
+        address = each.collection._ref.address
+        for key, text in each.memory.outdates:
+            found = holders.get((address.scope, key), [])
+            for source in [one for one in found if one.collection._ref.address.name == address.name] or found:
+                notes.setdefault(source, set()).add(text)
+    for source, texts in notes.items():
+        source.outdated = "; ".join(sorted(texts))
 
 
 def _mark_repeats(related: list[Weighed]) -> None:

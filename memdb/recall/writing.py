@@ -6,12 +6,16 @@ from datetime import tzinfo
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from memdb.engine.recalled import Tier
+from memdb.engine.recalled import Tier, day_in
 from memdb.engine.search.excerpts import around
 from memdb.recall.weighing import Weighed
 
 LEFT_OUT = "…"
 OTHER_SEQUENCE = "(another conversation)"
+# A reply on a later day quotes this many characters of its question.
+_QUOTED = 100
+# After a pause of this many seconds, another conversation may be printed before the next turn.
+_PAUSE = 1800
 _LINE_BREAK = re.compile(r"\r\n|[\n\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
 # What a model's server may read as a control token, such as <|im_start|>.
 _CONTROL_TOKEN = re.compile(r"<(?=[|｜])")
@@ -48,6 +52,10 @@ def line_of(source: Weighed, room: int, zone: tzinfo) -> Line:
     if len(rest) > room:
         rest = f"{rest[: around(rest, (0, room // 2), {}, room)[1]].rstrip()} {LEFT_OUT}"
     note = source.outdated and f" [no longer true: {source.outdated[:room]}]"
+    for asked in source.needs:
+        if asked.order < source.order and _day(asked, zone) != _day(source, zone):
+            # Other conversations may be printed between the two.
+            note += f" [in reply to: {asked.memory.text[-_QUOTED:].strip()}]"
     spelt = f"{memory.lead}{text}{rest}{note}".strip()
     if source.tier is Tier.PINNED:
         return Line(source, f"## Pinned {title.lower()}", "", spelt, is_whole)
@@ -60,7 +68,10 @@ def mark_between(earlier: Line, later: Line) -> str:
         return ""
     if earlier.sequence != later.sequence:
         return OTHER_SEQUENCE
-    return "" if place.previous == earlier.source.memory.candidate.entry_id else LEFT_OUT
+    # Tool output is nobody's previous turn, so what follows it has the same previous turn as it has.
+    before = earlier.source.memory
+    adjacent = {before.candidate.entry_id, before.place and before.place.previous} - {None}
+    return "" if place.previous in adjacent else LEFT_OUT
 
 
 def text_of(lines: Iterable[Line]) -> str:
@@ -79,21 +90,23 @@ def text_of(lines: Iterable[Line]) -> str:
 
 
 def in_order(lines: list[Line]) -> list[Line]:
-    """One day's lines by time, with each sequence kept together. Those of a kind that has no events stay best first."""
+    """One day's lines by time, with each exchange kept together. Those of a kind that has no events stay best first."""
     if not lines[0].source.collection.kind.recalled.dated or lines[0].source.memory.leads:
         return lines
-    starts: dict[object, tuple[float, ...]] = {}
-    for line in lines:
-        start = (line.source.seconds, *line.source.order)
-        starts[line.sequence or line] = min(start, starts.get(line.sequence or line, start))
-    return sorted(lines, key=lambda line: (starts[line.sequence or line], line.source.order))
+    starts: dict[Weighed, tuple[float, ...]] = {}
+    latest: dict[object, Weighed] = {}
+    for line in sorted(lines, key=lambda line: line.source.order):
+        source, last = line.source, latest.get(line.sequence or line)
+        starts[source] = (source.seconds, *source.order)
+        if last and (source.seconds - last.seconds < _PAUSE or last in source.needs + source.wants):
+            starts[source] = starts[last]
+        elif last:
+            starts[source] = max(starts[source], starts[last])
+        latest[line.sequence or line] = source
+    return sorted(lines, key=lambda line: (starts[line.source], line.source.order))
 
 
 def _day(source: Weighed, zone: tzinfo) -> str:
     if source.time is None or source.memory.leads:
         return ""
-    try:
-        return f"{source.time.astimezone(zone).date()}:"
-    except OverflowError:
-        # In another zone it would fall outside the years 1 to 9999.
-        return f"{source.time.date()}:"
+    return f"{day_in(zone, source.time)}:"

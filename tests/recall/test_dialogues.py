@@ -144,3 +144,67 @@ def test_a_turn_whose_fact_was_replaced_says_so(user):
     assert "no longer" not in user.recall("Where do I live?").text
     user.facts().remember("Lives in Lisbon", topic="home")
     assert "I play the cello [no longer true: Lives in Berlin]" in user.recall("Where do I live?").text
+
+
+def test_a_filter_hides_the_words_of_a_replaced_fact(user):
+    user.messages().add(Message(key="m", text="I live in Berlin"))
+    user.facts().add(Fact(text="Lives in a shelter", topic="home", sources=["m"], metadata={"secret": True}))
+    user.facts().remember("Lives in Lisbon", topic="home")
+    text = user.recall("Where do I live?", where={"metadata.secret": {"$ne": True}}).text
+    assert "Berlin [no longer true" in text and "shelter" not in text
+
+
+def test_a_replaced_fact_marks_only_its_own_turn_and_each_is_named(user):
+    own, others = user.messages(), [user.scope("bob").messages(), user.messages("work")]
+    own.add(Message(key="1", text="I live in Berlin, alone"))
+    for other in others:
+        other.add(Message(key="1", text="I live in Oslo"))
+    for topic, old, new in [("home", "Lives in Berlin", "Lives in Lisbon"), ("with", "Lives alone", "Lives with Jo")]:
+        user.facts().add(Fact(text=old, topic=topic, sources=["1"]))
+        user.facts().remember(new, topic=topic)
+    found = user.recall("Where do I live?", collections=[own, *others, user.facts()])
+    assert sorted(hit.text for hit in found.hits if hit.key == "1") == [
+        "user: I live in Berlin, alone [no longer true: Lives alone; Lives in Berlin]",
+        *["user: I live in Oslo"] * 2,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("turns", "query"),
+    [
+        (chat("I can cancel Netflix if you like.", "Yes please", first="assistant"), "Did I cancel Netflix?"),
+        (chat("要取消视频会员吗", "好的", first="assistant"), "我取消视频会员了吗"),
+        (chat("Soll ich Netflix kündigen?") + chat("Ja"), "Habe ich Netflix gekündigt?"),
+        (chat("Where does Ana live?", "In Porto for about six years now, teaching the cello"), "cello"),
+        (chat("My sister is visiting.", "Then she must see the aquarium."), "aquarium"),
+    ],
+)
+def test_a_reply_comes_with_what_it_replies_to(user, turns, query):
+    user.messages().add(turns)
+    assert lines(user.recall(query)) == [f"- {turn.role}: {turn.text}" for turn in turns]
+
+
+def test_a_reply_on_a_later_day_names_its_question(user):
+    user.messages().add(chat("Shall I cancel Netflix?", first="assistant"), session="a")
+    user.messages().add(chat("Shall I cancel the gym?", first="assistant", at=MAY + timedelta(hours=1)), session="b")
+    user.messages().add(chat("Yes", at=MAY + timedelta(days=1)), session="a")
+    assert lines(user.recall("What did I cancel?"))[-1] == "- user: Yes [in reply to: Shall I cancel Netflix?]"
+
+
+def test_a_session_that_goes_on_later_in_the_day_stays_in_the_order_of_time(user):
+    moves = [("a", "We moved to Berlin"), ("b", "We moved to Lisbon"), ("a", "We moved to Porto")]
+    for hours, (session, text) in enumerate(moves):
+        user.messages().add(chat(text, at=MAY + timedelta(hours=hours)), session=session)
+    assert lines(user.recall("Which city did we move to?"))[::2] == [f"- user: {text}" for _, text in moves]
+
+
+def test_a_tool_call_leaves_no_empty_line_and_no_gap(user):
+    turns = [("user", "Can I get a refund?"), ("assistant", ""), ("tool", "refunded"), ("assistant", "It is sent.")]
+    user.messages().add([Message(role=role, text=text, created_at=MAY) for role, text in turns])
+    assert lines(user.recall("What happened on 4 May 2026?")) == [f"- {role}: {text}" for role, text in turns if text]
+
+
+@pytest.mark.parametrize("query", ["Who is Ann?", "What is Ann's job?"])
+def test_a_speaker_is_found_without_vectors(user, query):
+    user.messages(embedder=None).add([Message(text="I teach", speaker="Ann"), Message(text="I cook", speaker="Bob")])
+    assert lines(user.recall(query)) == ["- Ann: I teach"]

@@ -45,3 +45,20 @@ def test_a_long_querys_end_counts_as_much_as_its_start(user, form):
     user.facts().remember("Lives in Lisbon")
     report = " ".join(f"Revenue in region {n} rose by {n % 9} percent over the quarter." for n in range(30))
     assert "Lives in Lisbon" in user.recall(form.format(report)).text
+
+
+@pytest.mark.parametrize(("sentences", "request_"), [(5, "Where do I live?"), (12, "Tell me where I live.")])
+def test_a_request_after_a_short_paste_counts(user, sentences, request_):
+    user.facts().remember("Lives in Lisbon")
+    report = " ".join(f"Revenue in region {n} rose by {n % 9} percent over the quarter." for n in range(sentences))
+    assert "Lives in Lisbon" in user.recall(f"{report} {request_}").text
+
+
+@pytest.mark.parametrize("query", ["hello", "boiler code"])
+def test_a_long_pinned_fact_is_cut_only_to_half_of_the_budget(user, query):
+    rules = f"{filler(20)} Never mention the war."
+    user.facts().remember(rules, pinned=True)
+    user.texts(embedder=None).add(f"The boiler's code is 4471. {filler(200)}")
+    assert user.recall(query).hits[0].text == rules
+    cut = user.recall(query, max_tokens=200, count_tokens=lambda text: len(text.split())).text.split("\n\n")[0]
+    assert 90 < len(cut.split()) <= 100

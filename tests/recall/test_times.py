@@ -65,3 +65,20 @@ def test_a_question_about_the_past_also_gets_past_facts_marked_as_past(user):
         "- home: Lives in Lisbon",
     ]
     assert "Berlin" not in user.recall("Where did I live before?", where={"metadata.secret": {"$ne": True}}).text
+
+
+def test_a_past_fact_is_found_when_no_current_one_matches_even_in_the_year_1(user):
+    facts, first = user.facts(embedder=None), datetime(1, 1, 1, tzinfo=UTC)
+    facts.remember("Drives a Fiat", topic="car", at=first)
+    facts.remember("Cycles", topic="car", at=first + timedelta(hours=1))
+    [hit] = user.recall("Did I ever have a Fiat?", timezone="America/Los_Angeles").hits
+    assert hit.text == "(past, until 0001-01-01) car: Drives a Fiat"
+
+
+@pytest.mark.parametrize(
+    ("query", "days"), [("What did we talk about last time?", ["3", "9", "400"]), ("What happened lately?", ["3", "9"])]
+)
+def test_a_question_about_what_came_last_gets_the_newest_first(user, query, days):
+    now = datetime.now(UTC)
+    user.messages().add([Message(text=f"{ago}", created_at=now - timedelta(days=ago)) for ago in (400, 9, 3)])
+    assert [hit.item.text for hit in user.recall(query).hits] == days

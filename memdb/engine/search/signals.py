@@ -97,6 +97,9 @@ HYBRID = Ranking(
 )
 # For a question that names only a time. Of all that happened then, the longer texts say the most.
 LISTED = Ranking(_stage("listed"), ((Signal("length", 1, "least(1, ln(2 + e.length::float8) / 4)"),),))
+_AGE_IN_SECONDS = "greatest(0, extract(epoch from statement_timestamp() - e.created_at))::float8"
+# For one that asks what came last. The value is a half after one day.
+LATEST = Ranking(_stage("listed"), ((Signal("recency", 1, f"1 / (1 + {_AGE_IN_SECONDS} / 86400)"),),))
 
 _KEPT_QUERIES = (
     # A taught record gives up part of what its text scored, and gets it back by how well its queries match. Queries
@@ -114,8 +117,7 @@ _UTILITY = Signal("utility", 1, "score * (memdb.utility_factor(memdb.utility(hel
 AGE = Signal(
     "age",
     -0.6,
-    """greatest(0, score) * (1 - 0.5::float8 ^ least(100,
-       greatest(0, extract(epoch from statement_timestamp() - e.created_at))::float8 / :half_life::float8))""",
+    f"greatest(0, score) * (1 - 0.5::float8 ^ least(100, {_AGE_IN_SECONDS} / :half_life::float8))",
 )
 _TAUGHT, _FEEDBACK = _stage("taught"), _stage("feedback")
 

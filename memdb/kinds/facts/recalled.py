@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from memdb.engine.recalled import Memory, Question, Recalled, Tier, Wanted
+from memdb.engine.recalled import Memory, Question, Recalled, Tier, Wanted, day_in
 from memdb.engine.search.candidates import Candidate, Result
 from memdb.engine.search.signals import Ranking, Signal
 from memdb.engine.search.stage import BEST, Output, Stage
@@ -21,6 +21,7 @@ _WITH_OTHERS = Output(
 _HOP = {"leaders": 10, "followers": 5, "common": 25}
 # Past facts have no index of their words. Besides those of the facts that were found, this many are compared.
 _OTHER_PAST = 100
+_UNQUOTED = "some of this"
 _TIMES = ("created_at", "replaced_at", "expires_at")
 
 
@@ -40,7 +41,8 @@ class RecalledFacts(Recalled):
             times = {time: fields[time] and datetime.fromisoformat(fields[time]).replace(tzinfo=UTC) for time in _TIMES}
             fact = Fact.model_validate(fields | times)
             if heir and sameness(heir.candidate.record.text) != sameness(fact.text):
-                heir.outdates |= dict.fromkeys(fact.sources, fact.text)
+                # The caller's filter may be there to hide this fact, so with one the note does not quote it.
+                heir.outdates |= {(key, _UNQUOTED if question.where else fact.text) for key in fact.sources}
             if _shows_past(question):
                 past.append(_past_memory(fact, heir, question))
         return [*current.values(), *past]
@@ -59,5 +61,5 @@ def _past_memory(fact: Fact, heir: Memory | None, question: Question) -> Memory:
     text = with_topic(fact.text, fact.topic)
     # It is no entry. The number only tells it from the others.
     candidate = Candidate(-abs(hash((fact.key, fact.created_at))), fact, text)
-    lead = f"(past, until {fact.replaced_at.astimezone(question.zone).date()}) "
+    lead = f"(past, until {day_in(question.zone, fact.replaced_at)}) "
     return Memory(candidate, text, lead, follows=[heir.candidate.entry_id] if heir else [])

@@ -43,6 +43,7 @@ def read_question(query: str, zone: tzinfo, looked_up: Any) -> Reading:
         text=nameless + tail if has_subject(nameless) else query,
         parameters={
             "speakers": speakers,
+            "only_names": not has_subject(nameless),
             "role": None if speakers else role,
             "periods": _ranges(periods),
             "week_after": _ranges([Period(end, end + _WEEK) for _, end in periods if end < now]),

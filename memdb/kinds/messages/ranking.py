@@ -40,7 +40,7 @@ def _stages(*names: str) -> tuple[Stage, ...]:
     return tuple(Stage.read(__file__, name) for name in names)
 
 
-_NOMINATING, _MEASURING = _stages("matches", "beside", "dated"), _stages("turn", "asked")
+_NOMINATING, _MEASURING = _stages("matches", "beside", "dated", "spoken"), _stages("turn", "asked")
 
 
 def _extend(ranking: Ranking) -> Ranking:

@@ -17,7 +17,9 @@ _SHORT = 200
 _BARE_REPLY = 8
 # A turn of up to this many words that answers no question, such as "Noted.", adds nothing to its neighbours.
 _FILLER = 3
-_ASKS = re.compile(r"[?\uff1f\u061f]")
+_ASKS = re.compile(r"[?\uff1f\u061f]|[吗嗎]\W*$")
+_DECIDES = re.compile(r"\W*(?:yes|no|nope|please do|go ahead|do it|don['\u2019]t)\b", re.IGNORECASE)
+_REFERS_BACK = re.compile(r"\b(?:he|she|they|him|his|her|them|the \w+ ones?)\b", re.IGNORECASE)
 _YES_OR_NO = re.compile(r"\W*(?:yes|yeah|yep|no|nope|sure|ok|okay|both|neither)\b", re.IGNORECASE)
 _DIALOGUE = Output(
     (BEST, Stage.read(__file__, "dialogue")), "json_build_array(extract(epoch from k.added_at)::float8, c.previous)"
@@ -47,6 +49,8 @@ class RecalledMessages(Recalled):
         for turn in turns.values():
             if turn.candidate.record.session == question.session and turn.text.strip() == question.text.strip():
                 turn.barred = "it is the question itself"
+            if not turn.text.strip():
+                turn.barred = "it has no text"
             if turn.place and turn.place.previous in turns:
                 _join(turns[turn.place.previous], turn)
         return list(turns.values())
@@ -61,7 +65,16 @@ def _join(earlier: Memory, later: Memory) -> None:
     """Say how two turns in a row depend on each other."""
     # In a script without spaces, two characters are about a word.
     words = max(len(later.text[: _SHORT + 1].split()), (len(later.text.encode()) - len(later.text)) // 4)
-    if (earlier.lead != later.lead or _YES_OR_NO.match(later.text)) and _ASKS.search(earlier.text[-_SHORT:]):
+    other_speaker = earlier.lead != later.lead
+    if _ASKS.search(earlier.text[-_SHORT:]):
+        is_bare = words <= _FILLER and not _ASKS.search(later.text)
+        answers = other_speaker or is_bare or bool(_YES_OR_NO.match(later.text))
+    else:
+        # "I can cancel it, if you like." is an offer, though it has no question mark.
+        answers = other_speaker and words <= _FILLER and bool(_DECIDES.match(later.text))
+    if answers or (len(later.text) <= _SHORT and _REFERS_BACK.search(later.text)):
+        later.wants.append(earlier.candidate.entry_id)
+    if answers:
         later.follows.append(earlier.candidate.entry_id)
         if words <= _BARE_REPLY or (len(later.text) <= _SHORT and _YES_OR_NO.match(later.text)):
             later.needs.append(earlier.candidate.entry_id)
