@@ -41,7 +41,7 @@ class Tokens:
             raise values.wrong_type("read_only", "True or False", read_only)
         # The prefix lets a scanner of leaked secrets recognize it.
         secret = f"memdb_{secrets.token_urlsafe(32)}"
-        sql = f"""insert into memdb.tokens (id, secret_hash, scope, read_only)
+        sql = f"""insert into memdb.tokens (id, digest, scope, read_only)
                   values (:id::text, :hash::bytea, :scope::text[], :read_only::boolean) returning {_COLUMNS}"""
         given = {"id": secrets.token_hex(6), "hash": _hash(secret), "read_only": read_only}
         [row] = self._provider.write(lambda connection: connection.rows(sql, scope=[*self._subject], **given))
@@ -64,7 +64,7 @@ class Tokens:
         """The token that has this secret, if it reaches this scope or one below. One from above has `scope=()`."""
         if not isinstance(secret, str):
             raise values.wrong_type("secret", "a string", secret)
-        sql = f"select {_COLUMNS} from memdb.tokens where secret_hash = :hash::bytea"
+        sql = f"select {_COLUMNS} from memdb.tokens where digest = :hash::bytea"
         # A replica might not know of a revocation yet.
         rows = self._provider.read(lambda connection: connection.rows(sql, hash=_hash(secret)), primary=True)
         related = rows and all(ours == its for ours, its in zip(self._subject, rows[0][1], strict=False))

@@ -98,7 +98,7 @@ class TokenRow(Base):
     __tablename__ = "tokens"
 
     id: Mapped[str] = mapped_column(primary_key=True)
-    secret_hash: Mapped[bytes] = mapped_column(unique=True)
+    digest: Mapped[bytes] = mapped_column(unique=True)
     scope: Mapped[list[str]] = mapped_column(ARRAY(ExactText))
     read_only: Mapped[bool]
     created_at: Mapped[datetime] = mapped_column(server_default=func.now())

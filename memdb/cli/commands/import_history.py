@@ -46,7 +46,7 @@ def import_history(
         _print(report, name)
 
 
-def _print(report: memdb.ImportReport, name: str) -> None:
+def _print(report: "memdb.ImportReport", name: str) -> None:
     added = [
         f"{counted(count, noun)} to {noun}s/{name}"
         for noun, count in (("message", report.messages), ("fact", report.facts))

@@ -3,6 +3,7 @@
 import ipaddress
 import secrets
 import socket
+from contextlib import suppress
 
 import click
 
@@ -64,10 +65,9 @@ def web(host: str, port: int, sign_in: bool | None) -> None:
         else:
             note(f"Listening on {bound}, without TLS. Sign in with a token from `memdb token create`.")
             say(f"http://{shown}:{port}/")
-        try:
+        with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
-        except KeyboardInterrupt:
-            note("Stopped.")
+        note("Stopped.")
 
 
 def _listening(host: str, port: int) -> socket.socket:

@@ -109,13 +109,13 @@ def test_a_configuration_of_the_users_own_is_a_language(db, sql):
     assert (found(db.texts(), "the"), found(db.texts(language="Plain"), "run")) == (["a"], [])
 
 
-def test_a_text_of_200_000_words_is_kept_whole_and_found_by_its_start(texts):
-    text = " ".join(f"w{n}" for n in range(200_000))
+def test_a_text_of_40_000_words_is_kept_whole_and_found_by_every_part(texts):
+    text = " ".join(f"w{n}" for n in range(40_000))
     texts.add(keyed(long=text, nearly=text + "!"))
     assert texts.get("long").text == text
     assert keys(texts.search(text, mode="exact")) == ["long"]
     assert found(texts, "w0") == found(texts, "w5000") == found(texts, text) == ["long", "nearly"]
-    assert found(texts, "w6000") == []
+    assert found(texts, "w6000") == found(texts, "w39999") == ["long", "nearly"]
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,9 @@ def recall(texts, vectors, queries):
 
 
 @pytest.fixture
-def indexed(url, thresholds):
+def indexed(url, thresholds, monkeypatch):
+    # A copy in the client would answer in place of the graph.
+    monkeypatch.setenv("MEMDB_CACHE_MB", "0")
     thresholds(index_from_rows=ROWS)
     with memdb.connect(url, embedder=None) as db:
 

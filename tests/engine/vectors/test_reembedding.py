@@ -151,7 +151,7 @@ def test_a_batch_of_texts_is_bounded_in_bytes(texts, thresholds):
     thresholds(filling_bytes=1000)
     texts.add([*numbered(10), *numbered(6, start=10, text="long " * 120), *numbered(1, start=16, text="x " * 900)])
     other, batches = WordEmbedder("other"), []
-    embed = other.embed_documents
-    other.embed_documents = lambda batch: batches.append(len(batch)) or embed(batch)
+    embed, wholes = other.embed_documents, {record.text for record in texts.scan()}
+    other.embed_documents = lambda batch: batches.append(len(wholes.intersection(batch))) or embed(batch)
     texts.reembed(other)
     assert batches == [12, 2, 2, 1]

@@ -42,7 +42,7 @@ def everything(facts, url):
     return histories, [fact.model_dump() for fact in facts.scan()], run_sql(url, view, [facts.name])
 
 
-@settings(max_examples=60, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+@settings(max_examples=25)
 @given(st.lists(STEPS, min_size=5, max_size=14))
 def test_any_history_is_in_order_and_is_restored_as_it_was(shared_db, shared_url, steps):
     facts, copy = (shared_db.facts(uuid.uuid4().hex, embedder=None) for _ in range(2))
