@@ -1,5 +1,6 @@
 """Spreading the collections over the workers of a Citus cluster. The SQL is in the folder `citus`."""
 
+import re
 from pathlib import Path
 
 from memdb.connections import requirements
@@ -9,9 +10,11 @@ from memdb.connections.routing import ROUTING
 from memdb.engine.schema_files import statements
 from memdb.errors import ServerError
 
+_SETS_STATISTICS = re.compile(r"^alter table (\S+) alter \S+ set statistics [^;]*\Z", re.MULTILINE)
 
-def _script() -> str:
-    return "".join(file.read_text("utf-8-sig") for file in sorted(Path(__file__).with_name("citus").glob("*.sql")))
+
+def _script(files: str = "*.sql") -> str:
+    return "".join(file.read_text("utf-8-sig") for file in sorted(Path(__file__).with_name("citus").glob(files)))
 
 
 def distribution_sql() -> str:
@@ -70,3 +73,22 @@ def redistributed(statements: list[str]) -> list[str]:
     """Changes to the schema of a distributed database, with what must come before and after them."""
     settings = ["set local citus.multi_shard_modify_mode = sequential", "set local citus.enable_unsafe_triggers = on"]
     return [*settings, *statements, "select memdb.distribute_schema()"]
+
+
+def before_migrating() -> str:
+    """A statement that replaces, in a distributed database, the functions that an earlier `distribute` installed."""
+    steps = "".join(f"execute $step${step}$step$;\n" for step in statements(_script("[2-8]*.sql")))
+    return _if_distributed(steps, "null;")
+
+
+def migration_step(sql: str) -> str:
+    """A revision's statement, in a form that Citus takes too."""
+    if found := _SETS_STATISTICS.search(sql):
+        on_shards = f"perform memdb.set_statistics('{found[1]}', $step${found[0]}$step$);"
+        return sql[: found.start()] + _if_distributed(on_shards, f"{found[0]};")
+    return sql
+
+
+def _if_distributed(then: str, otherwise: str) -> str:
+    condition = "to_regproc('memdb.distribute_schema') is not null"
+    return f"do $citus$ begin if {condition} then\n{then}\nelse {otherwise} end if; end $citus$"

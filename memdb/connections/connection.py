@@ -36,7 +36,7 @@ class Connection(Protocol):
     def rows_of_each(self, statements: Sequence[Statement]) -> list[list[Row]]:
         """The rows of each SELECT, in no order, and perhaps with more nulls at their end.
 
-        On one server they are sent as one statement. On Citus each goes to its own worker.
+        On one server they are sent as one statement. On Citus, those about the collections of one shard are.
         """
 
     def atomic(self) -> AbstractContextManager[object]:

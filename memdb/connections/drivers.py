@@ -20,7 +20,7 @@ from memdb.connections import failures
 from memdb.connections.bounds import Bounds, ServerTimeoutError
 from memdb.connections.connection import PARAMETER, Row, Statement, numbered, run_joined
 from memdb.connections.probing import USER_SETS_LOCK_TIMEOUT, Session
-from memdb.connections.routing import ROUTING, Router
+from memdb.connections.routing import ROUTING, Router, run_by_shard
 from memdb.connections.watching import Watch
 from memdb.errors import MemdbError
 
@@ -44,8 +44,11 @@ class _RealArrayDumper(Dumper):
 
 
 @contextmanager
-def _ended_by(commit: Callable[[], object], rollback: Callable[[], object], *, outermost: bool) -> Iterator[None]:
+def _ended_by(
+    session: Session, commit: Callable[[], object], rollback: Callable[[], object], *, outermost: bool
+) -> Iterator[None]:
     """The rest of a transaction or savepoint that has begun."""
+    session.savepoints += not outermost
     try:
         yield
         with shielded():
@@ -59,6 +62,8 @@ def _ended_by(commit: Callable[[], object], rollback: Callable[[], object], *, o
         with suppress(*failures.DRIVER_ERRORS, MemdbError):  # a lost connection has rolled back by itself
             rollback()
         raise
+    finally:
+        session.savepoints -= not outermost
 
 
 class PsycopgConnection:
@@ -93,23 +98,25 @@ class PsycopgConnection:
             self._begin += b"; set local lock_timeout = %d" % bounds.backstop_milliseconds
 
     def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
-        if self._routing_in_doubt:
-            self._route_by(self._rows(f"select {ROUTING}", {})[0][0])
+        router = self._current_router()
         try:
-            return self._router.rows(self._rows, sql, parameters) if self._router else self._rows(sql, parameters)
+            return router.rows(self._rows, sql, parameters) if router else self._rows(sql, parameters)
         except psycopg.Error as error:
             # Citus refuses a statement in the same way, so the next one asks whether the database is distributed.
             self._routing_in_doubt = failures.is_stale_statement(error)
             raise
 
     def rows_of_each(self, statements: Sequence[Statement]) -> list[list[Row]]:
-        if self._router or self._routing_in_doubt:
-            return [self.rows(sql, **parameters) for sql, parameters in statements]
-        return run_joined(self.rows, statements)
+        return (run_by_shard if self._current_router() else run_joined)(self.rows, statements)
+
+    def _current_router(self) -> Router | None:
+        if self._routing_in_doubt:
+            self._route_by(self._rows(f"select {ROUTING}", {})[0][0])
+        return self._router
 
     def _route_by(self, routing: str | None) -> None:
         self._router = None if routing is None else Router(routing, self._bounds)
-        self._routing_in_doubt = False
+        self._routing_in_doubt, self._session.distributed = False, routing is not None
 
     def _rows(self, sql: str, parameters: dict[str, Any]) -> list[Row]:
         short = len(sql) <= _LONGEST_CACHED
@@ -136,7 +143,7 @@ class PsycopgConnection:
         else:
             self._control(self._begin)
             keep, undo, outermost = b"commit", b"rollback", True
-        return _ended_by(lambda: self._control(keep), lambda: self._roll_back(undo), outermost=outermost)
+        return _ended_by(self._session, lambda: self._control(keep), lambda: self._roll_back(undo), outermost=outermost)
 
     def is_read_only(self) -> bool:
         """Whether the server has said so, which it does unasked."""
@@ -188,15 +195,14 @@ class AlchemyConnection:
             raise
 
     def rows_of_each(self, statements: Sequence[Statement]) -> list[list[Row]]:
-        if self._router():
-            return [self.rows(sql, **parameters) for sql, parameters in statements]
-        return run_joined(self.rows, statements)
+        return (run_by_shard if self._router() else run_joined)(self.rows, statements)
 
     def _router(self) -> Router | None:
         info = self._connection.info
         if not self._identified:
             [(pid, routing)] = self._rows(f"select pg_backend_pid(), {ROUTING}", {})
             self._session.identify(pid)
+            self._session.distributed = routing is not None
             info["memdb session"], self._identified = self._session, True
             info["memdb router"] = None if routing is None else Router(routing, self._bounds)
         router: Router | None = info.get("memdb router")
@@ -212,7 +218,9 @@ class AlchemyConnection:
             with self.watched():
                 how()
 
-        return _ended_by(lambda: end(transaction.commit), lambda: end(transaction.rollback), outermost=not nested)
+        return _ended_by(
+            self._session, lambda: end(transaction.commit), lambda: end(transaction.rollback), outermost=not nested
+        )
 
     def is_read_only(self) -> bool:
         sql = "select current_setting('transaction_read_only')::boolean"

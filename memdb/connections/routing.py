@@ -1,12 +1,18 @@
 """Sending a statement about one collection to the Citus worker that holds it. The server's part is in admin/citus."""
 
 import re
-from collections.abc import Callable
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic_core import to_json
 
 from memdb.connections import failures
 from memdb.connections.bounds import Bounds
-from memdb.connections.connection import AHEAD, PARAMETER, Row, numbered
+from memdb.connections.connection import AHEAD, PARAMETER, Row, Statement, numbered, run_joined
 from memdb.connections.probing import USER_SETS_LOCK_TIMEOUT
 
 # Runs a statement as it is.
@@ -18,6 +24,8 @@ ROUTING = f"""(select case when {USER_SETS_LOCK_TIMEOUT} then current_setting('l
   where (nspname, proname) = ('memdb', 'run_statement'))"""
 
 _CAST = re.compile(rf"{PARAMETER.pattern}::(\w+(?:\[\])?)")
+# Citus would write these as the session's DateStyle and extra_float_digits say, which can round or change them.
+_STYLED = {"timestamptz", "float8", "real", "timestamptz[]", "float8[]", "real[]"}
 _MOST_REMEMBERED = 512
 _LONGEST_REMEMBERED = 65_536
 _OWN_ANCHOR = "memdb.anchors where collection_id = :shard_key::bigint"
@@ -29,6 +37,15 @@ _AS_A_WRITE = f"with held as (delete from {_OWN_ANCHOR} and language is null)"
 _IN_TWO_PHASES = "insert into memdb.anchors select 0, '', 0 from generate_series(1, 0)"
 # With half of the workers down, one read in a million meets only those.
 _KEYS_TRIED = 20
+_SHARDS = """select id, pg_catalog.get_shard_id_for_distribution_column('memdb.anchors', id)
+  from unnest(:ids::bigint[]) id"""
+
+
+class _Carrier(NamedTuple):
+    """The statement that takes another to a worker, and those of its parameters that it takes as text."""
+
+    sql: str
+    spelled: tuple[str, ...]
 
 
 class Router:
@@ -37,7 +54,7 @@ class Router:
     def __init__(self, users_lock_timeout: str, bounds: Bounds) -> None:
         self._lock_timeout = users_lock_timeout or str(bounds.backstop_milliseconds)
         # For each statement, the one that carries it to a worker, or None if it runs on the coordinator.
-        self._carriers: dict[str, str | None] = {}
+        self._carriers: dict[str, _Carrier | None] = {}
         self._spare_key = 0
 
     def rows(self, run: Run, sql: str, parameters: dict[str, Any], *, borrowed: bool = False) -> list[Row]:
@@ -57,12 +74,13 @@ class Router:
                 self._carriers[sql] = carrier
         if carrier is None:
             return run(sql, parameters)
-        if borrowed and carrier.startswith(_AS_A_WRITE):
+        if borrowed and carrier.sql.startswith(_AS_A_WRITE):
             run(_IN_TWO_PHASES, {})
         carried = parameters | {"statement": statement.decode(), "lock_timeout": self._lock_timeout}
+        carried |= {name: _spelled(parameters[name]) for name in carrier.spelled}
         if parameters["collection"] is None:
-            return self._on_any_worker(run, carrier, carried)
-        return run(carrier, carried | {"shard_key": parameters["collection"]})
+            return self._on_any_worker(run, carrier.sql, carried)
+        return run(carrier.sql, carried | {"shard_key": parameters["collection"]})
 
     def _on_any_worker(self, run: Run, carrier: str, parameters: dict[str, Any]) -> list[Row]:
         """A collection that does not exist has no rows in any shard, so any worker that is up will do."""
@@ -81,16 +99,43 @@ class Router:
         raise lost[0]
 
 
-def _carrier(run: Run, sql: str, statement: str, names: tuple[str, ...]) -> str | None:
+def _carrier(run: Run, sql: str, statement: str, names: tuple[str, ...]) -> _Carrier | None:
     described = run("select * from memdb.describe_statement(:statement::text)", {"statement": statement})
     if not described:
         return None
     [(types, writes)] = described
     casts = dict(reversed(_CAST.findall(sql)))
-    arguments = ", ".join(f":{name}::{casts[name]}::text" for name in names)
+    spelled = tuple(name for name in names if casts[name] in _STYLED)
+    arguments = ", ".join(f":{name}::{'text' if name in spelled else casts[name]}::text" for name in names)
     columns = ", ".join(f"c{n} {type_}" for n, type_ in enumerate(types or ["int"]))
     # The condition always holds. It tells Citus the worker.
-    return f"""{_AS_A_WRITE if writes else ""}
+    carrying = f"""{_AS_A_WRITE if writes else ""}
         select * from memdb.run_statement(:shard_key::bigint, :statement::text, array[{arguments}]::text[],
                                           {bool(types)}, :lock_timeout::text) result({columns})
         where (select count(*) from {_OWN_ANCHOR}) >= 0"""
+    return _Carrier(carrying, spelled)
+
+
+def _spelled(value: object) -> str | None:
+    """A time, a number or an array of either, as text that PostgreSQL reads exactly under any setting."""
+    if isinstance(value, np.ndarray):
+        value = value.astype(np.float32).ravel().tolist()
+    if isinstance(value, list):
+        return f"{{{to_json(value).decode()[1:-1]}}}"
+    return None if value is None else value.isoformat() if isinstance(value, datetime) else str(value)
+
+
+def run_by_shard(run: Callable[..., list[Row]], statements: Sequence[Statement]) -> list[list[Row]]:
+    """`Connection.rows_of_each` by way of `rows`, with one statement for each shard."""
+    ids = [None if AHEAD.search(sql) else parameters.get("collection") for sql, parameters in statements]
+    if len(ids) < 2 or None in ids:
+        return [run(sql, **parameters) for sql, parameters in statements]
+    shards = dict(run(_SHARDS, ids=ids))
+    places = defaultdict(list)
+    for n, id_ in enumerate(ids):
+        places[shards[id_]].append(n)
+    answers: dict[int, list[Row]] = {}
+    for some in places.values():
+        there = partial(run, collection=ids[some[0]])
+        answers.update(zip(some, run_joined(there, [statements[n] for n in some]), strict=True))
+    return [answers[n] for n in range(len(ids))]

@@ -3,7 +3,7 @@
 import itertools
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from threading import Event
 
 import psycopg
@@ -16,6 +16,7 @@ from memdb.connections.revisions import HEAD
 from tests.migrations.tools import ROOT, alembic, psql
 from tests.support import citus
 from tests.support.audit import contents, faults, hnsw_indexes
+from tests.support.citus import worker_down
 from tests.support.commands import memdb_command
 from tests.support.databases import run_sql
 from tests.support.embedders import WordEmbedder
@@ -60,14 +61,6 @@ def complaints(db):
 
 
 @pytest.fixture
-def cluster_url(admin_url, create_database):
-    """An empty database on every node."""
-    url = create_database()
-    citus.form_cluster(admin_url, sqlalchemy.make_url(url).database)
-    return url
-
-
-@pytest.fixture
 def apart(db, sql):
     """Two collections on different workers."""
     by_worker = {}
@@ -77,18 +70,6 @@ def apart(db, sql):
         db.texts(name).add(keyed(first="note"))
         by_worker[sql(PLACE, [name])[0][1:]] = db.texts(name)
     return list(by_worker.values())
-
-
-@contextmanager
-def worker_down(url, host, port):
-    """For this database only: the worker ends its connections, and takes no more."""
-    address = sqlalchemy.make_url(url)
-    worker = address.set(host=host, port=port, database="postgres").render_as_string(hide_password=False)
-    citus.allow_connections(worker, address.database, False)
-    try:
-        yield
-    finally:
-        citus.allow_connections(worker, address.database, True)
 
 
 def test_a_database_without_citus_is_refused_and_left_as_it_was(create_database):

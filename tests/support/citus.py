@@ -1,9 +1,11 @@
 """When MEMDB_TEST_URL names a Citus coordinator, a test's database is made on every node, and distributed."""
 
 import os
+from contextlib import contextmanager
 from functools import cache
 
 import psycopg
+import pytest
 import sqlalchemy
 
 from memdb.engine.schema_files import statements
@@ -59,6 +61,26 @@ def allow_connections(node, name, allowed):
         connection.execute(f"alter database {name} allow_connections {allowed}")
         ended = "select pg_terminate_backend(pid, 5000) from pg_stat_activity where datname = %s and not %s"
         connection.execute(ended, (name, allowed))
+
+
+@contextmanager
+def worker_down(url, host, port):
+    """For this database only: the worker ends its connections, and takes no more."""
+    address = sqlalchemy.make_url(url)
+    worker = address.set(host=host, port=port, database="postgres").render_as_string(hide_password=False)
+    allow_connections(worker, address.database, False)
+    try:
+        yield
+    finally:
+        allow_connections(worker, address.database, True)
+
+
+@pytest.fixture
+def cluster_url(admin_url, create_database):
+    """An empty database on every node."""
+    url = create_database()
+    form_cluster(admin_url, sqlalchemy.make_url(url).database)
+    return url
 
 
 def close_database(admin_url, name):

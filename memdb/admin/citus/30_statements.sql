@@ -64,8 +64,14 @@ begin
   if current_setting('lock_timeout') = '0' then
     other := set_config('lock_timeout', lock_timeout, true);
   end if;
-  call := 'execute ' || prepared
-    || coalesce('(' || (select string_agg(quote_nullable(argument), ',') from unnest(arguments) argument) || ')', '');
+  -- EXECUTE takes no parameters, and a failure quotes it in the logs and the error. So it reads the values from settings.
+  for n in 1 .. cardinality(arguments) loop
+    other := set_config('memdb.argument_' || n, arguments[n], true);
+    call := concat_ws(', ', call, case when arguments[n] is null then 'null' else format(
+      'current_setting(''memdb.argument_%s'')::%s', n,
+      substring(split_part(statement, '$' || n || '::', 2)::varchar(32) from '^\w+(?:\[\])?')) end);
+  end loop;
+  call := 'execute ' || prepared || coalesce('(' || call || ')', '');
   if has_rows then
     return query execute call;
   else

@@ -82,3 +82,24 @@ begin
   end loop;
   return triggers;
 end $$;
+
+-- Citus refuses ALTER TABLE ... SET STATISTICS on a distributed table. This runs it here, and then on each shard.
+create or replace function memdb.set_statistics(own regclass, statement text) returns void language plpgsql as $$
+declare
+  shard bigint;
+  key bigint;
+begin
+  set local citus.enable_ddl_propagation = off;
+  execute statement;
+  set local citus.enable_ddl_propagation = on;
+  for shard, key in
+    select pg_catalog.get_shard_id_for_distribution_column(logicalrelid, id), min(id) from pg_catalog.pg_dist_partition,
+      (select id from memdb.collections union select generate_series(1, 100 * cardinality(memdb.all_shards()))) ids
+    where logicalrelid = own group by 1
+  loop
+    -- As a write, so that the worker is part of the commit in two phases.
+    execute 'with held as (delete from memdb.anchors where collection_id = $1 and language is null)
+             select from pg_catalog.worker_apply_shard_ddl_command($2, ''memdb'', $3)
+             where (select count(*) from memdb.anchors where collection_id = $1) >= 0' using key, shard, statement;
+  end loop;
+end $$;

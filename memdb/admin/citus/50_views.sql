@@ -48,3 +48,17 @@ language sql stable as $$
   and query ~ ('FROM memdb\.' || (select relname from pg_catalog.pg_class where oid = catalog) || ' c\M')
   and memdb.on_shard((memdb.all_shards())[1], query) <> query
 $$;
+
+-- A migration that drops a view knows nothing of the two functions that memdb.distribute_view made for it.
+create or replace function memdb.drop_parts_of_lost_views() returns void language plpgsql as $$
+declare
+  title text;
+begin
+  for title in
+    select substr(proname, 9) from pg_catalog.pg_proc p where pronamespace = 'memdb'::regnamespace and proname ~ '^rows_of_'
+    and to_regclass(regexp_replace(regexp_replace(proname, '^rows_of_report_', 'memdb_report.'), '^rows_of_', 'memdb.')) is null
+  loop
+    execute format('drop function memdb.%I', 'rows_of_' || title);
+    execute format('drop function memdb.%I', 'part_of_' || title);
+  end loop;
+end $$;

@@ -64,6 +64,9 @@ begin
           'select ' || call || ' as value' || there, arguments) end);
   end if;
   execute replace(split_part(pg_get_functiondef(function), E'\nAS $function', 1), 'LANGUAGE sql', 'LANGUAGE plpgsql')
+    -- Citus sends the arguments as text, in the session's own styles.
+    || case when about.proargtypes::regtype[] && '{real,real[],float8,float8[],timestamptz,timestamptz[],tstzmultirange}'
+       then ' set datestyle = iso set extra_float_digits = 1' else '' end
     || format(' as %L', concat_ws(E'\n',
     case when block <> written then directive end,
     format('declare memdb_shard constant bigint := %s;',

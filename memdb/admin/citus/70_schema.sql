@@ -5,21 +5,27 @@
 create or replace function memdb.send_functions() returns void language plpgsql as $$
 declare
   function regprocedure;
-  granted text;
 begin
   for function in select oid from pg_proc where pronamespace = 'memdb'::regnamespace order by prosqlbody is not null, oid loop
     if not exists (select from pg_dist_object where (classid, objid) = ('pg_proc'::regclass, function)) then
       execute pg_get_functiondef(function);
-      -- Citus sends its grants only when they are made.
-      if not has_function_privilege('public', function, 'execute') then
-        execute format('revoke execute on function %s from public', function);
-      end if;
-      for granted in
-        select distinct grantee::regrole::text from pg_proc, aclexplode(proacl)
-        where oid = function and prosecdef and grantee not in (0, proowner)
-      loop
-        execute format('grant execute on function %s to %s', function, granted);
-      end loop;
+    end if;
+  end loop;
+end $$;
+
+-- Citus gives a new worker each function that it has marked as distributed, and leaves it open to every role there.
+-- So those with their owner's rights lose the mark, once today's copies are closed. The one that a worker needs loses
+-- those rights instead, where a writer may analyze by its own.
+create or replace function memdb.withhold_definers() returns void language plpgsql as $$
+declare
+  definer regprocedure;
+begin
+  for definer in select oid from pg_proc where pronamespace = 'memdb'::regnamespace and prosecdef and proname !~ '^rows_of_' loop
+    execute format('revoke execute on function %s from public', definer);
+    if definer <> 'memdb.analyze_grown_tables()'::regprocedure then
+      perform citus_unmark_object_distributed('pg_proc'::regclass, definer, 0, false);
+    elsif current_setting('server_version_num')::int >= 170000 then
+      execute format('alter function %s security invoker', definer);
     end if;
   end loop;
 end $$;
@@ -35,12 +41,12 @@ begin
   -- A trigger fires on each shard, and memdb's touch only that shard's rows.
   set local citus.enable_unsafe_triggers = on;
   triggers := memdb.distribute_tables();
+  perform memdb.drop_parts_of_lost_views();
   perform memdb.distribute_view(view, catalog) from memdb.views_to_distribute();
   perform memdb.send_functions();
   foreach definition in array triggers loop
     execute definition;
   end loop;
   perform memdb.compile_function(function, key, block) from memdb.collection_functions();
+  perform memdb.withhold_definers();
 end $$;
-
-do 'begin perform memdb.distribute_schema(); end';

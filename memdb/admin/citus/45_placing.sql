@@ -1,0 +1,34 @@
+
+-- An id for a new collection, in the shard of its scope's oldest, so that they stay together when shards move. A scope
+-- that has none gets a shard by its hash: then two that are created at once agree without a lock. The root may hold a
+-- collection for each tenant, so there the name counts as the scope. Shards on a worker that is down are passed over.
+create or replace function memdb.placed_id(of_scope text[], of_name text) returns bigint language plpgsql
+set search_path = pg_catalog, pg_temp set client_min_messages = error as $$
+declare
+  -- With half of the workers down, one scope in a million meets only those.
+  hashes constant bigint[] := array(
+    select hash_array_extended(coalesce(nullif(of_scope, '{}'), array[of_name]), seed) from generate_series(1, 20) seed);
+  siblings constant bigint[] := array(select unnest(memdb.collections_in(of_scope, false)) where of_scope <> '{}' order by 1);
+  choice record;
+  wanted bigint;
+  down int[] := '{}';
+  id bigint;
+begin
+  for choice in
+    select shardid, nodeid, nodename, nodeport
+    from unnest(coalesce(nullif(siblings, '{}'), hashes)) with ordinality keys(key, place)
+    join pg_dist_placement on shardid = get_shard_id_for_distribution_column('memdb.anchors', key)
+    join pg_dist_node using (groupid) where noderole = 'primary' order by place
+  loop
+    continue when choice.nodeid = any (down);
+    wanted := choice.shardid;
+    exit when citus_check_connection_to_node(choice.nodename, choice.nodeport);
+    down := down || choice.nodeid;
+  end loop;
+  -- It gives up on a shard that was split off for one collection, in which no other id falls.
+  for attempt in 1 .. 50 * cardinality(memdb.all_shards()) loop
+    id := nextval('memdb.collections_id_seq');
+    exit when get_shard_id_for_distribution_column('memdb.anchors', id) = wanted;
+  end loop;
+  return id;
+end $$;

@@ -1,0 +1,2 @@
+
+do 'begin perform memdb.distribute_schema(); end';
