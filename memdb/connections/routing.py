@@ -30,8 +30,9 @@ _MOST_REMEMBERED = 512
 _LONGEST_REMEMBERED = 65_536
 _OWN_ANCHOR = "memdb.anchors where collection_id = :shard_key::bigint"
 # It deletes nothing. Citus would take a SELECT for a read: it would leave the worker out of a commit in two phases,
-# and would let the shard move meanwhile.
-_AS_A_WRITE = f"with held as (delete from {_OWN_ANCHOR} and language is null)"
+# and would let the shard move meanwhile. It comes apart, because Citus writes the values into a statement that modifies,
+# and a worker logs one that fails.
+_AS_A_WRITE = f"delete from {_OWN_ANCHOR} and language is null"
 # It inserts nothing, but makes Citus commit in two phases. If only one worker is written to, that would otherwise
 # commit before the coordinator does, which may then fail to commit the caller's own tables.
 _IN_TWO_PHASES = "insert into memdb.anchors select 0, '', 0 from generate_series(1, 0)"
@@ -42,9 +43,11 @@ _SHARDS = """select id, pg_catalog.get_shard_id_for_distribution_column('memdb.a
 
 
 class _Carrier(NamedTuple):
-    """The statement that takes another to a worker, and those of its parameters that it takes as text."""
+    """The statement that takes another to a worker."""
 
     sql: str
+    writes: bool
+    # The parameters that it takes as text.
     spelled: tuple[str, ...]
 
 
@@ -74,12 +77,14 @@ class Router:
                 self._carriers[sql] = carrier
         if carrier is None:
             return run(sql, parameters)
-        if borrowed and carrier.sql.startswith(_AS_A_WRITE):
+        if borrowed and carrier.writes:
             run(_IN_TWO_PHASES, {})
         carried = parameters | {"statement": statement.decode(), "lock_timeout": self._lock_timeout}
         carried |= {name: _spelled(parameters[name]) for name in carrier.spelled}
         if parameters["collection"] is None:
             return self._on_any_worker(run, carrier.sql, carried)
+        if carrier.writes:
+            run(_AS_A_WRITE, {"shard_key": parameters["collection"]})
         return run(carrier.sql, carried | {"shard_key": parameters["collection"]})
 
     def _on_any_worker(self, run: Run, carrier: str, parameters: dict[str, Any]) -> list[Row]:
@@ -109,11 +114,11 @@ def _carrier(run: Run, sql: str, statement: str, names: tuple[str, ...]) -> _Car
     arguments = ", ".join(f":{name}::{'text' if name in spelled else casts[name]}::text" for name in names)
     columns = ", ".join(f"c{n} {type_}" for n, type_ in enumerate(types or ["int"]))
     # The condition always holds. It tells Citus the worker.
-    carrying = f"""{_AS_A_WRITE if writes else ""}
+    carrying = f"""
         select * from memdb.run_statement(:shard_key::bigint, :statement::text, array[{arguments}]::text[],
                                           {bool(types)}, :lock_timeout::text) result({columns})
         where (select count(*) from {_OWN_ANCHOR}) >= 0"""
-    return _Carrier(carrying, spelled)
+    return _Carrier(carrying, writes, spelled)
 
 
 def _spelled(value: object) -> str | None:

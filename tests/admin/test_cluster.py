@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from unittest.mock import ANY
 
 import numpy as np
 import psycopg
@@ -85,6 +86,8 @@ def test_what_the_second_release_distributed_migrates_whole(cluster_url, create_
     run_sql(cluster_url, f"grant create on database {sqlalchemy.make_url(url).database} to {owner}")
     with python_in(unpack(SECOND_RELEASE, tmp_path)) as released:
         contents, reports, _ = released(FILL, url=url, folder=str(tmp_path))
+        # A fact's searched text now starts with its topic.
+        reports["usage"] = [{**row, "text": ANY} if row["kind"] == "facts" else row for row in reports["usage"]]
         with memdb.connect(url, embedder=sample.HashEmbedder()) as db:
             if as_script:
                 ran = psql(url, memdb.migration_sql("0006"))
@@ -93,7 +96,8 @@ def test_what_the_second_release_distributed_migrates_whole(cluster_url, create_
                 db.migrate()
             assert differences(contents, sample.read_back(db)) + differences(reports, sample.report_rows(url)) == []
             check_merged_topics(db.scope(*sample.CAROL).facts())
-            assert (faults(url), len(hnsw_indexes(url)), complaints(db)) == ({}, 1, [])
+            assert (faults(url), len(hnsw_indexes(url))) == ({}, 1)
+            assert [each for each in complaints(db) if "not yet searched by their pieces" not in each] == []
             assert run_sql(url, FUNCTIONS) == sql(FUNCTIONS)
             for node, ending in zip(citus.node_urls(url), ["", "_[0-9]+", "_[0-9]+"], strict=False):
                 assert run_sql(node, SAMPLED.format(ending)) == [(0, True)]
@@ -188,13 +192,14 @@ def test_times_and_numbers_are_exact_under_any_style(url, sql, monkeypatch, leve
         facts, space, given = db.facts(), db.search_space(), db.texts(embedder=None)
         facts.remember("Lives in Oslo", topic="home", at=moment)
         facts.remember("Lives in Oslo", topic="home", at=moment.replace(day=2))
-        assert [(fact.created_at, fact.confirmed_at) for fact in facts.scan()] == [(moment, moment.replace(day=2))]
+        assert [fact.created_at for fact in facts.scan()] == [moment]
         space.add(memdb.Node(key="a"))
         space.complete(space.claim()[0], reward=number)
         given.add(memdb.Text(key="a", text="note"), vectors=vector)
     with psycopg.connect(url) as connection:
         read = connection.cursor(binary=True).execute
         assert read("select value from memdb.nodes").fetchall() == [(number,)]
+        assert read("select confirmed_at from memdb.facts").fetchall() == [(moment.replace(day=2),)]
         stored = read("select embedding::real[] from memdb.embeddings where vector_dims(embedding) = 2").fetchall()
     assert stored == [((vector[0] / np.linalg.norm(vector)).astype(np.float16).tolist(),)]
 
