@@ -81,6 +81,16 @@ select id, kind_name as kind, name, scope from memdb.collections c
 where exists (select from visible where scope = '{}')
   or exists (select from visible where c.scope[:cardinality(visible.scope)] = visible.scope);
 
+-- What a request over HTTP may present. A secret is 256 random bits, so a plain hash of it cannot be searched.
+create table memdb.tokens (
+  id text primary key,
+  secret_hash bytea not null unique,
+  scope text[] collate "C" not null,
+  read_only boolean not null,
+  created_at timestamptz not null default now()
+);
+
+alter table memdb.tokens alter scope set statistics 0;
 alter table memdb.entries alter analyzer_version drop default, alter analyzer_version set not null;
 
 -- memdb sets updated_at itself. This does it for plain SQL.
@@ -1294,6 +1304,8 @@ begin
     end if;
   end loop;
   delete from memdb.collections where id = any (doomed);
+  -- A token holds its scope's names, and would reach whoever has those names next.
+  delete from memdb.tokens t where t.scope[:cardinality(erase.scope)] = erase.scope;
   perform memdb.purge_idle_vectors(doomed);
   perform memdb.forget_old_erasures();
   delete from memdb.erasures where scope_key = memdb.scope_lock_key(scope);
@@ -1903,18 +1915,19 @@ create function memdb.scaled(measure float8, low float8, high float8) returns fl
 return case when measure >= high then 1 when measure > low then (measure - low) / (high - low) when measure <= low then 0 end;
 
 -- The two turns that were spoken on each side of each of these, in its session. `step` is 1 for the next turn and -1
--- for the one before. `answers` is true of the next turn after a question.
+-- for the one before. `answers` is true of the next turn after a question. `source_length` is in words.
 create function memdb.turns_around(collection bigint, ids bigint[])
-returns table (source bigint, entry_id bigint, step int, answers boolean) language plpgsql stable rows 80
+returns table (source bigint, source_length smallint, entry_id bigint, step int, answers boolean)
+language plpgsql stable rows 80
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 #variable_conflict use_column
 begin
   return query
-  select m.entry_id, t.entry_id, t.step::int, t.step = 1 and (
-    select ending like '%?%' or ending like E'%\uff1f%' or ending like E'%\u061f%' from (
-      select right(text, 300) ending from memdb.entries where (collection_id, id) = (collection, m.entry_id) offset 0) e)
-  from unnest(ids) id,
-    lateral (select * from memdb.messages where (collection_id, entry_id) = (collection, id) offset 0) m,
+  select m.entry_id, e.length, t.entry_id, t.step::int, t.step = 1 and asks
+  from unnest(ids) wanted,
+    lateral (select * from memdb.messages where (collection_id, entry_id) = (collection, wanted) offset 0) m,
+    lateral (select length, right(text, 300) collate "C" ~ E'[?\uff1f\u061f]' asks
+             from memdb.entries where (collection_id, id) = (collection, wanted) offset 0) e,
     lateral (
       select entry_id, row_number() over () step from (
         select entry_id from memdb.spoken_turns where (collection_id, session) = (collection, m.session)
@@ -1936,34 +1949,34 @@ begin
 end $$;
 
 -- What ranking reads of each of these turns. Nothing of it is stored, so no edit, delete or restore can outdate it.
---   held       the sum of the weights of the query's terms that it holds
+--   rarity     1 over the number of turns that hold the rarest of the query's words in it
 --   personal   whether the user speaks in the first person
 --   habitual   whether the user has a word of liking, refusing or habit
 --   new_words  how many words the user has in it, and in no earlier one of these turns
 create function memdb.turn_measures(collection bigint, ids bigint[], query memdb.query)
 returns table (
-  entry_id bigint, session text, role text, speaker text, said_at timestamptz, held float8, personal boolean,
+  entry_id bigint, session text, role text, speaker text, said_at timestamptz, rarity float8, personal boolean,
   habitual boolean, new_words int)
-language plpgsql stable rows 120
+language plpgsql stable rows 100
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 #variable_conflict use_column
 declare
-  terms constant text[] := query.terms;
-  weight_of constant jsonb := query.weight_of;
-  -- A longer turn is mostly pasted text. This also bounds the work for a turn.
+  -- The terms are in order of rarity.
+  terms constant text[] := query.terms[:20];
+  frequencies constant bigint[] := query.frequencies[:20];
+  -- A longer turn is mostly pasted text. These also bound the work for a turn.
   most_words constant int := 100;
   most_characters constant int := 2000;
 begin
   return query
   with turns as materialized (
-    select m.entry_id, m.session, m.role, m.speaker, e.created_at,
-      row_number() over (order by e.created_at, m.added_at, m.entry_id) place, e.held, e.said, e.words
+    select m.entry_id, m.session, m.role, m.speaker, e.*, row_number() over (order by created_at, added_at, entry_id) place
     from unnest(ids) wanted,
       lateral (select * from memdb.messages where (collection_id, entry_id) = (collection, wanted) offset 0) m,
       lateral (
         select created_at,
-          (select sum((weight_of -> term)::float8)
-           from unnest(tsvector_to_array(ts_filter(setweight(lexemes, 'A', terms), '{a}'))) term) held,
+          (select min(frequencies[array_position(terms, term)])
+           from unnest(tsvector_to_array(ts_filter(setweight(lexemes, 'A', terms), '{a}'))) term) fewest,
           case when m.role = 'user' then lower(left(text, most_characters) collate "C") end said,
           case when m.role = 'user' and length <= most_words then tsvector_to_array(lexemes) end words
         from memdb.entries where (collection_id, id) = (collection, wanted) offset 0) e
@@ -1971,11 +1984,12 @@ begin
     select place, count(*)::int new_words
     from (select min(place) place from (select place, unnest(words) collate "C" word from turns) used group by word) f
     group by place)
-  select entry_id, session collate "default", role, speaker, created_at, coalesce(held, 0),
+  select entry_id, session collate "default", role, speaker, created_at, coalesce(1 / fewest::float8, 0),
     said ~ '\m(?:i|im|ive|me|my|we|our)\M',
     said ~ '\m(?:prefer|avoid|allerg|dislike|favou?rite|(?:hate|always|never|usually)\M|can.?t stand)',
     coalesce(new_words, 0)
-  from turns left join firsts using (place);
+  -- A full join is hashed whatever the planner guesses of the sizes.
+  from turns full join firsts using (place);
 end $$;
 
 -- The unexpired turns that somebody said. A tool call has no text, and is stepped over.
