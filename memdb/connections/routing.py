@@ -135,7 +135,7 @@ def run_by_shard(run: Callable[..., list[Row]], statements: Sequence[Statement])
     ids = [None if AHEAD.search(sql) else parameters.get("collection") for sql, parameters in statements]
     if len(ids) < 2 or None in ids:
         return [run(sql, **parameters) for sql, parameters in statements]
-    shards = dict(run(_SHARDS, ids=ids))
+    shards: dict[int | None, int] = dict(run(_SHARDS, ids=ids))
     places = defaultdict(list)
     for n, id_ in enumerate(ids):
         places[shards[id_]].append(n)

@@ -151,7 +151,7 @@ async def test_a_cancelled_call_whose_worker_is_slow_to_stop_leaves_its_transact
     assert (slow.cancelled(), keys(db.texts().scan())) == (True, ["a", "b", "d"])
 
 
-def test_a_new_worker_opens_no_function_with_its_owners_rights(cluster_url, create_role):
+def test_a_new_worker_opens_no_function_with_its_owners_rights(admin_url, cluster_url, create_role):
     [*_, newcomer] = run_sql(cluster_url, WORKERS)
     run_sql(cluster_url, "select citus_remove_node(%s, %s)", newcomer)
     writer, writer_url = create_role(cluster_url)
@@ -159,7 +159,8 @@ def test_a_new_worker_opens_no_function_with_its_owners_rights(cluster_url, crea
         owner.migrate()
         owner.distribute()
     assert psql(cluster_url, memdb.grants_sql(writer=writer)).stderr == ""
-    run_sql(cluster_url, "select citus_add_node(%s, %s)", newcomer)
+    with citus.adding_nodes(admin_url):
+        run_sql(cluster_url, "select citus_add_node(%s, %s)", newcomer)
     opened = """select proname from pg_proc where prosecdef and pronamespace::regnamespace::text ~ '^memdb'
                 and proname !~ '^rows_of_report_' and has_function_privilege('public', oid, 'execute')"""
     assert [run_sql(node, opened) for node in citus.node_urls(cluster_url)] == [[]] * 3

@@ -41,6 +41,14 @@ def in_database(url, name):
     return sqlalchemy.make_url(url).set(database=name).render_as_string(hide_password=False)
 
 
+@contextmanager
+def adding_nodes(admin_url):
+    """Adding a node alters its roles, which all its databases share, so the processes of a run take turns."""
+    with psycopg.connect(admin_url, autocommit=True) as connection:
+        connection.execute("select pg_advisory_lock(0)")
+        yield
+
+
 def form_cluster(admin_url, name):
     """Each database has a cluster of its own. This gives the database `name` that of `admin_url`."""
     for node in [admin_url, *worker_urls(admin_url)]:
@@ -48,7 +56,7 @@ def form_cluster(admin_url, name):
             connection.execute("create extension citus")
     with psycopg.connect(admin_url) as connection:
         nodes = connection.execute("select nodename, nodeport, groupid from pg_dist_node order by 3").fetchall()
-    with psycopg.connect(in_database(admin_url, name), autocommit=True) as connection:
+    with adding_nodes(admin_url), psycopg.connect(in_database(admin_url, name), autocommit=True) as connection:
         for host, port, group in nodes:
             connection.execute(
                 f"select {'citus_add_node' if group else 'citus_set_coordinator_host'}(%s, %s)", (host, port)
