@@ -11,6 +11,7 @@ import pytest
 import sqlalchemy
 
 import memdb
+from memdb.admin import distribution
 from memdb.connections.drivers import PsycopgConnection
 from memdb.connections.revisions import HEAD
 from tests.migrations.tools import ROOT, alembic, psql
@@ -381,7 +382,8 @@ def test_after_a_split_the_error_and_doctor_say_to_distribute_again(db, sql):
 
 @pytest.mark.citus
 @pytest.mark.parametrize("as_script", [False, True])
-def test_a_later_revision_is_distributed_too_and_can_be_undone(db, url, sql, tmp_path, as_script):
+def test_a_later_revision_is_distributed_too_and_can_be_undone(db, url, sql, tmp_path, thresholds, as_script):
+    thresholds(recheck_seconds=float("inf"))  # this release would refuse the revision
     db.texts().add(keyed(a="note"))
     shutil.copytree(ROOT / "migrations", tmp_path / "migrations")
     shutil.copy(ROOT / "alembic.ini", tmp_path)
@@ -394,7 +396,8 @@ def test_a_later_revision_is_distributed_too_and_can_be_undone(db, url, sql, tmp
     db.texts().add(keyed(b="note"))
     assert sql("select memdb.count_expired(id) from memdb.collections") == [(2,)]
     assert sql("select collection from memdb_report.stars") == [("default",)] * 2
-    assert (len(db.texts().search("note")), complaints(db)) == (2, [])
+    assert len(db.texts().search("note")) == 2
+    assert db._pool.read(distribution.undistributed) == []
     status, output = alembic(url, "downgrade", HEAD, folder=tmp_path)
     assert (status, db.texts().add("note")) == (0, 1), output
 

@@ -98,7 +98,7 @@ begin
     where logicalrelid = own group by 1
   loop
     -- As a write, so that the worker is part of the commit in two phases.
-    execute 'with held as (delete from memdb.anchors where collection_id = $1 and language is null)
+    execute 'with held as (delete from memdb.anchors where collection_id = $1 and language <> language)
              select from pg_catalog.worker_apply_shard_ddl_command($2, ''memdb'', $3)
              where (select count(*) from memdb.anchors where collection_id = $1) >= 0' using key, shard, statement;
   end loop;

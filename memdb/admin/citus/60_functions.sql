@@ -55,7 +55,7 @@ begin
     on_coordinator := concat(
       -- Citus takes a SELECT for a read. This includes the worker in a commit in two phases, and keeps the shard from moving meanwhile.
       case when about.provolatile = 'v' then
-        format('execute %L using $1; ', 'delete from ' || anchor || ' and language is null') end,
+        format('execute %L using $1; ', 'delete from ' || anchor || ' and language <> language') end,
       case when about.proretset then
           format('return query execute %L using %s; return;', 'select * from ' || call || there, arguments)
         when about.prorettype = 'void'::regtype then

@@ -40,6 +40,14 @@ begin
   set local citus.multi_shard_modify_mode = 'sequential';
   -- A trigger fires on each shard, and memdb's touch only that shard's rows.
   set local citus.enable_unsafe_triggers = on;
+  -- Citus would send the functions that a table's views call over another connection, which this one cannot see.
+  for definition in
+    select pg_get_functiondef(oid) from pg_proc where pronamespace = 'memdb'::regnamespace and prosqlbody is not null
+    and oid in (select refobjid from pg_depend where (classid, refclassid) = ('pg_rewrite'::regclass, 'pg_proc'::regclass))
+    and oid not in (select objid from pg_dist_object) order by oid
+  loop
+    execute definition;
+  end loop;
   triggers := memdb.distribute_tables();
   perform memdb.drop_parts_of_lost_views();
   perform memdb.distribute_view(view, catalog) from memdb.views_to_distribute();
