@@ -120,7 +120,9 @@ def catalogs_of(selected: Scope | Address, extra: Statement | None = None) -> St
     if isinstance(selected, Address):
         condition, parameters = _AT_ADDRESS, selected.lookup
     else:
-        condition, parameters = "id = any (memdb.collections_in(:scope::text[], false))", {"scope": list(selected)}
+        # The subquery keeps the planner from calling the function, so the server can keep one plan for all scopes.
+        condition = "id = any ((select memdb.collections_in(:scope::text[], false))::bigint[])"
+        parameters = {"scope": list(selected)}
     return Statement(
         f"""select kind_name, name, {extra.sql if extra else "null"}, {_COLUMNS}
             from (select * from memdb.scoped_catalog where {condition}
@@ -143,13 +145,21 @@ def lock_collection(
     Writers that share it must lock their rows in one statement, in key order. Any other write takes it alone.
     It raises `ErasedError` if the scope was erased in the last `call_seconds`.
     """
-    [row] = connection.rows(
+    sql, parameters = locking(address, exclusive=exclusive, call_seconds=call_seconds)
+    return to_locked(address, connection.rows(sql, **parameters))
+
+
+def locking(address: Address, *, exclusive: bool, call_seconds: float | None) -> Statement:
+    """The statement of `lock_collection`, whose rows are for `to_locked`."""
+    return Statement(
         f"""select erased, {_COLUMNS} from memdb.lock_catalog(:scope::text[], :kind::text, :name::text,
               :exclusive::boolean, :seconds::float8) locked, lateral (select (locked.catalog).*) c""",
-        **address.lookup,
-        exclusive=exclusive,
-        seconds=call_seconds,
+        address.lookup | {"exclusive": exclusive, "seconds": call_seconds},
     )
+
+
+def to_locked(address: Address, rows: list[Row]) -> Catalog | None:
+    [row] = rows
     if row[0]:
         # It does not name the scope, since an error ends up in logs.
         raise ErasedError(

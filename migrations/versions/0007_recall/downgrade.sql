@@ -73,9 +73,14 @@ drop table memdb.erasures;
 drop function memdb.lock_key(text[],text,text);
 drop trigger text_replaced on memdb.entries;
 drop function memdb.drop_queries_of_old_text();
+drop function memdb.vector_hits(bigint,bigint,real[],integer,integer,memdb.filter,bigint[],double precision);
+drop function memdb.nearest(bigint,bigint,real[],integer,integer);
 drop function memdb.count_entries(memdb.near_vector[]);
 drop type memdb.near_vector;
 drop function memdb.whole_scores(bigint,bigint,real[],bigint[]);
+drop function memdb.stamped_vectors(bigint,bigint,bigint,integer);
+drop function memdb.count_vectors(bigint,bigint,integer);
+drop function memdb.delete_own_vectors(bigint,bigint,text,bigint[]);
 drop function memdb.stamp_of(bigint,integer,halfvec);
 drop function memdb.store_vectors(bigint,bigint,bigint[],bytea[],integer[],integer[],integer[],real[],boolean,integer);
 drop function memdb.count_embeddings(bigint,bigint,integer);
@@ -87,6 +92,7 @@ drop function memdb.is_long(text);
 drop table memdb.later_lexemes;
 drop function memdb.length_per_tf_of(bigint);
 drop function memdb.length_per_tf(integer,integer);
+drop function memdb.ids_of_keys(bigint,text[]);
 drop table memdb.tokens;
 drop index memdb.collections_scope_idx;
 drop index memdb.collections_address_idx;
@@ -125,6 +131,24 @@ AS $function$
 begin
   delete from memdb.posting_blocks where collection_id = collection;
   perform memdb.index_words(collection, sign, ids, vectors, lengths);
+end $function$;
+
+CREATE OR REPLACE FUNCTION memdb.forget_entries(collection bigint, ids bigint[], vectors tsvector[], lengths smallint[])
+ RETURNS void
+ LANGUAGE plpgsql
+ SET enable_seqscan TO 'off'
+ SET jit TO 'off'
+AS $function$
+declare
+  v memdb.vector_sets;
+begin
+  perform memdb.index_words(collection, -1, ids, vectors, lengths);
+  for v in select * from memdb.vector_sets where collection_id = collection loop
+    delete from memdb.embeddings where (collection_id, set_id) = (collection, v.id) and entry_id = any (ids);
+    if v.table_name is not null then
+      execute format('delete from memdb.%I where entry_id = any ($1)', v.table_name) using ids;
+    end if;
+  end loop;
 end $function$;
 
 CREATE OR REPLACE FUNCTION memdb.entries_changed()
@@ -1143,6 +1167,22 @@ comment on view memdb_report.past_facts is 'One row for each fact that another o
 comment on column memdb_report.past_facts.topic is 'What it is about.';
 comment on column memdb_report.past_facts.replaced_at is 'When the next fact of its topic became true.';
 
+CREATE OR REPLACE FUNCTION memdb.put_messages_back(collection bigint, keys text[], times timestamp with time zone[])
+ RETURNS void
+ LANGUAGE plpgsql
+ SET enable_seqscan TO 'off'
+ SET enable_bitmapscan TO 'off'
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET jit TO 'off'
+AS $function$
+declare
+  ids constant bigint[] := array(
+    select (select id from memdb.entries where (collection_id, key) = (collection, wanted)) from unnest(keys) wanted);
+begin
+  update memdb.messages set added_at = times[array_position(ids, entry_id)]
+  where collection_id = collection and entry_id = any (ids) and (added_at >= transaction_timestamp()) is true;
+end $function$;
+
 CREATE OR REPLACE FUNCTION memdb.conversation_scores(collection bigint, ids bigint[], scores double precision[], wanted integer, filter memdb.filter, learned boolean, speakers text[], of_role text, periods tstzmultirange, only_time boolean)
  RETURNS TABLE(entry_id bigint, key text, score double precision)
  LANGUAGE plpgsql
@@ -1547,6 +1587,22 @@ begin
   return null;
 end $function$;
 
+CREATE OR REPLACE FUNCTION memdb.stamped_vectors(collection bigint, vector_set bigint, most integer)
+ RETURNS TABLE(stamp bigint, ids bytea, vectors bytea)
+ LANGUAGE plpgsql
+ STABLE
+ SET enable_seqscan TO 'off'
+ SET enable_bitmapscan TO 'off'
+ SET jit TO 'off'
+ SET max_parallel_workers_per_gather TO '0'
+AS $function$
+begin
+  return query
+  select (select coalesce(bit_xor(s.stamp), 0) from memdb.stamps s where (collection_id, set_id) = (collection, vector_set)),
+    string_agg(int8send(entry_id), ''), string_agg(memdb.vector_bytes(embedding), '')
+  from (select * from memdb.embeddings where (collection_id, set_id) = (collection, vector_set) order by entry_id limit most) e;
+end $function$;
+
 CREATE OR REPLACE FUNCTION memdb.shortlist(collection bigint, vector_set bigint, copied_stamp bigint, through bigint, ids bigint[])
  RETURNS bigint[]
  LANGUAGE plpgsql
@@ -1682,6 +1738,135 @@ begin
     select entry_id from best
     where score + unread >= coalesce((select score from best order by score desc offset wanted - 1 limit 1), 0)
     order by score desc fetch first (most) rows with ties);
+end $function$;
+
+CREATE OR REPLACE FUNCTION memdb.nearest(collection bigint, vector_set bigint, numbers real[], most integer, effort integer, shortlist bigint[] DEFAULT NULL::bigint[])
+ RETURNS TABLE(entry_id bigint, score double precision)
+ LANGUAGE plpgsql
+ STABLE
+ SET enable_seqscan TO 'off'
+ SET enable_bitmapscan TO 'off'
+ SET enable_sort TO 'off'
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET jit TO 'off'
+ SET max_parallel_workers_per_gather TO '0'
+AS $function$
+declare
+  query constant memdb.embeddings.embedding%type := memdb.as_vector(numbers);
+  own text;
+  crowds bytea[];
+  stretch float8;
+  uncrowded text;
+  walk text;
+  found_rows bigint := 0;
+  callers_effort text;
+  callers_scan text;
+  ignored text;
+begin
+  -- Entries that tie at the cut are kept, up to a point, so that their keys decide and not the order of adding.
+  if shortlist is null then
+    return query
+    select best.entry_id, 1 - distance from (
+      select e.entry_id, memdb.distance(e.embedding, query) distance from memdb.embeddings e
+      where (e.collection_id, e.set_id) = (collection, vector_set) order by 2, 1 limit most + 200) best
+    order by distance fetch first (most) rows with ties;
+  else
+    return query
+    select best.entry_id, 1 - distance from (
+      select e.entry_id, memdb.distance(e.embedding, query) distance from memdb.embeddings e
+      where (e.collection_id, e.set_id) = (collection, vector_set) and e.entry_id = any (shortlist)
+      order by 2, 1 limit most + 200) best
+    order by distance fetch first (most) rows with ties;
+  end if;
+  -- A graph that has grown since it was measured needs a longer walk for the same recall.
+  select v.table_name, t.crowds, coalesce(t.effort, 100) / 100::float8 * greatest(1, (
+    select sum(entries) from memdb.counts where collection_id = collection and lexeme = '')::float8
+    / greatest(100000, t.measured_rows)) ^ 0.25
+  into own, crowds, stretch
+  from memdb.vector_sets v left join lateral (
+    select * from memdb.vector_tables where (collection_id, table_name) = (collection, v.table_name) offset 0) t on true
+  where (v.collection_id, v.id) = (collection, vector_set) and v.table_name is not null;
+  if own is null then
+    return;
+  end if;
+  if crowds is not null then
+    uncrowded := 'where not ' || memdb.in_crowd(crowds);
+    -- One member tells how near its crowd is, so only the nearest crowds are read.
+    return query execute format($sql$
+      select member.entry_id, 1 - crowd.distance from (
+        select hash, (select memdb.distance(embedding, $1) from memdb.%1$I
+                      where %2$s and memdb.vector_hash(embedding) = hash limit 1) distance
+        from unnest($3) hash order by 2) crowd,
+        lateral (select entry_id from memdb.%1$I
+                 where %2$s and memdb.vector_hash(embedding) = hash order by entry_id limit $2) member
+      order by crowd.distance limit $2$sql$, own, memdb.in_crowd(crowds)) using query, most, crowds;
+  end if;
+  walk := format('select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%I %s
+    order by memdb.distance(embedding, $1) limit $2', own, uncrowded);
+  -- These two are set and put back by hand. With a SET clause for them, only a superuser could restore this function.
+  callers_effort := current_setting('hnsw.ef_search');
+  callers_scan := current_setting('hnsw.iterative_scan');
+  if callers_scan <> 'off' then
+    ignored := set_config('hnsw.iterative_scan', 'off', true);
+  end if;
+  -- Resetting ef_search tells what the server, database, role or connection asks for, which counts if it is more.
+  ignored := set_config('hnsw.ef_search', least(1000, greatest(
+    effort * stretch, set_config('hnsw.ef_search', null, true)::int))::int::text, true);
+  -- A walk that can be resumed keeps every vector that it rejects, which takes an eighth longer.
+  if most < 1000 then
+    return query execute walk using query, most;
+    get diagnostics found_rows = row_count;
+  end if;
+  if found_rows < most then
+    perform set_config('hnsw.iterative_scan', 'relaxed_order', true);
+    return query execute walk using query, most;
+    get diagnostics found_rows = row_count;
+  end if;
+  ignored := set_config('hnsw.ef_search', callers_effort, true);
+  ignored := set_config('hnsw.iterative_scan', callers_scan, true);
+  -- A graph with many dead or equal vectors can come up short; then nothing but reading them all will do.
+  if found_rows < most then
+    return query execute format(
+      'select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%I order by 2 desc, 1 limit $2', own) using query, most;
+  end if;
+end $function$;
+
+CREATE OR REPLACE FUNCTION memdb.vector_hits(collection bigint, vector_set bigint, numbers real[], wanted integer, effort integer, filter memdb.filter, shortlist bigint[] DEFAULT NULL::bigint[])
+ RETURNS TABLE(entry_id bigint, score double precision)
+ LANGUAGE plpgsql
+ STABLE
+ SET jit TO 'off'
+AS $function$
+declare
+  ids bigint[] := filter.ids;
+  reach int;
+  near bigint[];
+begin
+  if filter.every is null then
+    return query select distinct * from memdb.nearest(collection, vector_set, numbers, wanted, effort, shortlist) n
+    order by n.score desc fetch first (wanted) rows with ties;
+    return;
+  end if;
+  if ids is null then
+    reach := ceil((1.3 * wanted + 10) / filter.share);
+  end if;
+  while ids is null loop
+    if reach > 5000 then  -- from here, scoring all that pass is quicker than walking the graph
+      ids := memdb.passing(collection, filter.every, filter.arguments);
+    else
+      near := array(
+        select n.entry_id
+        from (select distinct * from memdb.nearest(collection, vector_set, numbers, reach, greatest(160, reach + 40))) n
+        order by n.score desc fetch first (reach) rows with ties);
+      ids := memdb.passing(collection, filter.among, filter.arguments, near);
+      if cardinality(ids) < wanted and cardinality(near) >= reach then
+        ids := null;
+        reach := reach * 4;
+      end if;
+    end if;
+  end loop;
+  return query select * from memdb.vector_scores(collection, vector_set, numbers, ids) s
+  order by s.score desc fetch first (wanted) rows with ties;
 end $function$;
 
 drop function memdb.erasure_committed();
@@ -1870,137 +2055,4 @@ begin
     perform memdb.keep_past(fact);
     update memdb.entries set created_at = greatest(confirmed, latest) where (collection_id, id) = (collection, entry);
   end if;
-end $function$;
-
-drop function memdb.nearest(bigint,bigint,real[],integer,integer,bigint[]);
-
-CREATE OR REPLACE FUNCTION memdb.nearest(collection bigint, vector_set bigint, numbers real[], most integer, effort integer, shortlist bigint[] DEFAULT NULL::bigint[])
- RETURNS TABLE(entry_id bigint, score double precision)
- LANGUAGE plpgsql
- STABLE
- SET enable_seqscan TO 'off'
- SET enable_bitmapscan TO 'off'
- SET enable_sort TO 'off'
- SET plan_cache_mode TO 'force_generic_plan'
- SET jit TO 'off'
- SET max_parallel_workers_per_gather TO '0'
-AS $function$
-declare
-  query constant memdb.embeddings.embedding%type := memdb.as_vector(numbers);
-  own text;
-  crowds bytea[];
-  stretch float8;
-  uncrowded text;
-  walk text;
-  found_rows bigint := 0;
-  callers_effort text;
-  callers_scan text;
-  ignored text;
-begin
-  -- Entries that tie at the cut are kept, up to a point, so that their keys decide and not the order of adding.
-  if shortlist is null then
-    return query
-    select best.entry_id, 1 - distance from (
-      select e.entry_id, memdb.distance(e.embedding, query) distance from memdb.embeddings e
-      where (e.collection_id, e.set_id) = (collection, vector_set) order by 2, 1 limit most + 200) best
-    order by distance fetch first (most) rows with ties;
-  else
-    return query
-    select best.entry_id, 1 - distance from (
-      select e.entry_id, memdb.distance(e.embedding, query) distance from memdb.embeddings e
-      where (e.collection_id, e.set_id) = (collection, vector_set) and e.entry_id = any (shortlist)
-      order by 2, 1 limit most + 200) best
-    order by distance fetch first (most) rows with ties;
-  end if;
-  -- A graph that has grown since it was measured needs a longer walk for the same recall.
-  select v.table_name, t.crowds, coalesce(t.effort, 100) / 100::float8 * greatest(1, (
-    select sum(entries) from memdb.counts where collection_id = collection and lexeme = '')::float8
-    / greatest(100000, t.measured_rows)) ^ 0.25
-  into own, crowds, stretch
-  from memdb.vector_sets v left join lateral (
-    select * from memdb.vector_tables where (collection_id, table_name) = (collection, v.table_name) offset 0) t on true
-  where (v.collection_id, v.id) = (collection, vector_set) and v.table_name is not null;
-  if own is null then
-    return;
-  end if;
-  if crowds is not null then
-    uncrowded := 'where not ' || memdb.in_crowd(crowds);
-    -- One member tells how near its crowd is, so only the nearest crowds are read.
-    return query execute format($sql$
-      select member.entry_id, 1 - crowd.distance from (
-        select hash, (select memdb.distance(embedding, $1) from memdb.%1$I
-                      where %2$s and memdb.vector_hash(embedding) = hash limit 1) distance
-        from unnest($3) hash order by 2) crowd,
-        lateral (select entry_id from memdb.%1$I
-                 where %2$s and memdb.vector_hash(embedding) = hash order by entry_id limit $2) member
-      order by crowd.distance limit $2$sql$, own, memdb.in_crowd(crowds)) using query, most, crowds;
-  end if;
-  walk := format('select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%I %s
-    order by memdb.distance(embedding, $1) limit $2', own, uncrowded);
-  -- These two are set and put back by hand. With a SET clause for them, only a superuser could restore this function.
-  callers_effort := current_setting('hnsw.ef_search');
-  callers_scan := current_setting('hnsw.iterative_scan');
-  if callers_scan <> 'off' then
-    ignored := set_config('hnsw.iterative_scan', 'off', true);
-  end if;
-  -- Resetting ef_search tells what the server, database, role or connection asks for, which counts if it is more.
-  ignored := set_config('hnsw.ef_search', least(1000, greatest(
-    effort * stretch, set_config('hnsw.ef_search', null, true)::int))::int::text, true);
-  -- A walk that can be resumed keeps every vector that it rejects, which takes an eighth longer.
-  if most < 1000 then
-    return query execute walk using query, most;
-    get diagnostics found_rows = row_count;
-  end if;
-  if found_rows < most then
-    perform set_config('hnsw.iterative_scan', 'relaxed_order', true);
-    return query execute walk using query, most;
-    get diagnostics found_rows = row_count;
-  end if;
-  ignored := set_config('hnsw.ef_search', callers_effort, true);
-  ignored := set_config('hnsw.iterative_scan', callers_scan, true);
-  -- A graph with many dead or equal vectors can come up short; then nothing but reading them all will do.
-  if found_rows < most then
-    return query execute format(
-      'select entry_id, 1 - memdb.distance(embedding, $1) from memdb.%I order by 2 desc, 1 limit $2', own) using query, most;
-  end if;
-end $function$;
-
-drop function memdb.vector_hits(bigint,bigint,real[],integer,integer,memdb.filter,bigint[]);
-
-CREATE OR REPLACE FUNCTION memdb.vector_hits(collection bigint, vector_set bigint, numbers real[], wanted integer, effort integer, filter memdb.filter, shortlist bigint[] DEFAULT NULL::bigint[])
- RETURNS TABLE(entry_id bigint, score double precision)
- LANGUAGE plpgsql
- STABLE
- SET jit TO 'off'
-AS $function$
-declare
-  ids bigint[] := filter.ids;
-  reach int;
-  near bigint[];
-begin
-  if filter.every is null then
-    return query select distinct * from memdb.nearest(collection, vector_set, numbers, wanted, effort, shortlist) n
-    order by n.score desc fetch first (wanted) rows with ties;
-    return;
-  end if;
-  if ids is null then
-    reach := ceil((1.3 * wanted + 10) / filter.share);
-  end if;
-  while ids is null loop
-    if reach > 5000 then  -- from here, scoring all that pass is quicker than walking the graph
-      ids := memdb.passing(collection, filter.every, filter.arguments);
-    else
-      near := array(
-        select n.entry_id
-        from (select distinct * from memdb.nearest(collection, vector_set, numbers, reach, greatest(160, reach + 40))) n
-        order by n.score desc fetch first (reach) rows with ties);
-      ids := memdb.passing(collection, filter.among, filter.arguments, near);
-      if cardinality(ids) < wanted and cardinality(near) >= reach then
-        ids := null;
-        reach := reach * 4;
-      end if;
-    end if;
-  end loop;
-  return query select * from memdb.vector_scores(collection, vector_set, numbers, ids) s
-  order by s.score desc fetch first (wanted) rows with ties;
 end $function$;
