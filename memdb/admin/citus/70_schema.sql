@@ -19,12 +19,19 @@ end $$;
 create or replace function memdb.withhold_definers() returns void language plpgsql as $$
 declare
   definer regprocedure;
+  granted regrole;
 begin
   for definer in select oid from pg_proc where pronamespace = 'memdb'::regnamespace and prosecdef and proname !~ '^rows_of_' loop
     execute format('revoke execute on function %s from public', definer);
     if definer <> 'memdb.analyze_grown_tables()'::regprocedure then
       perform citus_unmark_object_distributed('pg_proc'::regclass, definer, 0, false);
-    elsif current_setting('server_version_num')::int >= 170000 then
+      continue;
+    end if;
+    -- Citus sends its grants to today's workers only when they are made.
+    for granted in select grantee from pg_proc, aclexplode(proacl) where oid = definer and grantee <> proowner loop
+      execute format('grant execute on function %s to %s', definer, granted);
+    end loop;
+    if current_setting('server_version_num')::int >= 170000 then
       execute format('alter function %s security invoker', definer);
     end if;
   end loop;
