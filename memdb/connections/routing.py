@@ -30,9 +30,9 @@ _MOST_REMEMBERED = 512
 _LONGEST_REMEMBERED = 65_536
 _OWN_ANCHOR = "memdb.anchors where collection_id = :shard_key::bigint"
 # It deletes nothing. Citus would take a SELECT for a read: it would leave the worker out of a commit in two phases,
-# and would let the shard move meanwhile. It comes apart, because Citus writes the values into a statement that modifies,
-# and a worker logs one that fails.
-# With a condition that the planner knows to be false, such as IS NULL, it would reach no worker.
+# and would let the shard move meanwhile. It comes apart, because Citus writes the values into a statement that
+# modifies, and a worker logs one that fails. With a condition that the planner knows to be false, such as IS NULL, it
+# would reach no worker.
 _AS_A_WRITE = f"delete from {_OWN_ANCHOR} and language <> language"
 # It inserts nothing, but makes Citus commit in two phases. If only one worker is written to, that would otherwise
 # commit before the coordinator does, which may then fail to commit the caller's own tables.
