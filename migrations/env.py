@@ -7,6 +7,7 @@ from alembic.util import CommandError
 from sqlalchemy import Connection, Executable, text
 
 from memdb import kinds, settings  # noqa: F401 (the kinds declare their tables)
+from memdb.admin import distribution
 from memdb.connections.bounds import Bounds
 from memdb.connections.engines import create_engine
 from memdb.connections.migrating import migrating_database, migration_connection
@@ -51,6 +52,8 @@ begin
     create schema memdb;
   end if;
 end $$"""
+
+TODAYS_CITUS_FUNCTIONS = distribution.before_migrating().replace(":", r"\:")
 
 # A revision is written for plain PostgreSQL. In a distributed database, this distributes what it has made or replaced.
 EPILOGUE = """
@@ -107,7 +110,9 @@ def configure(connection: Connection | None) -> None:
     execute = runner.execute
 
     def mended(sql: Executable | str, execution_options: dict[str, Any] | None = None) -> None:
-        execute(sql.replace(EVERY_PART, LEADING_NUMBERS) if isinstance(sql, str) else sql, execution_options)
+        if isinstance(sql, str):
+            sql = distribution.migration_step(sql.replace(EVERY_PART, LEADING_NUMBERS))
+        execute(sql, execution_options)
 
     vars(runner)["execute"] = mended
 
@@ -119,6 +124,7 @@ def print_script() -> None:
         context.execute("set transaction isolation level read committed")
         context.execute(text(PREAMBLE))
         context.execute(text(START_OF_SCRIPT.format(start=context.get_starting_revision_argument() or "base")))
+        context.execute(text(TODAYS_CITUS_FUNCTIONS))
         context.run_migrations()
         context.execute(text(EPILOGUE))
 
@@ -133,6 +139,7 @@ def run(connection: Connection) -> None:
         if before > head and context.get_context().opts.get("destination_rev") in {"head", head}:
             check_schema(database)
         else:
+            context.execute(text(TODAYS_CITUS_FUNCTIONS))
             context.run_migrations()
             if current_revision(database) != before:
                 context.execute(text(EPILOGUE))

@@ -57,7 +57,8 @@ def test_no_way_of_making_a_skill_stores_a_secret(db, sql):
     given = [Skill(name="plain", desc="", parameters=schema), {"name": "mcp", "inputSchema": schema}, assigned]
     SkillManager(db=db).add_skills([weather, Owned(name="owned", desc=""), MetaGPTTool(), *given])
     rows = sql(
-        "select e.metadata::text, s.parameters::text from memdb.entries e join memdb.skills s on s.entry_id = e.id"
+        """select e.metadata::text, s.parameters::text from memdb.entries e
+           join memdb.skills s on s.collection_id = e.collection_id and s.entry_id = e.id"""
     )
     assert len(rows) == 6 and SECRET not in str(rows) and any("unit='C'" in row[0] for row in rows)
     assert schema["properties"]["token"]["default"] == SECRET

@@ -61,11 +61,6 @@ def is_lost_worker(error: BaseException) -> bool:
     return bool(_LOST_WORKER.match(_message(error)))
 
 
-def was_placing_a_collection(error: BaseException) -> bool:
-    """A new collection's id decides its worker, and each attempt draws another id."""
-    return "insert into memdb.anchors values" in str(_original(error))
-
-
 def is_missing_object(error: BaseException) -> bool:
     """The schema is not what this release expects, or a vector table was retired a moment ago."""
     return _state(error) in _MISSING

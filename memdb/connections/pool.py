@@ -24,8 +24,6 @@ from memdb.retrying import retry
 logger = logging.getLogger("memdb")
 
 _CONFLICT_ATTEMPTS = 6
-# With half of the workers down, one new collection in a million meets only those.
-_PLACING_ATTEMPTS = 20
 # A process that outlives a migration stops writing within this time, even if no statement fails.
 _RECHECK_SECONDS = 30
 
@@ -174,7 +172,7 @@ class Pool:
             return True
         if failures.is_lost_worker(error):
             # The coordinator may have kept a connection from before the worker restarted. memdb's own are sound.
-            return attempt < (_PLACING_ATTEMPTS if failures.was_placing_a_collection(error) else 2)
+            return attempt < 2
         lost = failures.is_lost_connection(error) or failures.is_stale_statement(error)
         demoted = failures.is_read_only(error)
         if attempt > 1 or not (lost or demoted or failures.is_missing_object(error)):

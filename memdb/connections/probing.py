@@ -34,6 +34,14 @@ USER_SETS_LOCK_TIMEOUT = """(select setting <> '0' or source in ('client', 'user
 _SETTINGS = f"""select current_setting('track_activities')::boolean, {USER_SETS_LOCK_TIMEOUT},
   extract(epoch from current_setting('statement_timeout')::interval)::float8"""
 
+# The coordinator is cancelled only in a wait of its own. Otherwise the worker's statement is, and fails like any other.
+_CANCEL_ON_WORKERS = """case when wait_event_type in ('Lock', 'Timeout') then pg_cancel_backend(pid) else (
+  select bool_and(success) from pg_catalog.run_command_on_workers(format($$
+    select count(pg_cancel_backend(pid)) from pg_catalog.pg_stat_activity
+    where application_name = 'citus_internal gpid=%s' and state = 'active'
+    and query !~ '^(BEGIN|SAVEPOINT|RELEASE|ROLLBACK)'$$,
+    pg_catalog.citus_calculate_gpid(pg_catalog.citus_nodeid_for_gpid(pg_catalog.citus_backend_gpid()), pid)))) end"""
+
 
 class Session:
     """The server's end of one driver connection, on psycopg, psycopg2 or asyncpg."""
@@ -44,6 +52,13 @@ class Session:
         self.pid: int | None = None
         # A comment that starts each statement, by which a session behind a pooler is found.
         self.tag = ""
+        self.distributed = False
+        self.savepoints = 0
+
+    @property
+    def cancels_on_workers(self) -> bool:
+        """Citus loses the whole transaction if it is cancelled while it sets or restores a worker's savepoint."""
+        return self.distributed and self.savepoints > 0
 
     def identify(self, pid: int) -> None:
         """`pid` is `pg_backend_pid()`. If the driver has another, a pooler is between, and statements get a tag."""
@@ -124,8 +139,9 @@ class Probe(Connection):
     def cancel(self, session: Session) -> None:
         # Behind a pooler the process may have gone on to another client's statement, which lacks the tag.
         self.rows(
-            """select pg_cancel_backend(pid) from pg_catalog.pg_stat_activity where state = 'active'
-               and (pid = :pid::int or (:tag::text <> '' and starts_with(query, :tag::text)))""",
+            f"""select {_CANCEL_ON_WORKERS if session.cancels_on_workers else "pg_cancel_backend(pid)"}
+                from pg_catalog.pg_stat_activity where state = 'active'
+                and (pid = :pid::int or (:tag::text <> '' and starts_with(query, :tag::text)))""",
             pid=session.pid,
             tag=session.tag,
         )

@@ -153,7 +153,7 @@ class Watch:
     def _cancel(self) -> None:
         driver = self.session.driver
         try:
-            if isinstance(driver, psycopg.Connection):
+            if isinstance(driver, psycopg.Connection) and not self.session.cancels_on_workers:
                 with self._lock:
                     if not self.ended:
                         driver.cancel_safe(timeout=CANCEL_SECONDS)

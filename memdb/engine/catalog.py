@@ -232,8 +232,9 @@ def create_collection(
 ) -> bool:
     """Create the collection, unless another writer just has. Returns whether it did."""
     created = connection.rows(
-        """insert into memdb.collections (kind_name, name, language, analyzer_version, scope)
-           values (:kind::text, :name::text, :language::text, :analyzer::int, :scope::text[])
+        """insert into memdb.collections (id, kind_name, name, language, analyzer_version, scope)
+           values (memdb.new_collection_id(:scope::text[]), :kind::text, :name::text, :language::text,
+                   :analyzer::int, :scope::text[])
            on conflict do nothing returning id""",
         **address.lookup,
         language=language,

@@ -47,7 +47,6 @@ def test_numbers_keep_their_type(texts):
 
 
 @pytest.mark.parametrize("zone", ["America/New_York", "Asia/Tokyo"])
-@pytest.mark.plain(reason="Citus itself fails under a DateStyle other than ISO")
 def test_times_come_back_whatever_the_sessions_zone_and_date_style(shared_url, own_name, monkeypatch, zone):
     monkeypatch.setenv("PGTZ", zone)
     monkeypatch.setenv("PGDATESTYLE", "SQL, DMY")

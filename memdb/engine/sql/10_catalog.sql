@@ -32,6 +32,15 @@ begin
   return exists (select from pg_catalog.pg_dist_partition where logicalrelid = 'memdb.anchors'::regclass);
 end $$;
 
+-- On Citus a collection's id decides its worker. memdb.placed_id is in admin/citus.
+create function memdb.new_collection_id(scope text[]) returns bigint language plpgsql as $$
+begin
+  if memdb.is_distributed() then
+    return memdb.placed_id(scope);
+  end if;
+  return nextval('memdb.collections_id_seq');
+end $$;
+
 -- SET LOCAL, on the workers too.
 create function memdb.set_local(setting text, value text) returns void language plpgsql as $$
 begin

@@ -185,7 +185,8 @@ end $$;
 -- If an open transaction holds the collection, the table is kept for a later call. `wait` says that the caller asked
 -- for the index. Call it in a transaction of its own, whose settings it changes; a failure leaves nothing behind.
 create function memdb.index_vectors(collection bigint, vector_set bigint, from_rows int, wait boolean) returns boolean
-language plpgsql security definer set search_path = pg_catalog, pg_temp set jit = off set enable_nestloop = off as $$
+language plpgsql security definer set search_path = pg_catalog, pg_temp set jit = off set enable_nestloop = off
+set datestyle = iso /* Citus sends `tried` as text */ as $$
 declare
   builder constant bigint := hashtextextended('memdb index ' || vector_set, 0);
   writers constant bigint := (select memdb.lock_key(scope, kind_name, name) from memdb.collections where id = collection);

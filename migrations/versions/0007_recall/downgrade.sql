@@ -95,6 +95,7 @@ drop function memdb.length_per_tf(integer,integer);
 drop function memdb.ids_of_keys(bigint,text[]);
 drop table memdb.tokens;
 drop index memdb.collections_scope_idx;
+drop function memdb.new_collection_id(text[]);
 drop index memdb.collections_address_idx;
 alter table memdb.past_facts drop constraint past_facts_pkey;
 comment on column memdb_report.facts.entities is null;

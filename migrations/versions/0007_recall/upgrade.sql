@@ -44,6 +44,15 @@ create index collections_address_idx on memdb.collections using hash ((scope || 
 
 alter index memdb.collections_address_idx alter 1 set statistics 0;
 
+-- On Citus a collection's id decides its worker. memdb.placed_id is in admin/citus.
+create function memdb.new_collection_id(scope text[]) returns bigint language plpgsql as $$
+begin
+  if memdb.is_distributed() then
+    return memdb.placed_id(scope);
+  end if;
+  return nextval('memdb.collections_id_seq');
+end $$;
+
 -- Advisory locks and clients identify a collection by scope, kind and name, and its lexemes depend on its language.
 create or replace function memdb.collection_edited() returns trigger language plpgsql as $$
 begin
@@ -798,7 +807,8 @@ end $$;
 -- If an open transaction holds the collection, the table is kept for a later call. `wait` says that the caller asked
 -- for the index. Call it in a transaction of its own, whose settings it changes; a failure leaves nothing behind.
 create or replace function memdb.index_vectors(collection bigint, vector_set bigint, from_rows int, wait boolean) returns boolean
-language plpgsql security definer set search_path = pg_catalog, pg_temp set jit = off set enable_nestloop = off as $$
+language plpgsql security definer set search_path = pg_catalog, pg_temp set jit = off set enable_nestloop = off
+set datestyle = iso /* Citus sends `tried` as text */ as $$
 declare
   builder constant bigint := hashtextextended('memdb index ' || vector_set, 0);
   writers constant bigint := (select memdb.lock_key(scope, kind_name, name) from memdb.collections where id = collection);

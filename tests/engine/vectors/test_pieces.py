@@ -134,8 +134,8 @@ def test_scores_name_the_best_piece_and_the_whole(stories, sql, embedder):
     query = embedder.embed_query(sentence("bee"))
     whole = embedder.embed_query(text := story("ant", "bee", "cat"))
     cosine = pytest.approx(query @ whole / np.linalg.norm(query) / np.linalg.norm(whole), abs=1e-3)
-    [(collection, vector_set, ids)] = sql("""select collection_id, id, array(
-        select id from memdb.entries where key in ('a', 'k00000') order by key) from memdb.vector_sets""")
+    [(collection, vector_set)] = sql("select collection_id, id from memdb.vector_sets")
+    ids = [id_ for (id_,) in sql("select id from memdb.entries where key in ('a', 'k00000') order by key")]
     given = [collection, vector_set, query.tolist(), ids]
     long, short = sql("select * from memdb.vector_scores(%s, %s, %s::real[], %s) order by score desc", given)
     assert (long[1:3], text[long[3] : long[4]], long[5]) == ((pytest.approx(1, abs=1e-3), cosine), sentence("bee"), 3)

@@ -71,8 +71,8 @@ def test_adding_a_message_takes_three_round_trips(relayed, embedder, given):
             messages.add(memdb.Message(key=str(number), text=text), vectors=vectors)
             trips.append(answers.count(b"Z\0\0\0\5"))  # ReadyForQuery, which ends a round trip
         assert [message.key for message in messages.history()] == list("0123456")
-    # The first adds create the collection and prepare statements. On Citus each statement goes alone.
-    assert trips[4:] == [(6 if given else 8) if on_citus() else 3] * 3
+    # The first adds create the collection and prepare statements. On Citus each goes alone, and a write is marked.
+    assert trips[4:] == [(9 if given else 11) if on_citus() else 3] * 3
 
 
 class Interrupted(WordEmbedder):

@@ -296,6 +296,7 @@ def test_the_turns_of_a_named_time_pass_the_filter_and_have_not_expired(plain):
     assert found(plain, "What did we discuss on 1 January 2020?", where={"role": "user"}) == ["kept"]
 
 
+@pytest.mark.plain(reason="a worker cannot prepare EXPLAIN")
 def test_the_statement_is_too_cheap_for_postgresql_to_compile_it(chat, monkeypatch):
     """Compiling would take longer than a hundred searches."""
     chat.add(apart("tea", "coffee"))
