@@ -3,7 +3,7 @@
 import itertools
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from threading import Event
 
 import psycopg
@@ -11,11 +11,13 @@ import pytest
 import sqlalchemy
 
 import memdb
+from memdb.admin import distribution
 from memdb.connections.drivers import PsycopgConnection
 from memdb.connections.revisions import HEAD
 from tests.migrations.tools import ROOT, alembic, psql
 from tests.support import citus
 from tests.support.audit import contents, faults, hnsw_indexes
+from tests.support.citus import worker_down
 from tests.support.commands import memdb_command
 from tests.support.databases import run_sql
 from tests.support.embedders import WordEmbedder
@@ -60,14 +62,6 @@ def complaints(db):
 
 
 @pytest.fixture
-def cluster_url(admin_url, create_database):
-    """An empty database on every node."""
-    url = create_database()
-    citus.form_cluster(admin_url, sqlalchemy.make_url(url).database)
-    return url
-
-
-@pytest.fixture
 def apart(db, sql):
     """Two collections on different workers."""
     by_worker = {}
@@ -77,18 +71,6 @@ def apart(db, sql):
         db.texts(name).add(keyed(first="note"))
         by_worker[sql(PLACE, [name])[0][1:]] = db.texts(name)
     return list(by_worker.values())
-
-
-@contextmanager
-def worker_down(url, host, port):
-    """For this database only: the worker ends its connections, and takes no more."""
-    address = sqlalchemy.make_url(url)
-    worker = address.set(host=host, port=port, database="postgres").render_as_string(hide_password=False)
-    citus.allow_connections(worker, address.database, False)
-    try:
-        yield
-    finally:
-        citus.allow_connections(worker, address.database, True)
 
 
 def test_a_database_without_citus_is_refused_and_left_as_it_was(create_database):
@@ -400,7 +382,8 @@ def test_after_a_split_the_error_and_doctor_say_to_distribute_again(db, sql):
 
 @pytest.mark.citus
 @pytest.mark.parametrize("as_script", [False, True])
-def test_a_later_revision_is_distributed_too_and_can_be_undone(db, url, sql, tmp_path, as_script):
+def test_a_later_revision_is_distributed_too_and_can_be_undone(db, url, sql, tmp_path, thresholds, as_script):
+    thresholds(recheck_seconds=float("inf"))  # this release would refuse the revision
     db.texts().add(keyed(a="note"))
     shutil.copytree(ROOT / "migrations", tmp_path / "migrations")
     shutil.copy(ROOT / "alembic.ini", tmp_path)
@@ -413,7 +396,8 @@ def test_a_later_revision_is_distributed_too_and_can_be_undone(db, url, sql, tmp
     db.texts().add(keyed(b="note"))
     assert sql("select memdb.count_expired(id) from memdb.collections") == [(2,)]
     assert sql("select collection from memdb_report.stars") == [("default",)] * 2
-    assert (len(db.texts().search("note")), complaints(db)) == (2, [])
+    assert len(db.texts().search("note")) == 2
+    assert db._pool.read(distribution.undistributed) == []
     status, output = alembic(url, "downgrade", HEAD, folder=tmp_path)
     assert (status, db.texts().add("note")) == (0, 1), output
 

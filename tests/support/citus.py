@@ -1,9 +1,11 @@
 """When MEMDB_TEST_URL names a Citus coordinator, a test's database is made on every node, and distributed."""
 
 import os
+from contextlib import contextmanager
 from functools import cache
 
 import psycopg
+import pytest
 import sqlalchemy
 
 from memdb.engine.schema_files import statements
@@ -39,6 +41,14 @@ def in_database(url, name):
     return sqlalchemy.make_url(url).set(database=name).render_as_string(hide_password=False)
 
 
+@contextmanager
+def adding_nodes(admin_url):
+    """Adding a node alters its roles, which all its databases share, so the processes of a run take turns."""
+    with psycopg.connect(admin_url, autocommit=True) as connection:
+        connection.execute("select pg_advisory_lock(0)")
+        yield
+
+
 def form_cluster(admin_url, name):
     """Each database has a cluster of its own. This gives the database `name` that of `admin_url`."""
     for node in [admin_url, *worker_urls(admin_url)]:
@@ -46,7 +56,7 @@ def form_cluster(admin_url, name):
             connection.execute("create extension citus")
     with psycopg.connect(admin_url) as connection:
         nodes = connection.execute("select nodename, nodeport, groupid from pg_dist_node order by 3").fetchall()
-    with psycopg.connect(in_database(admin_url, name), autocommit=True) as connection:
+    with adding_nodes(admin_url), psycopg.connect(in_database(admin_url, name), autocommit=True) as connection:
         for host, port, group in nodes:
             connection.execute(
                 f"select {'citus_add_node' if group else 'citus_set_coordinator_host'}(%s, %s)", (host, port)
@@ -59,6 +69,26 @@ def allow_connections(node, name, allowed):
         connection.execute(f"alter database {name} allow_connections {allowed}")
         ended = "select pg_terminate_backend(pid, 5000) from pg_stat_activity where datname = %s and not %s"
         connection.execute(ended, (name, allowed))
+
+
+@contextmanager
+def worker_down(url, host, port):
+    """For this database only: the worker ends its connections, and takes no more."""
+    address = sqlalchemy.make_url(url)
+    worker = address.set(host=host, port=port, database="postgres").render_as_string(hide_password=False)
+    allow_connections(worker, address.database, False)
+    try:
+        yield
+    finally:
+        allow_connections(worker, address.database, True)
+
+
+@pytest.fixture
+def cluster_url(admin_url, create_database):
+    """An empty database on every node."""
+    url = create_database()
+    form_cluster(admin_url, sqlalchemy.make_url(url).database)
+    return url
 
 
 def close_database(admin_url, name):

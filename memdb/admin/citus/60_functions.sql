@@ -55,7 +55,7 @@ begin
     on_coordinator := concat(
       -- Citus takes a SELECT for a read. This includes the worker in a commit in two phases, and keeps the shard from moving meanwhile.
       case when about.provolatile = 'v' then
-        format('execute %L using $1; ', 'delete from ' || anchor || ' and language is null') end,
+        format('execute %L using $1; ', 'delete from ' || anchor || ' and language <> language') end,
       case when about.proretset then
           format('return query execute %L using %s; return;', 'select * from ' || call || there, arguments)
         when about.prorettype = 'void'::regtype then
@@ -64,6 +64,9 @@ begin
           'select ' || call || ' as value' || there, arguments) end);
   end if;
   execute replace(split_part(pg_get_functiondef(function), E'\nAS $function', 1), 'LANGUAGE sql', 'LANGUAGE plpgsql')
+    -- Citus sends the arguments as text, in the session's own styles.
+    || case when about.proargtypes::regtype[] && '{real,real[],float8,float8[],timestamptz,timestamptz[],tstzmultirange}'
+       then ' set datestyle = iso set extra_float_digits = 1' else '' end
     || format(' as %L', concat_ws(E'\n',
     case when block <> written then directive end,
     format('declare memdb_shard constant bigint := %s;',
