@@ -17,7 +17,7 @@ _LINE_END = re.compile(r"(?<![:\s])[ \r]?\n")
 _SPACE = re.compile(r"\s+")
 # The weightiest of a long query's terms are enough to tell pieces apart.
 _MOST_TERMS = 30
-# If nothing tells its pieces apart, a text of up to this many characters is given whole, and a longer one by its first.
+# A text of up to this many characters is its own excerpt, unless a vector tells its pieces apart.
 _PARAGRAPH = 400
 
 
@@ -26,6 +26,8 @@ def best_piece(text: str, nearest: Span | None, query: str, terms: Mapping[str, 
 
     `terms` are the query's lexemes with their weights.
     """
+    if nearest is None and len(text) <= _PARAGRAPH:
+        return 0, len(text)
     if nearest and not terms:
         return nearest
     stems = _stems(terms)
@@ -34,8 +36,6 @@ def best_piece(text: str, nearest: Span | None, query: str, terms: Mapping[str, 
     stems = _held(text, stems)
     if nearest and 2 * len(stems) < asked:
         return nearest
-    if not (nearest or stems) and len(text) <= _PARAGRAPH:
-        return 0, len(text)
     held = {}
     for span in chain(filter(None, [nearest]), each_piece(text)):
         held[span] = _held(text[slice(*span)], stems)
