@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -30,8 +31,14 @@ def engine(shared_url):
     engine.dispose()
 
 
+def grow_older():
+    """The server is told a call's age, and so takes its start to be later by the time that a statement travels."""
+    time.sleep(0.1)
+
+
 def slowly(meanwhile):
     yield "Lives in Lisbon"
+    grow_older()
     meanwhile()
 
 
@@ -41,6 +48,7 @@ class Interrupted(WordEmbedder):
         self.meanwhile = meanwhile
 
     def embed_documents(self, texts):
+        grow_older()
         self.meanwhile()
         return super().embed_documents(texts)
 
