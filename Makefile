@@ -14,7 +14,8 @@ NO_DATABASE := tests/documents tests/embedded tests/inference
 # The tests that need neither torch nor another framework.
 CORE := tests/admin tests/backup tests/cli tests/connections tests/documents tests/embedded tests/engine tests/kinds \
 	tests/migrations tests/reports tests/test_client.py tests/test_collection.py tests/test_model.py \
-	--ignore=tests/cli/test_mcp.py
+	tests/importing tests/recall --ignore=tests/cli/test_mcp.py \
+	--ignore=tests/kinds/messages/test_gemini_objects.py --ignore=tests/kinds/messages/test_library_objects.py
 OLDER ?= 15 16 17
 FLOORS_VENV := .venv-floors
 
