@@ -5,8 +5,6 @@ import re
 # Each match counts as one. A word takes one for each seven letters. Random letters break at nearly every capital, and
 # some tokenizers give every digit, mark and line end a token.
 _ASCII_PIECE = re.compile(r"[A-Z]?[a-z]{1,7}|'[a-z]{1,2}\b|[A-Z]{1,2}|[!-~]|[\x00-\x1f]| (?=[\s\d])")
-# The most characters that `count_tokens` takes for one token: a space, a capital and seven letters.
-LONGEST_TOKEN = 9
 
 
 def count_tokens(text: str) -> int:
